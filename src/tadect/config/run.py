@@ -1,0 +1,133 @@
+"""Everything that one training run depends on. `docs/configuration.md` explains each key."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import model_validator as validator
+
+from tadect.config.section import Section
+from tadect.schema.mapping import PAPER_PRECEDENCE, BlankPolicy, Precedence
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+LabelerName = Literal["chexpert", "negbio"]
+
+
+class ImageSettings(Section):
+    size: PositiveInt
+    slices: PositiveInt = 32
+    hu_window: tuple[float, float] = (-1000, 400)
+
+    @validator(mode="after")
+    def _window_is_ordered(self) -> Self:
+        if self.hu_window[0] >= self.hu_window[1]:
+            raise ValueError("hu_window must be [low, high]")
+        return self
+
+
+class LabelSettings(Section):
+    blanks: BlankPolicy = "excluded"
+    precedence: Precedence = PAPER_PRECEDENCE
+    section: Literal["impression", "findings"] = "impression"
+
+
+class VisionSettings(Section):
+    architecture: str
+    weights: Annotated[str, Field(pattern=r"^(hf-hub:|local-dir:|timm:).+")] | None
+    options: dict[str, Any] = Field(default_factory=dict)
+    frozen: tuple[str, ...] = ()
+
+
+class DecoderShape(Section):
+    """Named as in `transformers`."""
+
+    model_type: str
+    vocab_size: PositiveInt
+    hidden_size: PositiveInt
+    intermediate_size: PositiveInt
+    num_hidden_layers: PositiveInt
+    num_attention_heads: PositiveInt
+    num_key_value_heads: PositiveInt
+
+
+class DecoderSettings(Section):
+    weights: str | None
+    shape: DecoderShape | None
+
+    @validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if self.weights is None and self.shape is None:
+            raise ValueError("give `weights`, or a `shape` to pretrain on the training reports")
+        return self
+
+
+class LoraSettings(Section):
+    rank: PositiveInt
+    alpha: PositiveFloat
+    dropout: Share
+
+
+class CrossAttentionSettings(Section):
+    every: PositiveInt
+    heads: PositiveInt
+    head_width: PositiveInt
+
+
+class ModelSettings(Section):
+    vision: VisionSettings
+    decoder: DecoderSettings
+    lora: LoraSettings
+    cross_attention: CrossAttentionSettings
+    visual_tokens: PositiveInt
+    summary_tokens: NonNegativeInt
+    logit_scale: PositiveFloat
+
+
+class CounterfactualSettings(Section):
+    margin: PositiveFloat
+    stability_weight: NonNegativeFloat
+    grids: Annotated[tuple[Annotated[int, Field(ge=3)], ...], Field(min_length=1)]
+    targets: Literal["region", "present"] = "region"
+    global_slots: Literal["untargeted", "ignored"] = "untargeted"
+
+
+class ObjectiveSettings(Section):
+    minimax_weight: NonNegativeFloat
+    counterfactual_weight: NonNegativeFloat
+    completeness_weight: NonNegativeFloat
+    text_weight: NonNegativeFloat
+    prevalence_epsilon: PositiveFloat
+    extractors: Annotated[tuple[LabelerName, ...], Field(min_length=1)]
+    anchor_gate: bool
+    counterfactual: CounterfactualSettings
+
+
+class AugmentationSettings(Section):
+    degrees: NonNegativeFloat
+    shift: Share
+    zoom: Share
+    contrast: Share
+
+
+class LoopSettings(Section):
+    steps: PositiveInt
+    batch: PositiveInt
+    learning_rate: PositiveFloat
+    warmup_steps: NonNegativeInt
+    weight_decay: NonNegativeFloat
+    clip_norm: PositiveFloat
+    validate_every: PositiveInt
+    report_tokens: PositiveInt
+
+
+class TrainingSettings(LoopSettings):
+    micro_batch: PositiveInt
+    gradient_checkpointing: bool
+    augmentation: AugmentationSettings
+
+
+class RunSettings(Section):
+    images: ImageSettings
+    labels: LabelSettings
+    model: ModelSettings
+    objective: ObjectiveSettings
+    training: TrainingSettings

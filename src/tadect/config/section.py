@@ -1,0 +1,30 @@
+"""The base of every settings class: frozen, and strict about its keys."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    known = list(known)
+    nearest = get_close_matches(str(name), known, n=1, cutoff=0.5)
+    cure = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(known)}."
+    return f"unknown {what} '{name}'. {cure}"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reject_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        return given
+
+    def record(self) -> dict[str, Any]:
+        """Plain data without defaults, so that a key added in a later release reruns nothing."""
+        return self.model_dump(mode="json", exclude_defaults=True)

@@ -1,0 +1,125 @@
+"""The whole config file, validated once before anything runs."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, ValidationError
+
+from tadect.config.overlays import MODALITIES, Modality, for_modality, merge
+from tadect.config.run import LabelerName, LoopSettings, RunSettings, Share
+from tadect.config.section import Section, unknown
+from tadect.schema.errors import InputError
+from tadect.schema.mapping import Precedence
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len(set(values)) < len(values):
+        raise ValueError("a value is listed twice")
+    return values
+
+
+FolderName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Distinct = AfterValidator(_distinct)
+
+
+class PhantomSettings(Section):
+    studies: Annotated[int, Field(ge=20)]
+    size: Annotated[int, Field(ge=32)]
+    seed: NonNegativeInt = 0
+
+
+class DatasetSettings(Section):
+    root: UserPath | None = None
+    reports: UserPath | None = None
+    split_file: UserPath | None = None
+    phantoms: PhantomSettings | None = None
+
+
+class SplitSettings(Section):
+    deoverlap: Literal["studies", "patients"]
+    validation_share: Share
+
+
+class DecodingSettings(Section):
+    beams: PositiveInt
+    max_tokens: PositiveInt
+
+
+class ScoringSettings(Section):
+    threshold: Share
+    labelers: Annotated[tuple[LabelerName, ...], Field(min_length=1), Distinct]
+    precedence: Precedence
+    ece_bins: PositiveInt
+    bootstrap_draws: PositiveInt
+    bootstrap_seed: NonNegativeInt
+
+
+class JobResources(Section):
+    threads: PositiveInt
+    mem_mb: PositiveInt
+    minutes: PositiveInt
+
+
+class Resources(Section):
+    light: JobResources
+    train: JobResources
+    predict: JobResources
+
+
+class WorkflowSettings(Section):
+    name: FolderName
+    seeds: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1), Distinct]
+    datasets: dict[str, DatasetSettings]
+    splits: SplitSettings
+    runs: dict[str, Annotated[tuple[FolderName, ...], Distinct]]
+    methods: dict[FolderName, dict[str, Any]]
+    # Typed by `run`, once a method and a modality have been applied.
+    images: dict[str, Any]
+    labels: dict[str, Any]
+    model: dict[str, Any]
+    objective: dict[str, Any]
+    training: dict[str, Any]
+    decoder_pretraining: LoopSettings | None = None
+    decoding: DecodingSettings
+    scoring: ScoringSettings
+    resources: Resources
+
+    def run(self, method: str | None, modality: Modality) -> RunSettings:
+        """A method's settings or, for None, those that all methods start from."""
+        changes = self.methods[method] if method else {}
+        shared = {section: getattr(self, section) for section in RunSettings.model_fields}
+        merged = merge(for_modality(shared, modality), for_modality(changes, modality))
+        return RunSettings.model_validate(merged)
+
+
+@contextmanager
+def _plain_errors(*place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, (*place, *fault['loc']))) or 'top level'}: "
+            + fault["msg"].removeprefix("Value error, ")
+            for fault in error.errors()
+        ]
+        raise InputError("Invalid config. " + "; ".join(faults)) from None
+
+
+def validate(config: Mapping[str, Any]) -> WorkflowSettings:
+    """Check the merged config, with every method on every modality."""
+    with _plain_errors():
+        settings = WorkflowSettings.model_validate(dict(config))
+        for modality in MODALITIES:
+            settings.run(None, modality)
+    for method in settings.methods:
+        with _plain_errors("methods", method):
+            for modality in MODALITIES:
+                settings.run(method, modality)
+    for dataset, methods in settings.runs.items():
+        for method in set(methods) - set(settings.methods):
+            fault = unknown("method", method, settings.methods)
+            raise InputError(f"Invalid config. runs.{dataset}: {fault}")
+    return settings

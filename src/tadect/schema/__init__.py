@@ -1,0 +1,1 @@
+"""Concepts, regions, tuples and stored formats. Imports nothing else of ours."""

@@ -1,0 +1,22 @@
+"""The one inventory of concepts, and what each dataset calls them (section 3.2)."""
+
+import csv
+from collections.abc import Iterable
+from importlib.resources import files
+
+_ROWS = list(csv.DictReader((files(__package__) / "concepts.csv").read_text("utf-8").splitlines()))
+
+CONCEPT_IDS: dict[str, str] = {row["concept"]: row["concept_id"] for row in _ROWS}
+NO_FINDING = "no_finding"
+
+
+def released_names(vocabulary: str) -> dict[str, str]:
+    """Released label name → concept, for `chexpert`, `vindr` or `ctrate`."""
+    return {row[vocabulary]: row["concept"] for row in _ROWS if row[vocabulary]}
+
+
+def in_inventory_order(concepts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(concepts), key=list(CONCEPT_IDS).index))
+
+
+CHEXPERT_CONCEPTS = tuple(released_names("chexpert").values())

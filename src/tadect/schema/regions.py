@@ -1,0 +1,32 @@
+"""The nine coarse regions and the global one. Sides are the patient's, so `right` is drawn left."""
+
+SIDES = ("right", "center", "left")
+ZONES = ("upper", "middle", "lower")
+GLOBAL = "global"
+REGIONS = (*(f"{side}_{zone}" for zone in ZONES for side in SIDES), GLOBAL)
+GLOBAL_INDEX = REGIONS.index(GLOBAL)
+
+Box = tuple[float, float, float, float]
+"""x0, y0, x1, y1, as shares of the image's width and height."""
+
+
+def region_named(side: str | None, zone: str | None) -> str:
+    """Table 1, row 3: a full location has its region, and anything less is global."""
+    return f"{side}_{zone}" if side in SIDES and zone in ZONES else GLOBAL
+
+
+def region_of_box(box: Box) -> str:
+    """Table 1, rows 4 and 5: a box or an intervention belongs to the region of its centre."""
+    x0, y0, x1, y1 = box
+    column, row = (min(int(3 * centre), 2) for centre in ((x0 + x1) / 2, (y0 + y1) / 2))
+    return region_named(SIDES[column], ZONES[row])
+
+
+def grid_cells(rows: int, columns: int | None = None) -> list[Box]:
+    """The cells of a grid over the image, row by row."""
+    columns = columns or rows
+    return [
+        (column / columns, row / rows, (column + 1) / columns, (row + 1) / rows)
+        for row in range(rows)
+        for column in range(columns)
+    ]

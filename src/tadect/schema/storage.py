@@ -1,0 +1,86 @@
+"""Atomic writes, and the version that every stored file carries."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tadect.schema.errors import InputError
+
+FORMAT_VERSIONS = {
+    "studies": 1,
+    "images": 1,
+    "tuples": 1,
+    "boxes": 1,
+    "splits": 1,
+    "counts": 1,
+    "checkpoint": 1,
+    "run": 1,
+    "metrics": 1,
+    "probabilities": 1,
+    "reports": 1,
+    "grid_occlusion": 1,
+    "box_occlusion": 1,
+}
+
+
+def stamp(kind: str) -> dict[str, str]:
+    return {"tadect_format": kind, "tadect_version": str(FORMAT_VERSIONS[kind])}
+
+
+def check_stamp(found: Mapping[str, Any], kind: str, path: Path) -> None:
+    if found.get("tadect_format") != kind:
+        raise InputError(f"{path} is not a tadect '{kind}' file. Move it away and run again.")
+    if int(found["tadect_version"]) > FORMAT_VERSIONS[kind]:
+        raise InputError(
+            f"{path} has format version {found['tadect_version']}, and this tadect reads up to "
+            f"{FORMAT_VERSIONS[kind]}. Upgrade tadect."
+        )
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a draft beside `path` that takes its place only once it is whole and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: Path) -> None:
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_parquet(frame: pd.DataFrame, path: Path, kind: str) -> None:
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    with atomic(path) as draft:
+        pq.write_table(table.replace_schema_metadata(stamp(kind)), draft)
+
+
+def read_parquet(path: Path, kind: str) -> pd.DataFrame:
+    table = pq.read_table(path)
+    metadata = table.schema.metadata or {}
+    check_stamp({key.decode(): value.decode() for key, value in metadata.items()}, kind, path)
+    return table.to_pandas()
+
+
+def write_json(record: Mapping[str, Any], path: Path, kind: str) -> None:
+    write_text(json.dumps({**stamp(kind), **record}, indent=2) + "\n", path)
+
+
+def read_json(path: Path, kind: str) -> dict[str, Any]:
+    record = json.loads(path.read_text("utf-8"))
+    check_stamp(record, kind, path)
+    return {key: value for key, value in record.items() if key not in stamp(kind)}

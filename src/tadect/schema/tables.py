@@ -1,0 +1,68 @@
+"""The columns of the parquet tables, and tuples as rows and as arrays."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from tadect.schema.concepts import CONCEPT_IDS
+from tadect.schema.mapping import PAPER_PRECEDENCE, STRONGEST_FIRST, Precedence
+from tadect.schema.regions import GLOBAL
+from tadect.schema.tuples import STATE_FIELDS, AtomicTuple, State
+
+SPLITS = ("train", "validate", "test")
+
+
+def _typed(dtype: str, names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), dtype)
+
+
+COLUMNS = {
+    "studies": _typed("str", "study_id patient_id split findings impression label_sources"),
+    "images": _typed("str", "image_id study_id path view")
+    | _typed("Int64", "height width")
+    | _typed("float64", "rescale_slope rescale_intercept"),
+    "tuples": _typed("str", "study_id source concept concept_id anatomy_region_id")
+    | _typed("str", "polarity uncertainty side zone"),
+    "boxes": _typed("str", "image_id concept concept_id anatomy_region_id")
+    | _typed("float64", "x0 y0 x1 y1")
+    | _typed("str", "rater"),
+}
+
+
+def conform(frame: pd.DataFrame, kind: str) -> pd.DataFrame:
+    """The table's columns and types, in an order that does not depend on the input's."""
+    columns = COLUMNS[kind]
+    typed = frame.reindex(columns=list(columns)).astype(columns)
+    return typed.sort_values(list(columns), ignore_index=True)
+
+
+def tuple_frame(rows: Iterable[tuple[str, str, AtomicTuple]]) -> pd.DataFrame:
+    """Rows of (study id, source, tuple) as a `tuples` table."""
+    return pd.DataFrame(
+        [
+            (study, source, a.concept, CONCEPT_IDS[a.concept], a.region, a.polarity, a.uncertainty)
+            for study, source, a in rows
+        ],
+        columns=list(COLUMNS["tuples"])[:7],
+    )
+
+
+def state_matrix(
+    tuples: pd.DataFrame,
+    study_ids: Sequence[str],
+    concepts: Sequence[str],
+    precedence: Precedence = PAPER_PRECEDENCE,
+) -> np.ndarray:
+    """[study, concept] states of the global slots, with sources merged by precedence."""
+    studies = pd.Index(study_ids).unique()
+    rows = studies.get_indexer(tuples["study_id"])
+    columns = pd.Index(concepts).get_indexer(tuples["concept"])
+    wanted = (rows >= 0) & (columns >= 0) & (tuples["anatomy_region_id"] == GLOBAL).to_numpy()
+    states = np.full((len(studies), len(concepts)), State.BLANK, dtype=np.int8)
+    for state in reversed(STRONGEST_FIRST[precedence]):
+        polarity, uncertainty = STATE_FIELDS[state]
+        said = (tuples["polarity"] == polarity) & (tuples["uncertainty"] == uncertainty)
+        chosen = wanted & said.to_numpy()
+        states[rows[chosen], columns[chosen]] = state
+    return states[studies.get_indexer(study_ids)]
