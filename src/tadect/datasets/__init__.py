@@ -1,0 +1,1 @@
+"""One reader per dataset, the splits, image loading, and phantoms in the released layouts."""

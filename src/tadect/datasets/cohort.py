@@ -1,0 +1,67 @@
+"""A split's examples with their labels and target texts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from tadect.datasets.catalog import DATASETS
+from tadect.datasets.release import read_table
+from tadect.schema.concepts import in_inventory_order
+from tadect.schema.mapping import BlankPolicy, Precedence, apply_blank_policy
+from tadect.schema.tables import state_matrix
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The tables of one converted and split dataset."""
+
+    dataset: str
+    examples: pd.DataFrame
+    tuples: pd.DataFrame
+
+    @classmethod
+    def read(cls, dataset: str, folder: Path) -> Self:
+        return cls(dataset, read_table(folder, "splits"), read_table(folder, "tuples"))
+
+    def split(self, name: str) -> pd.DataFrame:
+        return self.examples[self.examples["split"] == name].reset_index(drop=True)
+
+    @property
+    def training_sources(self) -> tuple[str, ...]:
+        return DATASETS[self.dataset].training_sources
+
+    def concepts(self) -> tuple[str, ...]:
+        """A run's concepts: those that its training data labels."""
+        trained_on = self.tuples["study_id"].isin(self.split("train")["study_id"])
+        sourced = self.tuples["source"].isin(self.training_sources)
+        return in_inventory_order(self.tuples.loc[trained_on & sourced, "concept"].unique())
+
+    def states(
+        self,
+        examples: pd.DataFrame,
+        concepts: Sequence[str],
+        sources: Sequence[str],
+        blanks: BlankPolicy,
+        precedence: Precedence,
+    ) -> np.ndarray:
+        """[example, concept] states. A study that no source read stays blank under any policy."""
+        tuples = self.tuples[self.tuples["source"].isin(sources)]
+        states = state_matrix(tuples, list(examples["study_id"]), concepts, precedence)
+        labelled = labelled_by(examples, sources)
+        states[labelled] = apply_blank_policy(states[labelled], blanks)
+        return states
+
+
+def labelled_by(examples: pd.DataFrame, sources: Sequence[str]) -> np.ndarray:
+    listed = examples["label_sources"].fillna("")
+    return np.array([not set(sources).isdisjoint(names.split(",")) for names in listed], bool)
+
+
+def target_texts(examples: pd.DataFrame, section: str) -> list[str | None]:
+    """The preferred section, else the other one, else None."""
+    other = "findings" if section == "impression" else "impression"
+    return [text or None for text in examples[section].fillna(examples[other]).fillna("")]

@@ -1,0 +1,148 @@
+"""Open-i (IU X-ray): the NLM release, whole or in part, or the Kaggle edition."""
+
+import json
+import logging
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pandas as pd
+
+from tadect.config.workflow import DatasetSettings
+from tadect.datasets.csv_files import CsvFile
+from tadect.datasets.hashing import hash_share
+from tadect.datasets.iu_mesh import SOURCE, is_indexed, mesh_tuples
+from tadect.datasets.release import Release
+from tadect.datasets.sections import clean_text
+from tadect.schema.errors import InputError
+
+log = logging.getLogger(__name__)
+
+R2GEN_SPLITS = {"train": "train", "val": "validate", "test": "test"}
+
+
+@dataclass(frozen=True)
+class Report:
+    study_id: str
+    findings: str | None
+    impression: str | None
+    codes: list[str]
+
+
+def read(root: Path, source: DatasetSettings) -> Release:
+    reports = list(_read_reports(root))
+    if source.split_file:
+        splits = _r2gen_splits(source.split_file)
+        log.info("keeping the %d studies that %s lists", len(splits), source.split_file)
+    else:
+        splits = {report.study_id: _hashed_split(report.study_id) for report in reports}
+    reports = [report for report in reports if report.study_id in splits]
+    # The release has no patient ids: its publishers kept one study for each patient.
+    studies = pd.DataFrame(
+        [
+            (r.study_id, splits[r.study_id], r.findings, r.impression, SOURCE * is_indexed(r.codes))
+            for r in reports
+        ],
+        columns=["study_id", "split", "findings", "impression", "label_sources"],
+    ).assign(patient_id=lambda frame: frame["study_id"])
+    images = _find_images(root)
+    images = images[images["study_id"].isin(studies["study_id"])]
+    return Release(studies, images, mesh_tuples({r.study_id: r.codes for r in reports}))
+
+
+def _hashed_split(study_id: str) -> str:
+    share = hash_share("iu", study_id)
+    return "train" if share < 0.7 else "validate" if share < 0.8 else "test"
+
+
+def _r2gen_splits(path: Path) -> dict[str, str]:
+    try:
+        parts = json.loads(path.read_bytes())
+        return {
+            entry["id"].split("_")[0]: split
+            for part, split in R2GEN_SPLITS.items()
+            for entry in parts[part]
+        }
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is not R2Gen's annotation.json ({error!r}). Point `datasets.iu.split_file` "
+            "at that file, or set it to null."
+        ) from error
+
+
+def _read_reports(root: Path) -> Iterator[Report]:
+    # The archive comes first, since an unpacked folder may be incomplete.
+    if (archive := root / "NLMCXR_reports.tgz").is_file():
+        try:
+            with tarfile.open(archive) as packed:
+                for member in packed:
+                    if member.name.endswith(".xml") and (file := packed.extractfile(member)):
+                        yield _parse_xml(file.read(), archive / member.name)
+        except (tarfile.TarError, EOFError) as error:
+            raise InputError(f"{archive} is damaged ({error}). Download it again.") from error
+    elif (folder := root / "ecgen-radiology").is_dir():
+        yield from (_parse_xml(path.read_bytes(), path) for path in folder.glob("*.xml"))
+    else:
+        table = CsvFile(root / "indiana_reports.csv", ["uid", "findings", "impression", "MeSH"])
+        table.check_pattern("uid", r"[1-9]\d*", "a whole number")
+        table.check_unique("uid")
+        for uid, findings, impression, codes in table.rows.itertuples(index=False):
+            yield Report(
+                f"CXR{uid}", clean_text(findings), clean_text(impression), codes.split(";")
+            )
+
+
+def _parse_xml(content: bytes, path: Path) -> Report:
+    try:
+        citation = ElementTree.fromstring(content)
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path} is not XML ({error}). Download the reports again.") from error
+    identifier = citation.find("uId[@id]")
+    if identifier is None:
+        raise InputError(f"{path} has no uId, so it is not an Open-i report. Move it away.")
+    findings, impression = (
+        clean_text(citation.findtext(f".//AbstractText[@Label='{label}']"))
+        for label in ("FINDINGS", "IMPRESSION")
+    )
+    codes = [code.text or "" for code in citation.findall("MeSH/major")]
+    return Report(identifier.attrib["id"], findings, impression, codes)
+
+
+def _image_id(file_name: str) -> str:
+    """`CXR1_1_IM-0001-4001.png` and Kaggle's `1_IM-0001-4001.dcm.png` are the same image."""
+    stem = file_name.split(".")[0]
+    study, _, image = stem.removeprefix("CXR").partition("_")
+    return f"CXR{study}_{image[image.find('IM-') :]}"
+
+
+def _find_images(root: Path) -> pd.DataFrame:
+    """The images that are on disk; a partial download lacks some that the reports list."""
+    paths = {
+        _image_id(path.name): path.relative_to(root).as_posix()
+        for folder in (".", "*", "images/images_normalized")
+        for path in sorted(root.glob(f"{folder}/*_IM-*"))
+        if path.suffix.lower() in (".png", ".jpg", ".jpeg") and not path.name.startswith(".")
+    }
+    images = pd.DataFrame({"image_id": list(paths), "path": list(paths.values())}, dtype="str")
+    return images.assign(
+        study_id=images["image_id"].str.split("_").str[0],
+        view=images["image_id"].map(_views(root, list(paths))).fillna("unknown"),
+    )
+
+
+def _views(root: Path, image_ids: list[str]) -> dict[str, str]:
+    if (path := root / "indiana_projections.csv").is_file():
+        table = CsvFile(path, ["filename", "projection"])
+        table.check_pattern("filename", r"\S+_IM-\S+", "like 1_IM-0001-4001.dcm.png")
+        views = table.rows["projection"].str.lower()
+        table.check("projection", views.isin(["frontal", "lateral"]), "Frontal or Lateral")
+        return dict(zip(table.rows["filename"].map(_image_id), views, strict=True))
+    log.warning(
+        "The release names no views, so each study's first image is taken as frontal, and some "
+        "will be lateral. Put the Kaggle edition's indiana_projections.csv in %s to be sure.",
+        root,
+    )
+    first = {image.split("_")[0]: image for image in sorted(image_ids, reverse=True)}
+    return dict.fromkeys(first.values(), "frontal")
