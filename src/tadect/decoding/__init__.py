@@ -1,0 +1,1 @@
+"""Writing reports from a decoder's memory."""

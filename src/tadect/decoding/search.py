@@ -1,0 +1,39 @@
+"""Greedy and beam search, through `transformers`."""
+
+import torch
+from transformers import GenerationConfig
+
+from tadect.models.language import ReportTokenizer
+from tadect.models.tadect.decoder import ReportDecoder
+
+
+@torch.no_grad()
+def write_reports(
+    decoder: ReportDecoder,
+    tokenizer: ReportTokenizer,
+    memory: torch.Tensor,
+    beams: int,
+    max_tokens: int,
+) -> list[str]:
+    """One report for each row of `memory`, without dropout. One beam is greedy search."""
+    search = GenerationConfig(
+        do_sample=False,
+        num_beams=beams,
+        max_new_tokens=max_tokens,
+        use_cache=True,
+        # Stated, since a base model's own generation settings would otherwise fill them in.
+        repetition_penalty=1.0,
+        bos_token_id=tokenizer.begin,
+        eos_token_id=tokenizer.end,
+        pad_token_id=tokenizer.end,
+    )
+    start = torch.full((len(memory), 1), tokenizer.begin, device=memory.device)
+    was_training = decoder.training
+    try:
+        with decoder.eval().attending_to(memory) as language:
+            tokens = language.generate(
+                input_ids=start, attention_mask=torch.ones_like(start), generation_config=search
+            )
+    finally:
+        decoder.train(was_training)
+    return tokenizer.decode(tokens)

@@ -1,0 +1,1 @@
+"""Plain modules, with shapes in their docstrings, and their checkpoints."""

@@ -1,0 +1,1 @@
+"""The TA-DECT model (section 3.4)."""

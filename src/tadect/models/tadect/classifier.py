@@ -1,0 +1,33 @@
+"""The half of TA-DECT that reads the image. It runs without the decoder."""
+
+from typing import NamedTuple
+
+import torch
+from torch import nn
+
+from tadect.config.run import RunSettings
+from tadect.models.tadect.head import AtomicHead
+from tadect.models.tadect.slice_pooling import SlicePooling
+from tadect.models.vision import VisionTower
+
+
+class Reading(NamedTuple):
+    tokens: torch.Tensor
+    """[B, rows, columns, width]"""
+    logits: torch.Tensor
+    """[B, concept, region]"""
+
+
+class AtomicClassifier(nn.Module):
+    """[B, slices, H, W] images in [0, 1] → a `Reading`."""
+
+    def __init__(self, settings: RunSettings, concepts: int, pretrained: bool) -> None:
+        super().__init__()
+        self.vision = VisionTower(settings.model.vision, settings.images.size, pretrained)
+        self.slice_pooling = SlicePooling(self.vision.width)
+        self.head = AtomicHead(self.vision.width, concepts, settings.model.logit_scale)
+
+    def forward(self, images: torch.Tensor) -> Reading:
+        by_slice = self.vision(images.flatten(0, 1)).unflatten(0, images.shape[:2])
+        tokens = self.slice_pooling(by_slice)
+        return Reading(tokens, self.head(tokens))

@@ -1,0 +1,43 @@
+"""Gated cross-attention from the report's tokens to the visual tokens and the atomic summary."""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from tadect.config.run import CrossAttentionSettings
+
+KeysValues = tuple[torch.Tensor, torch.Tensor]
+"""Each [B, heads, memory tokens, head width]."""
+
+
+class GatedCrossAttention(nn.Module):
+    """Adds tanh(gate) times an attention output. The gate starts closed."""
+
+    def __init__(self, width: int, memory_width: int, settings: CrossAttentionSettings) -> None:
+        super().__init__()
+        inner = settings.heads * settings.head_width
+        self.heads = settings.heads
+        self.norm = nn.LayerNorm(width)
+        self.memory_norm = nn.LayerNorm(memory_width)
+        self.query = nn.Linear(width, inner, bias=False)
+        self.key = nn.Linear(memory_width, inner, bias=False)
+        self.value = nn.Linear(memory_width, inner, bias=False)
+        self.output = nn.Linear(inner, width, bias=False)
+        self.gate = nn.Parameter(torch.zeros(1))
+
+    def keys_values(self, memory: torch.Tensor) -> KeysValues:
+        """From [B, memory tokens, memory width]. One result serves every token of a decode."""
+        memory = self.memory_norm(memory)
+        return self._by_head(self.key(memory)), self._by_head(self.value(memory))
+
+    def forward(self, hidden: torch.Tensor, memory: KeysValues) -> torch.Tensor:
+        """[B x beams, T, width] → the same. A study's beams lie together and share its memory."""
+        keys, values = memory
+        by_study = self.norm(hidden.float()).reshape(len(keys), -1, hidden.shape[-1])
+        queries = self._by_head(self.query(by_study))
+        attended = functional.scaled_dot_product_attention(queries, keys, values)
+        update = self.output(attended.transpose(1, 2).flatten(2)).view_as(hidden)
+        return hidden + (self.gate.tanh() * update).to(hidden.dtype)
+
+    def _by_head(self, tokens: torch.Tensor) -> torch.Tensor:
+        return tokens.unflatten(-1, (self.heads, -1)).transpose(1, 2)

@@ -1,0 +1,46 @@
+"""The atomic head: a probability for each slot (concept, region) of Eq. 1."""
+
+from functools import cache
+
+import torch
+from torch import nn
+
+from tadect.schema.errors import InputError
+from tadect.schema.regions import GLOBAL, REGIONS, grid_cells, region_of_box
+
+
+class AtomicHead(nn.Module):
+    """[B, rows, columns, width] → [B, concept, region] logits.
+
+    A slot is the log-mean-exp of its patches' logits. Labels carry no place, so this tie to the
+    global slot is all that teaches a regional slot what its concept looks like.
+    """
+
+    def __init__(self, width: int, concepts: int, scale: float) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.patch_logits = nn.Linear(width, concepts)
+        self.scale = scale
+        nn.init.zeros_(self.patch_logits.weight)
+
+    @torch.no_grad()
+    def start_at(self, prevalence: torch.Tensor) -> None:
+        """Begin by predicting each concept's prevalence, so no steps go into learning it."""
+        self.patch_logits.bias.copy_(prevalence.clamp(0.01, 0.99).logit() / self.scale)
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        # In float32: bf16 keeps too few digits for a margin of 0.05 between two passes.
+        with torch.autocast(tokens.device.type, enabled=False):
+            logits = self.scale * self.patch_logits(self.norm(tokens.float()))
+            members = _region_members(*tokens.shape[1:3]).to(logits.device)
+            log_weights = (members / members.sum(dim=1, keepdim=True)).log()
+            return (logits.flatten(1, 2).mT[:, :, None] + log_weights).logsumexp(dim=-1)
+
+
+@cache
+def _region_members(rows: int, columns: int) -> torch.Tensor:
+    """[region, patch]: 1 where the patch's centre lies in the region."""
+    if min(rows, columns) < 3:
+        raise InputError(f"{rows} x {columns} patches can't cover 9 regions. Raise `images.size`.")
+    homes = [region_of_box(cell) for cell in grid_cells(rows, columns)]
+    return torch.tensor([[float(region in (home, GLOBAL)) for home in homes] for region in REGIONS])

@@ -1,0 +1,100 @@
+"""The vision tower: an `open_clip` image encoder, read at its patch tokens."""
+
+import json
+from pathlib import Path
+from typing import Self
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download
+from open_clip import OPENAI_DATASET_MEAN, OPENAI_DATASET_STD
+from open_clip.factory import load_state_dict
+from open_clip.pretrained import download_pretrained_from_hf
+from open_clip.timm_model import TimmModel
+from torch import nn
+
+from tadect.config.run import VisionSettings
+from tadect.models.checkpoint import load_exactly, under
+from tadect.schema.errors import InputError
+
+
+class VisionTower(nn.Module):
+    """[N, H, W] grey images in [0, 1] → [N, rows, columns, width] patch tokens.
+
+    Only the image half of a CLIP model is built. `open_clip.create_model` would build the text
+    half too, which for BiomedCLIP needs a second repository.
+    """
+
+    mean: torch.Tensor
+    std: torch.Tensor
+
+    def __init__(self, settings: VisionSettings, image_size: int, pretrained: bool) -> None:
+        super().__init__()
+        if not timm.is_model(settings.architecture):
+            raise InputError(f"model.vision.architecture: timm has no '{settings.architecture}'.")
+        tower = TimmModel(
+            settings.architecture, embed_dim=1, pool="", model_kwargs=settings.options
+        )
+        self.trunk = tower.trunk
+        self.width: int = self.trunk.num_features
+        self.register_buffer("mean", torch.tensor(OPENAI_DATASET_MEAN))
+        self.register_buffer("std", torch.tensor(OPENAI_DATASET_STD))
+        if pretrained and settings.weights:
+            self._load(settings.weights)
+        # After loading, so that the pretrained position embeddings are what gets resampled.
+        tower.set_input_size((image_size, image_size))
+        for name in settings.frozen:
+            if name not in dict(self.trunk.named_modules()):
+                parts = ", ".join(dict(self.trunk.named_children()))
+                raise InputError(f"model.vision.frozen: no part '{name}'. Choose from: {parts}.")
+            self.trunk.get_submodule(name).requires_grad_(False)
+
+    def _load(self, name: str) -> None:
+        try:
+            weights, preprocessing = _pretrained(name)
+        except (OSError, RuntimeError) as error:
+            raise InputError(
+                f"Can't load {name} ({error}). Check `model.vision.weights`; on a machine without "
+                "internet, download the model elsewhere and name its folder as local-dir:FOLDER."
+            ) from error
+        load_exactly(self.trunk, weights, name)
+        self.mean = torch.tensor(preprocessing.get("mean", OPENAI_DATASET_MEAN))
+        self.std = torch.tensor(preprocessing.get("std", OPENAI_DATASET_STD))
+
+    def train(self, mode: bool = True) -> Self:
+        """Batch norms keep their statistics, or a batch's other images would move Eq. 6's drop."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eval()
+        return self
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        channels_last = ((images[..., None] - self.mean) / self.std).permute(0, 3, 1, 2)
+        features = self.trunk.forward_features(channels_last)
+        if features.ndim == 4:
+            in_order = getattr(self.trunk, "output_fmt", None) == "NHWC"
+            return features if in_order else features.permute(0, 2, 3, 1)
+        patches = features[:, self.trunk.num_prefix_tokens :]
+        return patches.unflatten(1, tuple(self.trunk.patch_embed.grid_size))
+
+
+def _pretrained(name: str) -> tuple[dict[str, torch.Tensor], dict[str, list[float]]]:
+    """A trunk's weights, and the settings that its images were normalised by."""
+    scheme, place = name.split(":", 1)
+    if scheme == "timm":
+        trunk = timm.create_model(place, pretrained=True, num_classes=0)
+        return trunk.state_dict(), trunk.pretrained_cfg
+    if scheme == "hf-hub":
+        config = Path(hf_hub_download(place, "open_clip_config.json"))
+        checkpoint = Path(download_pretrained_from_hf(place))
+    else:
+        folder = Path(place).expanduser()
+        config, checkpoint = (
+            folder / "open_clip_config.json",
+            folder / "open_clip_model.safetensors",
+        )
+        if not checkpoint.is_file():
+            checkpoint = folder / "open_clip_pytorch_model.bin"
+    preprocessing = json.loads(config.read_bytes()).get("preprocess_cfg", {})
+    return under("visual.trunk.", load_state_dict(str(checkpoint))), preprocessing

@@ -1,0 +1,27 @@
+"""Counterfactual selectivity (Eqs. 6 and 7)."""
+
+import torch
+
+
+def counterfactual_loss(
+    clean: torch.Tensor,
+    occluded: torch.Tensor,
+    targeted: torch.Tensor,
+    untargeted: torch.Tensor,
+    margin: float,
+    stability_weight: float,
+) -> torch.Tensor:
+    """`clean` and `occluded` are probabilities, and the others masks, all [B, concept, region].
+
+    An intervention that targets nothing gives 0.
+    """
+    drop = clean - occluded
+    targeted_drop = _mean_over((margin - drop).relu(), targeted)
+    untargeted_stability = _mean_over(drop.abs(), untargeted)
+    return targeted.flatten(1).any(dim=1) * (
+        targeted_drop + stability_weight * untargeted_stability
+    )
+
+
+def _mean_over(values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    return (values * mask).sum(dim=(1, 2)) / mask.sum(dim=(1, 2)).clamp(min=1)

@@ -1,0 +1,42 @@
+"""Interventions: removing the evidence in a box (section 3.5)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from tadect.config.run import CounterfactualSettings
+from tadect.schema.mapping import targeted_slots
+from tadect.schema.regions import GLOBAL_INDEX, Box
+from tadect.schema.tuples import State
+
+
+def occlude(images: torch.Tensor, boxes: Sequence[Box]) -> torch.Tensor:
+    """[B, slices, H, W] with each image's box filled by that image's mean, on every slice."""
+    height, width = images.shape[-2:]
+    occluded = images.clone()
+    for image, (x0, y0, x1, y1) in zip(occluded, boxes, strict=True):
+        image[:, _pixels(y0, y1, height), _pixels(x0, x1, width)] = image.mean()
+    return occluded
+
+
+def _pixels(low: float, high: float, size: int) -> slice:
+    start = min(round(low * size), size - 1)
+    return slice(start, max(round(high * size), start + 1))
+
+
+def intervention_sets(
+    concepts: Sequence[str],
+    cells: Sequence[Box],
+    states: torch.Tensor,
+    settings: CounterfactualSettings,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The targeted and the untargeted slots of each example, [B, concept, region]."""
+    in_region = np.stack([targeted_slots(concepts, cell) for cell in cells])
+    targeted = torch.as_tensor(in_region, device=states.device)
+    if settings.targets == "present":
+        targeted &= (states == State.POSITIVE)[..., None]
+    untargeted = ~targeted
+    if settings.global_slots == "ignored":
+        untargeted[..., GLOBAL_INDEX] = False
+    return targeted, untargeted
