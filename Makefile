@@ -1,0 +1,37 @@
+PYTHON ?= python3
+CORES ?= 2
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: install demo test lint lock
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "tadect needs Python 3.11 or newer. Name one: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/snakemake all --configfile config/demo.yaml --cores $(CORES) --rerun-incomplete --quiet rules
+	@echo
+	@cat results/demo/tables/table3.md
+	@echo
+	@echo "Figure 2 is in results/demo/figures/figure2.png, and all tables in results/demo/tables/."
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakemake --lint
+
+# tests/workflow runs the smoke config for real, in a folder of its own.
+test: lint
+	$(BIN)/snakemake all --dry-run --cores 1 --quiet rules
+	$(BIN)/pytest
+
+# Pins what .venv holds. The CUDA packages are left to torch, which pins them for each platform.
+lock:
+	$(BIN)/pip freeze --exclude-editable | grep -viE '^(nvidia-|cuda-|triton)' > requirements.lock

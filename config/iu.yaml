@@ -1,0 +1,42 @@
+# Real studies that need no credentials, and small pretrained models: about an hour on two cores.
+name: iu
+seeds: [1]
+
+datasets:
+  iu:
+    root: data/openi
+    split_file: null # R2Gen's annotation.json, to use its split
+
+runs:
+  mimic: []
+  ctrate: []
+  iu: [tadect]
+
+images:
+  size: 224
+
+model:
+  vision:
+    architecture: resnet18
+    weights: timm:resnet18.a1_in1k
+    frozen: [conv1, bn1, layer1, layer2, layer3]
+  decoder:
+    weights: HuggingFaceTB/SmolLM2-135M
+    shape: null
+  lora: { rank: 8, alpha: 16 }
+  cross_attention: { heads: 4 }
+
+training:
+  steps: 300
+  batch: 16
+  micro_batch: 8
+  learning_rate: 0.001
+  warmup_steps: 15
+  report_tokens: 48
+  gradient_checkpointing: false
+  validate_every: 100
+
+resources:
+  light: { mem_mb: 2000 }
+  train: { threads: 2, mem_mb: 8000, minutes: 180 }
+  predict: { threads: 2, mem_mb: 8000, minutes: 90 }

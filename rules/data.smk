@@ -1,0 +1,66 @@
+rule phantoms:
+    """Draw a synthetic dataset in its released layout."""
+    output:
+        directory(f"{RESULTS}/phantoms/{{dataset}}"),
+    params:
+        settings=lambda w: layout.source(w.dataset).phantoms.record(),
+    log:
+        f"{LOGS}/phantoms/{{dataset}}.log",
+    threads: LIGHT.threads
+    resources:
+        mem_mb=LIGHT.mem_mb,
+        runtime=LIGHT.minutes,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/phantoms.py"
+
+
+rule convert:
+    """A release, as downloaded, to parquet tables."""
+    input:
+        phantoms=lambda w: layout.phantoms(w.dataset),
+    output:
+        [f"{DATA}/{kind}.parquet" for kind in ("studies", "images", "tuples", "boxes")],
+    params:
+        root=lambda w: layout.root(w.dataset),
+        source=lambda w: layout.source(w.dataset).record(),
+    log:
+        f"{LOGS}/convert/{{dataset}}.log",
+    threads: LIGHT.threads
+    resources:
+        mem_mb=LIGHT.mem_mb,
+        runtime=LIGHT.minutes,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/convert.py"
+
+
+rule splits:
+    """De-overlap, and choose each study's images."""
+    input:
+        studies=f"{DATA}/studies.parquet",
+        images=f"{DATA}/images.parquet",
+        held_out=lambda w: layout.held_out_files(w.dataset, "studies", "images"),
+    output:
+        f"{DATA}/splits.parquet",
+        f"{DATA}/splits.json",
+    params:
+        root=lambda w: layout.root(w.dataset),
+        settings=lambda w: layout.split_settings(w.dataset),
+    log:
+        f"{LOGS}/splits/{{dataset}}.log",
+    threads: LIGHT.threads
+    resources:
+        mem_mb=LIGHT.mem_mb,
+        runtime=LIGHT.minutes,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/splits.py"
+
+
+rule data:
+    input:
+        [layout.data_files(dataset, "splits") for dataset in layout.methods],

@@ -1,0 +1,48 @@
+# The script hands each output to the module of the same name in tadect.paper.
+rule table3:
+    """A table or a figure, from stored predictions alone."""
+    input:
+        layout.scored_files("tuples.parquet"),
+    output:
+        multiext(f"{RESULTS}/tables/table3", ".csv", ".md", ".tex"),
+        multiext(f"{RESULTS}/tables/classes", ".csv", ".md", ".tex"),
+    params:
+        results=layout.scoring(),
+    log:
+        f"{LOGS}/table3.log",
+    threads: LIGHT.threads
+    resources:
+        mem_mb=LIGHT.mem_mb,
+        runtime=LIGHT.minutes,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/paper.py"
+
+
+use rule table3 as table4 with:
+    input:
+        layout.scored_files(),
+    output:
+        multiext(f"{RESULTS}/tables/table4", ".csv", ".md", ".tex"),
+    log:
+        f"{LOGS}/table4.log",
+
+
+use rule table3 as occlusion with:
+    input:
+        layout.scored_files("grid_occlusion.parquet"),
+        layout.run_files("box_occlusion.parquet", boxed_only=True),
+    output:
+        multiext(f"{RESULTS}/tables/occlusion", ".csv", ".md", ".tex"),
+    log:
+        f"{LOGS}/occlusion.log",
+
+
+use rule table3 as figure2 with:
+    input:
+        layout.scored_files(),
+    output:
+        multiext(f"{RESULTS}/figures/figure2", ".pdf", ".png"),
+    log:
+        f"{LOGS}/figure2.log",

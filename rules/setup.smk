@@ -1,0 +1,37 @@
+from snakemake.exceptions import WorkflowError
+
+from tadect.cli.layout import Layout, results_name
+from tadect.schema.errors import InputError
+
+config["name"] = results_name(
+    workflow.config_settings.configfiles, workflow.config_settings.overwrite_config, config["name"]
+)
+try:
+    layout = Layout(config)
+except InputError as error:
+    raise WorkflowError(str(error)) from None
+
+SETTINGS = layout.settings
+LIGHT, TRAIN, PREDICT = (getattr(SETTINGS.resources, kind) for kind in ("light", "train", "predict"))
+RESULTS = layout.results
+DATA = f"{RESULTS}/data/{{dataset}}"
+RUN = f"{RESULTS}/runs/{{dataset}}/{{method}}/seed{{seed}}"
+LOGS = f"{RESULTS}/logs"
+
+
+wildcard_constraints:
+    dataset=r"[a-z]+",
+    method=r"[\w.-]+",
+    seed=r"\d+",
+
+
+# A dry run skips this, and so needs no data. Neither do tables from stored predictions.
+onstart:
+    try:
+        layout.require(
+            job.wildcards.dataset
+            for job in workflow.dag.needrun_jobs()
+            if "root" in job.params.keys()
+        )
+    except InputError as error:
+        raise WorkflowError(str(error)) from None

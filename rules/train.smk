@@ -1,0 +1,47 @@
+rule pretrain_decoder:
+    """Make a small base decoder, where the config names none to download."""
+    input:
+        splits=f"{DATA}/splits.parquet",
+        tuples=f"{DATA}/tuples.parquet",
+    output:
+        directory(f"{RESULTS}/decoders/{{dataset}}"),
+    params:
+        settings=lambda w: layout.pretraining(w.dataset),
+    log:
+        job=f"{LOGS}/pretrain_decoder/{{dataset}}.log",
+        metrics=f"{LOGS}/pretrain_decoder/{{dataset}}.jsonl",
+    threads: TRAIN.threads
+    resources:
+        mem_mb=TRAIN.mem_mb,
+        runtime=TRAIN.minutes,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/pretrain_decoder.py"
+
+
+rule train:
+    """Train one method on one dataset with one seed."""
+    input:
+        splits=f"{DATA}/splits.parquet",
+        tuples=f"{DATA}/tuples.parquet",
+        decoder=lambda w: layout.pretrained_here(w.dataset, w.method),
+    output:
+        checkpoint=f"{RUN}/model.safetensors",
+        record=f"{RUN}/run.json",
+    params:
+        root=lambda w: layout.root(w.dataset),
+        decoder=lambda w: layout.decoder(w.dataset, w.method),
+        settings=lambda w: layout.run(w.dataset, w.method).record(),
+        synthetic=lambda w: bool(layout.phantoms(w.dataset)),
+    log:
+        job=f"{RUN}/logs/train.log",
+        metrics=f"{RUN}/metrics.jsonl",
+    threads: TRAIN.threads
+    resources:
+        mem_mb=TRAIN.mem_mb,
+        runtime=TRAIN.minutes,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/train.py"

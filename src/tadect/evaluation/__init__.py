@@ -1,0 +1,1 @@
+"""Predictions and their scores. Only `inference`, `predict` and `evidence` import torch."""

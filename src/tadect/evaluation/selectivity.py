@@ -1,0 +1,26 @@
+"""Counterfactual selectivity (Eqs. 12 and 13), and the control box of the box contrast."""
+
+import numpy as np
+
+from tadect.schema.regions import Box
+
+
+def grid_components(clean: np.ndarray, occluded: np.ndarray, targeted: np.ndarray) -> np.ndarray:
+    """[B, concept, 2]: targeted drop and untargeted change, from [B, concept, region] arrays.
+
+    A grid cell targets one slot of every concept, so the mean over concepts is Eqs. 12 and 13.
+    """
+    drop = clean - occluded
+    targeted_drop = (drop.clip(min=0) * targeted).sum(axis=-1) / targeted.sum(axis=-1)
+    untargeted_change = (np.abs(drop) * ~targeted).sum(axis=-1) / (~targeted).sum(axis=-1)
+    return np.stack([targeted_drop, untargeted_change], axis=-1)
+
+
+def control_box(box: Box, avoid: list[Box], rng: np.random.Generator) -> Box:
+    """A box of the same size at a random place, clear of `avoid` as far as the image allows."""
+    size = np.array(box[2:]) - box[:2]
+    corners = rng.uniform(0, 1 - size, (64, 2))
+    others = np.array(avoid)[:, None]
+    shared = np.minimum(corners + size, others[..., 2:]) - np.maximum(corners, others[..., :2])
+    x, y = corners[shared.clip(min=0).prod(axis=-1).sum(axis=0).argmin()]
+    return x, y, x + size[0], y + size[1]

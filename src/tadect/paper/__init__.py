@@ -1,0 +1,1 @@
+"""One file for each table and figure: a function of stored predictions."""

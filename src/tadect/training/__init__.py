@@ -1,0 +1,1 @@
+"""One loop for every model, and the tasks that it runs."""

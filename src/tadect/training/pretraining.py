@@ -1,0 +1,85 @@
+"""A small base decoder, trained on the training reports, for configs that download no model."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from tokenizers import ByteLevelBPETokenizer
+from transformers import PreTrainedModel, PreTrainedTokenizerFast
+
+from tadect.config.run import DecoderShape, LoopSettings
+from tadect.datasets.cohort import Cohort, target_texts
+from tadect.models.checkpoint import load_exactly, read_checkpoint, save_checkpoint
+from tadect.models.language import IGNORED, ReportTokenizer, random_language_model
+from tadect.objective.text import text_loss
+from tadect.training.loop import fit
+from tadect.training.order import examples_of_step
+
+SEED = 0
+# In this order they get the ids that Llama and Mistral configs assume.
+SPECIAL_TOKENS = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
+
+
+@dataclass(frozen=True)
+class LanguageTask:
+    model: PreTrainedModel
+    tokenizer: ReportTokenizer
+    training: Sequence[str]
+    validation: Sequence[str]
+    settings: LoopSettings
+
+    def steps(self) -> Iterator[Iterable[Sequence[str]]]:
+        for step in range(self.settings.steps):
+            chosen = examples_of_step(step, self.settings.batch, len(self.training), SEED)
+            yield [[self.training[index] for index in chosen]]
+
+    def losses(self, part: Sequence[str]) -> dict[str, torch.Tensor]:
+        inputs, targets = self.tokenizer.encode(part, self.settings.report_tokens)
+        logits = self.model(input_ids=inputs, use_cache=False).logits
+        return {"loss": text_loss(logits, targets).sum() / (targets != IGNORED).sum()}
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, Any]:
+        size, texts = self.settings.batch, self.validation
+        losses = [self.losses(texts[i : i + size])["loss"] for i in range(0, len(texts), size)]
+        return {"score": -torch.stack(losses).mean().item()}
+
+    def save(self, path: Path) -> None:
+        save_checkpoint({k: v.clone() for k, v in self.model.state_dict().items()}, {}, path)
+
+
+def pretrain_decoder(
+    cohort: Cohort,
+    section: str,
+    shape: DecoderShape,
+    settings: LoopSettings,
+    folder: Path,
+    metrics: Path,
+) -> None:
+    """Write a `transformers` model folder, which is then loaded like any downloaded decoder."""
+    training, validation = (
+        [text for text in target_texts(cohort.split(split), section) if text]
+        for split in ("train", "validate")
+    )
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent) as scratch:
+        draft, best = Path(scratch) / "decoder", Path(scratch) / "best.safetensors"
+        vocabulary = _train_tokenizer(training, shape.vocab_size)
+        vocabulary.save_pretrained(draft)
+        torch.manual_seed(SEED)
+        model = random_language_model(shape.model_copy(update={"vocab_size": len(vocabulary)}))
+        task = LanguageTask(model, ReportTokenizer(str(draft)), training, validation, settings)
+        fit(task, settings, best, metrics)
+        load_exactly(model, read_checkpoint(best)[0], best)
+        model.save_pretrained(draft)
+        draft.replace(folder)
+
+
+def _train_tokenizer(texts: Sequence[str], size: int) -> PreTrainedTokenizerFast:
+    pieces = ByteLevelBPETokenizer()
+    special = list(SPECIAL_TOKENS.values())
+    pieces.train_from_iterator(texts, size, special_tokens=special, show_progress=False)
+    return PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer, **SPECIAL_TOKENS)

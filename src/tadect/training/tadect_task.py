@@ -1,0 +1,115 @@
+"""TA-DECT as a task for the loop."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader
+
+from tadect.config.run import RunSettings
+from tadect.datasets.catalog import DATASETS
+from tadect.datasets.cohort import Cohort, target_texts
+from tadect.datasets.images import ImageSource
+from tadect.evaluation.inference import Inference
+from tadect.evaluation.metrics import outcomes, rates
+from tadect.labelers import LABELERS
+from tadect.models.device import Device
+from tadect.models.language import ReportTokenizer, load_language_model
+from tadect.models.tadect.model import TaDect
+from tadect.objective.structured import prevalence, slot_weights
+from tadect.objective.total import Batch, Objective
+from tadect.schema.errors import InputError
+from tadect.schema.mapping import native_indicator
+from tadect.schema.regions import GLOBAL_INDEX
+from tadect.schema.tuples import State
+from tadect.training.batches import MicroBatches
+
+log = logging.getLogger(__name__)
+
+ONE_SIDED_SHARE = 0.95
+
+
+class TaDectTask:
+    def __init__(
+        self,
+        settings: RunSettings,
+        cohort: Cohort,
+        root: Path,
+        decoder: str,
+        seed: int,
+        device: Device,
+    ) -> None:
+        concepts, labels, sources = cohort.concepts(), settings.labels, cohort.training_sources
+        examples, self.validation = cohort.split("train"), cohort.split("validate")
+        states = cohort.states(examples, concepts, sources, labels.blanks, labels.precedence)
+        # The checkpoint is chosen under the blank policy that it will be tested under.
+        test_blanks = DATASETS[cohort.dataset].anchors[0].blanks
+        self.validation_states = cohort.states(
+            self.validation, concepts, sources, test_blanks, labels.precedence
+        )
+        if not (self.validation_states == State.POSITIVE).any():
+            raise InputError(
+                f"The validation split of {cohort.dataset} has no positive label, so F1 can't "
+                "choose a checkpoint. Check the label files, or use more studies."
+            )
+        shares = prevalence(torch.from_numpy(states))
+        _warn_of_one_sided(concepts, shares)
+
+        torch.manual_seed(seed)
+        tokenizer, images = ReportTokenizer(decoder), ImageSource(root, settings.images)
+        language = load_language_model(decoder, device.dtype)
+        self.model = TaDect(settings, concepts, language, pretrained_vision=True)
+        self.model.classifier.head.start_at(shares)
+        self.model.to(device.name)
+        if settings.training.gradient_checkpointing:
+            self.model.enable_gradient_checkpointing()
+
+        weights = slot_weights(shares, settings.objective.prevalence_epsilon).to(device.name)
+        extractors = [LABELERS[name] for name in settings.objective.extractors]
+        self.objective = Objective(self.model, tokenizer, extractors, weights)
+        texts = target_texts(examples, labels.section)
+        self.batches = MicroBatches(examples, states, texts, images, tokenizer, settings, seed)
+        self.inference = Inference(
+            self.model.classifier, images, device, settings.training.micro_batch
+        )
+        self.device = device
+
+    def steps(self) -> Iterator[Iterable[Batch]]:
+        loader = DataLoader(self.batches, batch_size=None, num_workers=self.device.loader_workers)
+        parts = iter(loader)
+        return (
+            islice(parts, self.batches.parts) for _ in range(self.model.settings.training.steps)
+        )
+
+    def losses(self, part: Batch) -> dict[str, torch.Tensor]:
+        with self.device.autocast():
+            terms = self.objective.terms(part.to(self.device.name))
+        return {"loss": self.objective.total(terms), **terms}
+
+    def validate(self) -> dict[str, Any]:
+        probabilities = self.inference.probabilities_of(self.validation)[..., GLOBAL_INDEX]
+        predicted = native_indicator(probabilities)
+        counts = outcomes(predicted, self.validation_states).sum(axis=(0, 1))
+        positive_rates = np.round(predicted.mean(axis=0), 4).tolist()
+        return {
+            "score": float(rates(counts)["f1"]),
+            "predicted_positive": dict(zip(self.model.concepts, positive_rates, strict=True)),
+        }
+
+    def save(self, path: Path) -> None:
+        self.model.save(path)
+
+
+def _warn_of_one_sided(concepts: tuple[str, ...], shares: torch.Tensor) -> None:
+    if names := [c for c, share in zip(concepts, shares, strict=True) if share > ONE_SIDED_SHARE]:
+        log.warning(
+            "Over %.0f%% of the evaluable training labels are positive for %s, so the head may "
+            "always assert them. Watch `predicted_positive` in metrics.jsonl, and compare "
+            "`labels.blanks: negative`.",
+            100 * ONE_SIDED_SHARE,
+            ", ".join(names),
+        )

@@ -1,0 +1,20 @@
+from pathlib import Path
+
+from tadect.cli.jobs import logged_to
+from tadect.config.run import RunSettings
+from tadect.datasets.cohort import Cohort
+from tadect.evaluation.stored import StoredRun
+from tadect.models.device import Device
+from tadect.training.run import train
+
+with logged_to(snakemake.log.job):
+    train(
+        StoredRun(Path(snakemake.output.checkpoint).parent),
+        RunSettings(**snakemake.params.settings),
+        Cohort.read(snakemake.wildcards.dataset, Path(snakemake.input.splits).parent),
+        Path(snakemake.params.root),
+        snakemake.params.decoder,
+        int(snakemake.wildcards.seed),
+        snakemake.params.synthetic,
+        Device.claim(snakemake.threads),
+    )
