@@ -14,10 +14,10 @@ images:
   size: 72
 
 model:
-  vision: # a ViT on a small convolutional stem, with 9 x 9 patches
-    architecture: vit_tiny_r_s16_p8_224
+  vision: # 9 x 9 patches; from scratch, convolutions learn in far fewer steps than a ViT
+    architecture: resnet10t
     weights: null
-    options: { img_size: 72, patch_size: 2, embed_dim: 48, depth: 2, num_heads: 2 }
+    options: { channels: [16, 32, 32, 48], stem_width: 16, output_stride: 8, norm_layer: groupnorm1 }
   decoder:
     weights: null
     shape:
@@ -31,14 +31,14 @@ model:
   cross_attention: { every: 1, heads: 4, head_width: 16 }
 
 training:
-  steps: 500
+  steps: 600
   batch: 16
   micro_batch: 16
-  learning_rate: 0.003
+  learning_rate: 0.002
   warmup_steps: 30
   report_tokens: 32
   gradient_checkpointing: false
-  validate_every: 250
+  validate_every: 300
 
 decoder_pretraining:
   steps: 200

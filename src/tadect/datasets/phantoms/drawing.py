@@ -36,6 +36,9 @@ def _chest(findings: Sequence[Planted], shape: tuple[int, int], sway: np.ndarray
         paint(lung + sway, LUNG)
     paint(HEART + sway, DENSITY["cardiomegaly"])
     for finding in findings:
+        if finding.concept == "pneumothorax":
+            # The pleural line, without which it would look like the air outside the body.
+            paint(finding.box + np.array([0, 0.035, 0, 0.035]), TISSUE)
         paint(finding.box, DENSITY[finding.concept])
     return canvas
 
