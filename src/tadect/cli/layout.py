@@ -57,7 +57,7 @@ class Layout:
 
     def decoder(self, dataset: str, method: str) -> str:
         named = self.run(dataset, method).model.decoder.weights
-        return named or self.pretrained_here(dataset, method)[0]
+        return str(Path(named).expanduser()) if named else self.pretrained_here(dataset, method)[0]
 
     def pretraining(self, dataset: str) -> dict[str, Any]:
         shared = self.settings.run(None, DATASETS[dataset].modality)

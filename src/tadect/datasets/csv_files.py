@@ -1,5 +1,8 @@
 """The one place where a released CSV file is read and checked."""
 
+import csv
+import gzip
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
@@ -24,23 +27,25 @@ class CsvFile:
 
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
         self.path = path
-        try:
-            table = pd.read_csv(
-                path, dtype="str", header=None, keep_default_na=False, skip_blank_lines=False
-            )
-        except (OSError, EOFError, ValueError) as error:
-            reason = str(error).strip()
-            raise InputError(f"{path} can't be read as CSV ({reason}). {RESTORE}") from error
-        table = table.fillna("").apply(lambda column: column.str.strip())
-        header = [name.casefold() for name in table.iloc[0]]
+        header, *body = _records(path) or [[]]
+        header = [name.casefold() for name in header]
         if wrong := [name for name in columns if header.count(name.casefold()) != 1]:
             raise InputError(
                 f"{path}, row 1: expected one comma-separated column each for "
                 f"{', '.join(wrong)}. {RESTORE}"
             )
-        body = table.set_axis(table.index + 1).iloc[1:]
         positions = [header.index(name.casefold()) for name in columns]
-        self.rows = body[(body != "").any(axis=1)].iloc[:, positions].set_axis(columns, axis=1)
+        filled = {row: cells for row, cells in enumerate(body, start=2) if any(cells)}
+        for row, cells in filled.items():
+            # pandas would pad a row that was cut short, and its labels would pass for blanks.
+            if len(cells) != len(header):
+                raise InputError(
+                    f"{path}, row {row}: has {len(cells)} cells, not {len(header)}. {RESTORE}"
+                )
+        if not filled:
+            raise InputError(f"{path} has no rows. {RESTORE}")
+        chosen = [[cells[position] for position in positions] for cells in filled.values()]
+        self.rows = pd.DataFrame(chosen, index=list(filled), columns=list(columns), dtype="str")
 
     @classmethod
     def find(cls, folder: Path, name: str, columns: Sequence[str]) -> Self:
@@ -80,3 +85,12 @@ class CsvFile:
                 if atom := label_tuple(concept, LABEL_STATES[text]):
                     frames.append(tuple_frame((study, source, atom) for study in studies))
         return pd.concat(frames, ignore_index=True)
+
+
+def _records(path: Path) -> list[list[str]]:
+    opener = gzip.open if path.suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            return [[cell.strip() for cell in cells] for cells in csv.reader(file, strict=True)]
+    except (OSError, EOFError, UnicodeError, csv.Error, zlib.error) as error:
+        raise InputError(f"{path} can't be read as UTF-8 CSV ({error}). {RESTORE}") from error

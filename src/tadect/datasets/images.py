@@ -7,12 +7,13 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pandas as pd
+from nibabel.filebasedimages import ImageFileError
 from PIL import Image
 
 from tadect.config.run import ImageSettings
 from tadect.schema.errors import InputError
 
-UNREADABLE = (OSError, EOFError, ValueError, zlib.error, nibabel.filebasedimages.ImageFileError)
+UNREADABLE = (OSError, EOFError, ValueError, zlib.error, ImageFileError)
 
 
 @dataclass(frozen=True)

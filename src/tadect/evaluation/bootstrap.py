@@ -31,7 +31,7 @@ def intervals(
     drawn_seeds = np.random.default_rng([seed, 1]).integers(seeds, size=(draws, seeds))
     replicates = statistics(np.take_along_axis(totals, drawn_seeds[..., None], axis=1))
 
-    summary = {}
+    summary: dict[str, float] = {}
     for name, by_seed in statistics(by_patient.sum(axis=0)).items():
         point, means = by_seed.mean(), replicates[name].mean(axis=1)
         defined = means[~np.isnan(means)]

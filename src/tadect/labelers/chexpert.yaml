@@ -22,7 +22,7 @@ cues:
   hedge_after: ['(cannot|can not|not) (be )?(\w+ly )?(be )?(excluded|ruled out)']
   negation_after:
     - (not|no longer) (\w+ly )?(seen|identified|present|visualized|visible|evident|appreciated)
-    - (has|have|is|are|been) (\w+ly )?(resolved|removed|cleared|absent)
+    - (has|have|is|are|was|were|been) (\w+ly )?(resolved|removed|cleared|absent)
   negation_before:
     - "no"
     - not

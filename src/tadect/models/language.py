@@ -1,7 +1,6 @@
 """The base language model and its tokenizer."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
@@ -23,9 +22,7 @@ def _cannot_load(name: str, error: Exception) -> InputError:
 def load_language_model(name: str, dtype: torch.dtype) -> PreTrainedModel:
     try:
         model, report = AutoModelForCausalLM.from_pretrained(
-            Path(name).expanduser() if name.startswith("~") else name,
-            dtype=dtype,
-            output_loading_info=True,
+            name, dtype=dtype, output_loading_info=True
         )
     except (OSError, ValueError) as error:
         raise _cannot_load(name, error) from error
@@ -46,8 +43,7 @@ class ReportTokenizer:
 
     def __init__(self, name: str) -> None:
         try:
-            place = Path(name).expanduser() if name.startswith("~") else name
-            self.tokenizer = AutoTokenizer.from_pretrained(place)
+            self.tokenizer = AutoTokenizer.from_pretrained(name)
         except (OSError, ValueError) as error:
             raise _cannot_load(name, error) from error
         self.end: int = self.tokenizer.eos_token_id

@@ -34,7 +34,12 @@ class Batch(NamedTuple):
     step_interventions: int
 
     def to(self, device: str) -> "Batch":
-        return self._make(v.to(device) if isinstance(v, torch.Tensor) else v for v in self)
+        return self._replace(
+            images=self.images.to(device),
+            states=self.states.to(device),
+            inputs=self.inputs.to(device),
+            targets=self.targets.to(device),
+        )
 
 
 @dataclass(frozen=True)

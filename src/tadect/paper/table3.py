@@ -40,7 +40,7 @@ def write(results: Results, path: Path) -> None:
 
 def _row(results: Results, scored: Scored) -> dict[str, object]:
     reference, runs = scored.reference, scored.runs
-    by_seed = [] if scored.probabilities is None else scored.probabilities
+    by_seed = () if scored.probabilities is None else scored.probabilities
     errors = [calibration_error(p, reference.states, results.scoring.ece_bins) for p in by_seed]
     return {
         "block": reference.anchor.block,

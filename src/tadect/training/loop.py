@@ -79,7 +79,7 @@ def fit(task: Task[Part], settings: LoopSettings, best_path: Path, metrics: Path
 
 def _adamw(model: nn.Module, settings: LoopSettings) -> torch.optim.AdamW:
     trained = [weight for weight in model.parameters() if weight.requires_grad]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [weight for weight in trained if weight.ndim >= 2]},
         # Decay would pull gates shut and norms to 0.
         {"params": [weight for weight in trained if weight.ndim < 2], "weight_decay": 0.0},

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -54,8 +55,8 @@ def studies(settings: PhantomSettings) -> Iterator[Study]:
 
 
 def write_mimic(root: Path, settings: PhantomSettings) -> None:
-    images: list[dict[str, object]] = []
-    labels: dict[str, list[dict[str, object]]] = {source: [] for source in LABEL_FILES}
+    images: list[dict[str, Any]] = []
+    labels: dict[str, list[dict[str, Any]]] = {source: [] for source in LABEL_FILES}
     with ZipFile(root / "mimic-cxr-reports.zip", "w") as archive:
         for study in studies(settings):
             rng = np.random.default_rng([settings.seed, 1, study.number])
@@ -99,10 +100,10 @@ def write_mscxr(root: Path, settings: PhantomSettings) -> None:
     pd.DataFrame(rows).to_csv(root / "MS_CXR_Local_Alignment_v1.1.0.csv", index=False)
 
 
-def _write_images(root: Path, study: Study, rng: np.random.Generator) -> list[dict[str, object]]:
+def _write_images(root: Path, study: Study, rng: np.random.Generator) -> list[dict[str, Any]]:
     views = ["AP" if study.number % 3 else "PA"] + ["LATERAL"] * (study.number % 7 == 0)
     (root / study.folder).mkdir(parents=True, exist_ok=True)
-    rows: list[dict[str, object]] = []
+    rows: list[dict[str, Any]] = []
     for index, view in enumerate(views):
         pixels = radiograph([] if view == "LATERAL" else study.planted, study.shape, rng)
         path = root / study.folder / f"{study.dicom_id(index)}.jpg"
@@ -112,7 +113,7 @@ def _write_images(root: Path, study: Study, rng: np.random.Generator) -> list[di
     return rows
 
 
-def _cells(states: Mapping[str, State], source: str) -> dict[str, float | None]:
+def _cells(states: Mapping[str, State], source: str) -> dict[str, Any]:
     return {
         name: float(states[concept]) if concept in states else None
         for name, concept in LABEL_FILES[source][1].items()

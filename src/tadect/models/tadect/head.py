@@ -30,7 +30,7 @@ class AtomicHead(nn.Module):
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         # In float32: bf16 keeps too few digits for a margin of 0.05 between two passes.
-        with torch.autocast(tokens.device.type, enabled=False):
+        with torch.autocast("cuda" if tokens.is_cuda else "cpu", enabled=False):
             logits = self.scale * self.patch_logits(self.norm(tokens.float()))
             members = _region_members(*tokens.shape[1:3]).to(logits.device)
             log_weights = (members / members.sum(dim=1, keepdim=True)).log()
@@ -43,4 +43,5 @@ def _region_members(rows: int, columns: int) -> torch.Tensor:
     if min(rows, columns) < 3:
         raise InputError(f"{rows} x {columns} patches can't cover 9 regions. Raise `images.size`.")
     homes = [region_of_box(cell) for cell in grid_cells(rows, columns)]
-    return torch.tensor([[float(region in (home, GLOBAL)) for home in homes] for region in REGIONS])
+    members = [[float(region in (home, GLOBAL)) for home in homes] for region in REGIONS]
+    return torch.tensor(members, device="cpu")

@@ -46,7 +46,10 @@ class TaDect(nn.Module):
 
     def enable_gradient_checkpointing(self) -> None:
         self.classifier.vision.trunk.set_grad_checkpointing(True)
-        self.decoder.language.gradient_checkpointing_enable({"use_reentrant": False})
+        language = self.decoder.language
+        # transformers renamed this within the versions that we support.
+        enable = getattr(language, "activation_checkpointing_enable", None)
+        (enable or language.gradient_checkpointing_enable)({"use_reentrant": False})
 
     def own_weights(self) -> dict[str, torch.Tensor]:
         """All but the frozen language model."""

@@ -1,0 +1,43 @@
+import pytest
+
+from tadect.cli.layout import Layout
+from tadect.config.workflow import validate
+from tadect.schema.errors import InputError
+
+
+@pytest.mark.parametrize("overlay", ["demo", "smoke", "iu"])
+def test_each_overlay_is_valid_and_named_after_its_file(config, overlay):
+    assert Layout(config(overlay)).results == f"results/{overlay}"
+
+
+def test_each_modality_gets_the_papers_schedule(config):
+    cxr, ct = (validate(config()).run("tadect", modality).training for modality in ("cxr", "ct"))
+    assert (cxr.steps, cxr.batch, cxr.micro_batch) == (80_000, 64, 64)
+    assert (ct.steps, ct.batch, ct.micro_batch) == (40_000, 64, 8)
+
+
+def test_a_ct_setting_leaves_radiograph_runs_unchanged(config):
+    before, after = validate(config()), validate(config(images={"slices": {"ct": 64}}))
+    assert before.run("tadect", "cxr") == after.run("tadect", "cxr")
+    assert after.run("tadect", "ct").images.slices == 64
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"seed": [1]}, "unknown key 'seed'. Did you mean 'seeds'"),
+        ({"training": {"step": 3}}, "training: unknown key 'step'. Did you mean 'steps'"),
+        ({"methods": {"mine": {"modle": {}}}}, "methods.mine: unknown key 'modle'.*'model'"),
+        ({"runs": {"mimic": ["tadetc"]}}, "runs.mimic: unknown method 'tadetc'.*'tadect'"),
+        ({"runs": {"mimick": ["tadect"]}}, "unknown dataset 'mimick'.*'mimic'"),
+        ({"runs": {"mimic": [], "ctrate": []}}, "at least one method"),
+        ({"seeds": [1, 1]}, "seeds: a value is listed twice"),
+        ({"training": {"batch": 0}}, "training.batch: .*greater than 0"),
+        ({"name": "../up"}, "name: "),
+        ({"model": {"decoder": {"weights": None}}}, "set `decoder_pretraining`"),
+        ({"datasets": {"mimic": {"phantoms": {"studies": 50, "size": 64}}}}, "mscxr.phantoms"),
+    ],
+)
+def test_a_mistake_names_its_key_and_its_cure(config, changes, message):
+    with pytest.raises(InputError, match=message):
+        Layout(config(**changes))

@@ -1,0 +1,92 @@
+"""The tables of a four-study test set, worked by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tadect.evaluation.labelling import label_reports
+from tadect.evaluation.results import Results
+from tadect.paper.classes import classes
+from tadect.paper.figure2 import figure2
+from tadect.paper.table3 import table3
+from tadect.paper.table4 import table4
+from tadect.schema.errors import InputError
+from tadect.schema.mapping import label_tuple
+from tadect.schema.storage import write_json, write_parquet
+from tadect.schema.tables import tuple_frame
+
+# The labelers cover the first concept and not the second.
+CONCEPTS = ["cardiomegaly", "emphysema"]
+LABELS = {"trained": (1, 0), "a": (1, 1), "b": (1, 0), "c": (0, 0), "d": (0, -1)}
+PROBABILITIES = {
+    1: [[0.9, 0.2], [0.6, 0.7], [0.8, 0.1], [0.1, 0.9]],  # TP 2, FP 2, FN 1
+    2: [[0.9, 0.9], [0.9, 0.1], [0.1, 0.1], [0.1, 0.1]],  # all right
+}
+REPORTS = ["Possible cardiomegaly.", "", "No cardiomegaly.", "Clear lungs."]  # TP 1, FN 1
+
+
+@pytest.fixture
+def results(tmp_path, config):
+    rows = [
+        (study, "classifier", label_tuple(concept, state))
+        for study, states in LABELS.items()
+        for concept, state in zip(CONCEPTS, states, strict=True)
+    ]
+    write_parquet(tuple_frame(rows), tmp_path / "data/ctrate/tuples.parquet", "tuples")
+    examples = pd.DataFrame({"study_id": list(LABELS), "patient_id": list(LABELS)})
+    examples = examples.assign(split=["train", *["test"] * 4], label_sources="classifier")
+    write_parquet(examples, tmp_path / "data/ctrate/splits.parquet", "splits")
+    described = {"folder": tmp_path, "methods": {"ctrate": ["tadect"]}, "seeds": [1, 2]}
+    results = Results.described_by(described | {"scoring": config()["scoring"]})
+    for run, values in zip(results.runs("ctrate", "tadect"), PROBABILITIES.values(), strict=True):
+        slots = pd.DataFrame({"study_id": np.repeat(list("abcd"), 2), "concept": CONCEPTS * 4})
+        slots = slots.assign(anatomy_region_id="global", probability=np.ravel(values))
+        run.write(slots[::-1], "probabilities")
+        run.write(pd.DataFrame({"study_id": list("abcd"), "report": REPORTS}), "reports")
+        label_reports(run, ["chexpert", "negbio"])
+        record = {"synthetic": True, "vision": "v", "decoder": "d"}
+        record["settings"] = {"labels": {"section": "impression"}}
+        write_json(record, run.folder / "run.json", "run")
+    return results
+
+
+def test_table3_has_both_paths_and_trivial_rows_on_matching_concepts(results):
+    table = table3(results).set_index(["method", "path", "scope"])
+    assert table.f1.to_dict() == pytest.approx(
+        {
+            ("tadect", "native", "all"): (4 / 7 + 1) / 2,
+            ("always_positive", "native", "all"): 6 / 10,
+            ("prevalence", "native", "all"): 4 / 7,
+            ("tadect", "native", "labelers"): (4 / 5 + 1) / 2,
+            ("tadect", "parser", "labelers"): 2 / 3,
+            ("always_positive", "native", "labelers"): 4 / 6,
+            ("prevalence", "native", "labelers"): 4 / 6,
+        }
+    )
+    assert table.excluded["tadect", "native", "all"] == 1 / 8
+    assert np.isnan(table.ece["tadect", "parser", "labelers"])
+    assert set(table.data) == {"synthetic phantoms"}
+
+
+def test_table4_counts_the_first_seed(results):
+    row = table4(results).iloc[0]
+    assert [row.tp, row.fp, row.fn, row.n_pos, row.n_pred_pos] == [2, 2, 1, 3, 4]
+    assert row.f1_seed_sd == pytest.approx((1 - 4 / 7) / 2**0.5)
+
+
+def test_auroc_is_the_mean_over_seeds(results):
+    assert list(classes(results).auroc) == pytest.approx([(3 / 4 + 1) / 2, (1 / 2 + 1) / 2])
+
+
+def test_figure2_puts_the_mean_at_unsupported_and_miss(results):
+    panel = figure2(results).axes[0]
+    (marker,) = (line for line in panel.lines if line.get_label() == "tadect")
+    assert marker.get_xydata()[0] == pytest.approx([1 / 4, 1 / 6])
+    assert "synthetic" in panel.get_title()
+
+
+def test_a_study_without_a_prediction_is_an_error_and_not_a_smaller_mean(results):
+    run = results.runs("ctrate", "tadect")[1]
+    run.write(run.read("probabilities").query("study_id != 'c'"), "probabilities")
+    with pytest.raises(InputError, match="seed2 has no probability for 1 of 4 studies"):
+        table3(results)

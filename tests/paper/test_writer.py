@@ -1,0 +1,22 @@
+import pandas as pd
+
+from tadect.paper.writer import write_table
+
+
+def test_text_stays_text_and_intervals_share_a_cell(tmp_path):
+    row = {
+        "dataset": "iu",
+        "method": "a_b|<i> 5% & \\x",
+        "f1": 0.5,
+        "f1_low": 0.25,
+        "f1_high": 0.75,
+    }
+    frame = pd.DataFrame([row | {"ece": None, "data": "synthetic phantoms", "models": "m"}])
+    write_table(frame, tmp_path / "t.csv", "Title.")
+    assert pd.read_csv(tmp_path / "t.csv").iloc[0][list(row)].to_dict() == row
+    markdown, latex = (tmp_path / "t.md").read_text(), (tmp_path / "t.tex").read_text()
+    assert r"a_b\|\<i\> 5% \& \\x" in markdown
+    assert r"a\_b\textbar{}\textless{}i\textgreater{} 5\% \& \textbackslash{}x" in latex
+    for text in (markdown, latex):
+        assert "0.500 [0.250, 0.750]" in text and "synthetic phantoms" in text
+        assert "nan" not in text.lower()
