@@ -2,7 +2,7 @@
 rule table3:
     """A table or a figure, from stored predictions alone."""
     input:
-        layout.scored_files("tuples.parquet"),
+        layout.scored_files("reports.parquet", "tuples.parquet"),
     output:
         multiext(f"{RESULTS}/tables/table3", ".csv", ".md", ".tex"),
         multiext(f"{RESULTS}/tables/classes", ".csv", ".md", ".tex"),

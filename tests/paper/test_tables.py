@@ -65,6 +65,7 @@ def test_table3_has_both_paths_and_trivial_rows_on_matching_concepts(results):
     )
     assert table.excluded["tadect", "native", "all"] == 1 / 8
     assert np.isnan(table.ece["tadect", "parser", "labelers"])
+    assert table.distinct_reports.dropna().to_dict() == {("tadect", "parser", "labelers"): 4}
     assert set(table.data) == {"synthetic phantoms"}
 
 

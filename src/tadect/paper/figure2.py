@@ -14,7 +14,6 @@ from tadect.evaluation.results import Results, Scored
 from tadect.paper.style import method_colours, save_figure, use_style
 from tadect.paper.writer import provenance_note
 
-LIMITS = (-0.03, 1.03)
 PANEL_INCHES = 3.8
 
 
@@ -56,10 +55,12 @@ def _draw(panel: Axes, results: Results, scored: Scored, colour: str) -> None:
 
 def _label(panel: Axes, title: str) -> None:
     panel.set(xlabel="Unsupported-assertion rate", ylabel="Missed-finding rate", title=title)
-    panel.set(xlim=LIMITS, ylim=LIMITS)
+    # From 0, where a perfect model lies, to the worst point. With no points, the whole range.
+    right, upper = (limit if np.isfinite(limit) and limit > 0 else 1 for limit in panel.dataLim.max)
+    panel.set(xlim=(-0.03 * right, 1.05 * right), ylim=(-0.03 * upper, 1.05 * upper))
     top = panel.secondary_xaxis("top", functions=(_complement, _complement))
     top.set_xlabel("Precision")
-    panel.legend(frameon=False)
+    panel.legend(frameon=True)
 
 
 def _complement(rate: object) -> np.ndarray:

@@ -30,7 +30,7 @@ def table3(results: Results) -> pd.DataFrame:
         for anchor in DATASETS[dataset].anchors
         for scored in results.on_anchor(dataset, anchor)
     ]
-    frame = pd.DataFrame(rows).astype({"seeds": "Int64"})
+    frame = pd.DataFrame(rows).astype({"seeds": "Int64", "distinct_reports": "Int64"})
     return frame.sort_values("block", kind="stable", key=lambda block: block != "internal")
 
 
@@ -56,5 +56,14 @@ def _row(results: Results, scored: Scored) -> dict[str, object]:
         **results.intervals(scored.outcomes.sum(axis=2), reference.studies, rates),
         "ece": np.mean(errors) if errors else np.nan,
         "excluded": 1 - evaluable(reference.states).mean(),
+        "distinct_reports": _distinct_reports(scored),
         **results.provenance(reference.dataset, runs),
     }
+
+
+def _distinct_reports(scored: Scored) -> int | None:
+    """The fewest of any seed. One normal report for everybody can still beat the trivial rows."""
+    if scored.path != "parser":
+        return None
+    by_seed = (run.read("reports").set_index("study_id")["report"] for run in scored.runs)
+    return min(reports[scored.reference.study_ids].nunique() for reports in by_seed)
