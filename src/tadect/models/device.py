@@ -23,7 +23,7 @@ class Device:
         return cls("cuda", dtype, loader_workers=threads - 1)
 
     def autocast(self) -> torch.autocast:
-        # With the cache on, casts made during a no-grad decode would be reused by the text loss,
-        # and the adapters would silently get no gradient.
+        # No cache: a cast kept from the no-grad decode must never reach the text loss, where it
+        # would leave the adapters without a gradient.
         enabled = self.dtype != torch.float32
         return torch.autocast(self.name, torch.bfloat16, enabled=enabled, cache_enabled=False)
