@@ -6,12 +6,13 @@ import pytest
 import torch
 
 from tadect.config.run import CounterfactualSettings
+from tadect.evaluation.metrics import prevalence
 from tadect.models.language import IGNORED
 from tadect.objective.completeness import completeness_loss
 from tadect.objective.counterfactual import counterfactual_loss
 from tadect.objective.minimax import anchor_gate, minimax_loss
 from tadect.objective.occlusion import intervention_sets, occlude
-from tadect.objective.structured import prevalence, slot_weights, structured_loss
+from tadect.objective.structured import slot_weights, structured_loss
 from tadect.objective.text import text_loss
 from tadect.schema.regions import grid_cells
 from tadect.schema.tuples import State
@@ -28,7 +29,7 @@ def test_eq_3_weighs_only_the_evaluable_slots():
 
 def test_weights_are_the_inverse_root_of_prevalence_with_a_mean_of_1():
     states = torch.tensor([[POS, POS], [NEG, BLANK], [NEG, UNSURE], [NEG, BLANK]])
-    assert prevalence(states).tolist() == [0.25, 1.0]
+    assert prevalence(states.numpy()).tolist() == [0.25, 1.0]
     # 1/sqrt(0.04) = 5 and 1/sqrt(0.25) = 2, whose mean is 3.5.
     weights = slot_weights(torch.tensor([0.039, 0.249]), epsilon=0.001)
     assert weights.tolist() == pytest.approx([5 / 3.5, 2 / 3.5])

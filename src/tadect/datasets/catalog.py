@@ -77,7 +77,7 @@ DATASETS = {
 
 
 def check_names(settings: WorkflowSettings) -> None:
-    """The config names only datasets that we can read, and describes each that it trains on."""
+    """The config names only datasets that we can read, and gives each one source."""
     trainable = [name for name, dataset in DATASETS.items() if dataset.anchors]
     for key, names, known in (
         ("datasets", settings.datasets, list(DATASETS)),

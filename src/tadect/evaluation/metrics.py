@@ -10,6 +10,11 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return numerator / np.where(denominator == 0, np.nan, denominator)
 
 
+def prevalence(states: np.ndarray) -> np.ndarray:
+    """[concept]: the positive share of the evaluable labels. As a prior, it is 0 without any."""
+    return (states == State.POSITIVE).sum(axis=0) / evaluable(states).sum(axis=0).clip(min=1)
+
+
 def outcomes(predicted: np.ndarray, states: np.ndarray) -> np.ndarray:
     """Eqs. 10 and 11, slot by slot: [..., 3] flags for TP, FP and FN."""
     positive, negative = states == State.POSITIVE, states == State.NEGATIVE

@@ -13,12 +13,11 @@ from tadect.config.workflow import ScoringSettings
 from tadect.datasets.catalog import DATASETS, Anchor
 from tadect.datasets.cohort import Cohort, labelled_by
 from tadect.evaluation.bootstrap import Statistics, intervals
-from tadect.evaluation.metrics import outcomes, ratio
+from tadect.evaluation.metrics import outcomes, prevalence
 from tadect.evaluation.stored import StoredRun
 from tadect.labelers import LABELERS
 from tadect.schema.errors import InputError
-from tadect.schema.mapping import evaluable, native_indicator, parser_indicator
-from tadect.schema.tuples import State
+from tadect.schema.mapping import native_indicator, parser_indicator
 
 
 @dataclass(frozen=True)
@@ -147,9 +146,7 @@ class Results:
             reference.anchor.blanks,
             self.scoring.precedence,
         )
-        positives = (trained_on == State.POSITIVE).sum(axis=0)
-        prevalence = np.nan_to_num(ratio(positives, evaluable(trained_on).sum(axis=0)))
-        for method, constant in (("always_positive", 1.0), ("prevalence", prevalence)):
+        for method, constant in (("always_positive", 1.0), ("prevalence", prevalence(trained_on))):
             probabilities = np.full((1, *reference.states.shape), constant)
             yield self._thresholded(reference, method, probabilities, [])
 

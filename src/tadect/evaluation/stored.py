@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tadect.datasets.release import read_table
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import Precedence
 from tadect.schema.regions import GLOBAL
-from tadect.schema.storage import read_json, read_parquet, write_parquet
+from tadect.schema.storage import read_json, write_parquet
 from tadect.schema.tables import state_matrix
 
 
@@ -27,7 +28,7 @@ class StoredRun:
         return read_json(self.folder / "run.json", "run")
 
     def read(self, kind: str) -> pd.DataFrame:
-        return read_parquet(self.folder / f"{kind}.parquet", kind)
+        return read_table(self.folder, kind)
 
     def write(self, frame: pd.DataFrame, kind: str) -> None:
         write_parquet(frame, self.folder / f"{kind}.parquet", kind)

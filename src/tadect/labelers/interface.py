@@ -11,9 +11,6 @@ from tadect.schema.concepts import NO_FINDING
 from tadect.schema.mapping import resolve
 from tadect.schema.tuples import State
 
-OTHER_ABNORMALITY = "other_diseases"
-"""Stands for any finding outside a labeler's concepts. It only serves to cancel No Finding."""
-
 
 @dataclass(frozen=True)
 class Mention:

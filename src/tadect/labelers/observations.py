@@ -33,7 +33,7 @@ _SIZES = scanner({"normal": _RULES["normal_size"], "large": _RULES["large_size"]
 _HEADINGS = scanner(
     {kind: [f"{name} ?:" for name in _RULES[f"{kind}_headings"]] for kind in ("referral", "report")}
 )
-# A full stop inside a number ends nothing; a list number without one still starts a sentence.
+# A full stop inside a number ends nothing.
 _SENTENCE_END = re.compile(r"[!?;]|\.(?!\d)|(?<!\d)\.|\n[ \t]*\n")
 SIZE_WORD_REACH = 70
 

@@ -47,7 +47,7 @@ findings:
     - stents?
     - drains?
     - port
-  other_diseases:
+  other_diseases: # outside the 14 observations; these only cancel No Finding
     - emphysema(tous)?
     - copd
     - hyper(expan|inflat)(ded|sion|ed|ion)

@@ -6,12 +6,6 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from tadect.schema.tuples import State
 
 
-def prevalence(states: torch.Tensor) -> torch.Tensor:
-    """[concept]: the positive share of the evaluable labels, and 0 where there are none."""
-    positives = (states == State.POSITIVE).sum(dim=0)
-    return positives / (positives + (states == State.NEGATIVE).sum(dim=0)).clamp(min=1)
-
-
 def slot_weights(prevalence: torch.Tensor, epsilon: float) -> torch.Tensor:
     """w ∝ 1 / sqrt(prevalence + epsilon), scaled to a mean of 1."""
     weights = (prevalence + epsilon).rsqrt()

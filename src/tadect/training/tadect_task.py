@@ -15,12 +15,12 @@ from tadect.datasets.catalog import DATASETS
 from tadect.datasets.cohort import Cohort, target_texts
 from tadect.datasets.images import ImageSource
 from tadect.evaluation.inference import Inference
-from tadect.evaluation.metrics import outcomes, rates
+from tadect.evaluation.metrics import outcomes, prevalence, rates
 from tadect.labelers import LABELERS
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer, load_language_model
 from tadect.models.tadect.model import TaDect
-from tadect.objective.structured import prevalence, slot_weights
+from tadect.objective.structured import slot_weights
 from tadect.objective.total import Batch, Objective
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import native_indicator
@@ -56,7 +56,7 @@ class TaDectTask:
                 f"The validation split of {cohort.dataset} has no positive label, so F1 can't "
                 "choose a checkpoint. Check the label files, or use more studies."
             )
-        shares = prevalence(torch.from_numpy(states))
+        shares = torch.from_numpy(prevalence(states)).float()
         _warn_of_one_sided(concepts, shares)
 
         torch.manual_seed(seed)

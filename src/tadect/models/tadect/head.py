@@ -32,16 +32,16 @@ class AtomicHead(nn.Module):
         # In float32: bf16 keeps too few digits for a margin of 0.05 between two passes.
         with torch.autocast("cuda" if tokens.is_cuda else "cpu", enabled=False):
             logits = self.scale * self.patch_logits(self.norm(tokens.float()))
-            members = _region_members(*tokens.shape[1:3]).to(logits.device)
-            log_weights = (members / members.sum(dim=1, keepdim=True)).log()
+            log_weights = _log_weights(tokens.shape[1], tokens.shape[2], logits.device)
             return (logits.flatten(1, 2).mT[:, :, None] + log_weights).logsumexp(dim=-1)
 
 
 @cache
-def _region_members(rows: int, columns: int) -> torch.Tensor:
-    """[region, patch]: 1 where the patch's centre lies in the region."""
+def _log_weights(rows: int, columns: int, device: torch.device) -> torch.Tensor:
+    """[region, patch]: the log of each patch's share in the mean of the regions of its centre."""
     if min(rows, columns) < 3:
         raise InputError(f"{rows} x {columns} patches can't cover 9 regions. Raise `images.size`.")
     homes = [region_of_box(cell) for cell in grid_cells(rows, columns)]
     members = [[float(region in (home, GLOBAL)) for home in homes] for region in REGIONS]
-    return torch.tensor(members, device="cpu")
+    inside = torch.tensor(members, device=device)
+    return (inside / inside.sum(dim=1, keepdim=True)).log()
