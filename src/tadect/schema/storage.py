@@ -27,6 +27,7 @@ FORMAT_VERSIONS = {
     "reports": 1,
     "grid_occlusion": 1,
     "box_occlusion": 1,
+    "benchmark": 1,
 }
 
 

@@ -1,0 +1,31 @@
+"""Run a benchmark, and write its figures as JSON."""
+
+import json
+import os
+import platform
+from argparse import ArgumentParser, Namespace
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
+
+from tadect import bench
+
+
+def declare(parser: ArgumentParser) -> None:
+    cases = parser.add_subparsers(required=True, metavar="NAME", dest="name")
+    for found in iter_modules(bench.__path__):
+        module = import_module(f"{bench.__name__}.{found.name}")
+        case = cases.add_parser(found.name, help=module.__doc__, description=module.__doc__)
+        case.add_argument("--out", metavar="FILE", type=Path, help="also write the JSON here")
+        module.declare(case)
+        case.set_defaults(measure=module.measure)
+
+
+def run(options: Namespace) -> None:
+    from tadect.schema.storage import write_json
+
+    machine = {"system": platform.platform(), "cores": os.cpu_count()}
+    figures = {"benchmark": options.name, "machine": machine, **options.measure(options)}
+    print(json.dumps(figures, indent=2))
+    if options.out:
+        write_json(figures, options.out, "benchmark")

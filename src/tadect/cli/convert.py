@@ -1,0 +1,20 @@
+"""Turn a release into parquet tables."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("dataset", metavar="DATASET", help="mimic, mscxr, ctrate or iu")
+    parser.add_argument("root", metavar="ROOT", type=Path, help="the download; only read")
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True)
+    parser.add_argument("--reports", type=Path, help="mimic: the reports, if not in ROOT")
+    parser.add_argument("--split-file", type=Path, help="iu: R2Gen's annotation.json")
+
+
+def run(options: Namespace) -> None:
+    from tadect.config.workflow import DatasetSettings
+    from tadect.datasets.release import convert
+
+    source = DatasetSettings(reports=options.reports, split_file=options.split_file)
+    convert(options.dataset, options.root, source, options.out)
