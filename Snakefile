@@ -10,6 +10,8 @@ configfile: Path(workflow.basedir, "config", "config.yaml")
 
 include: "rules/setup.smk"
 include: "rules/data.smk"
+include: "rules/cache.smk"
+include: "rules/describe.smk"
 include: "rules/train.smk"
 include: "rules/evaluate.smk"
 include: "rules/paper.smk"
@@ -19,7 +21,9 @@ rule all:
     default_target: True
     input:
         rules.data.input,
-        rules.table3.output,
-        rules.table4.output,
-        rules.occlusion.output,
-        rules.figure2.output,
+        [rule.output for rule in (rules.table1, rules.table2, rules.table5)],
+        [
+            rule.output
+            for rule in (rules.table3, rules.table4, rules.occlusion, rules.figure2)
+            if layout.methods
+        ],

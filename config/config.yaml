@@ -5,20 +5,33 @@
 name: paper
 seeds: [1, 2, 3, 4, 5]
 
+# A dataset without a root is left out, with its runs.
 datasets:
+  chexpert:
+    root: null # CheXpert-v1.0 or CheXpert-v1.0-small, or the folder above
+    reports: null # df_chexpert_plus_240401.csv, if not in the root
+    test_set: null # CheXlocalize's CheXpert folder, if not in the root
   mimic:
-    root: null # MIMIC-CXR-JPG 2.1.0
+    root: null # MIMIC-CXR-JPG 2.1.0 or 2.0.0
     reports: null # mimic-cxr-reports.zip or its unpacked folder, if not in the root
   mscxr:
     root: null
+  vindr:
+    root: null # from PhysioNet or from Kaggle
   ctrate:
     root: null # the folder that holds dataset/
 
 splits:
   deoverlap: studies
   validation_share: 0.05 # ours
+  holdout_studies: 4800
+
+cache:
+  shards: { chexpert: 16, mimic: 16, vindr: 8, ctrate: 128 } # any other dataset has one
+  max_excluded_share: 0.01
 
 runs:
+  chexpert: [tadect, direct, no_dual, single, grounding]
   mimic: [tadect, direct, no_dual, single, grounding]
   ctrate: [tadect, direct]
 

@@ -5,13 +5,25 @@ seeds: [1, 2]
 datasets:
   mimic: { root: null, reports: null, phantoms: &phantoms { studies: 2000, size: 128 } }
   mscxr: { root: null, phantoms: *phantoms }
+  chexpert: { root: null, reports: null, test_set: null, phantoms: { studies: 200, size: 128 } }
+  vindr: { root: null, phantoms: { studies: 100, size: 128 } }
+  ctrate: { root: null, phantoms: { studies: 60, size: 64 } }
+
+splits:
+  validation_share: 0.2
+  holdout_studies: 20
+
+cache:
+  shards: { chexpert: 1, mimic: 2, vindr: 1, ctrate: 1 }
 
 runs:
+  chexpert: []
   mimic: [tadect, direct]
   ctrate: []
 
 images:
   size: 72
+  slices: { ct: 8 }
 
 model:
   vision: # 9 x 9 patches; from scratch, convolutions learn in far fewer steps than a ViT

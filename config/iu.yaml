@@ -8,6 +8,7 @@ datasets:
     split_file: null # R2Gen's annotation.json, to use its split
 
 runs:
+  chexpert: []
   mimic: []
   ctrate: []
   iu: [tadect]

@@ -5,12 +5,20 @@ seeds: [1]
 datasets:
   mimic: { root: null, reports: null, phantoms: &phantoms { studies: 80, size: 48 } }
   mscxr: { root: null, phantoms: *phantoms }
+  chexpert: { root: null, reports: null, test_set: null, phantoms: { studies: 60, size: 48 } }
+  vindr: { root: null, phantoms: { studies: 20, size: 48 } }
   ctrate: { root: null, phantoms: { studies: 40, size: 32 } }
 
 splits:
   validation_share: 0.3
+  holdout_studies: 6
+
+cache:
+  shards: { chexpert: 1, mimic: 2, vindr: 1, ctrate: 1 }
+  max_excluded_share: 0.05
 
 runs:
+  chexpert: [tadect]
   mimic: [tadect, direct]
   ctrate: [tadect]
 

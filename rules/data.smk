@@ -22,6 +22,7 @@ rule convert:
         phantoms=lambda w: layout.phantoms(w.dataset),
     output:
         [f"{DATA}/{kind}.parquet" for kind in ("studies", "images", "tuples", "boxes")],
+        f"{DATA}/conversion.json",
     params:
         root=lambda w: layout.root(w.dataset),
         source=lambda w: layout.source(w.dataset).record(),
@@ -42,12 +43,11 @@ rule splits:
     input:
         studies=f"{DATA}/studies.parquet",
         images=f"{DATA}/images.parquet",
-        held_out=lambda w: layout.held_out_files(w.dataset, "studies", "images"),
+        held_out=lambda w: layout.data_files(layout.held_out(w.dataset), "studies", "images"),
     output:
         f"{DATA}/splits.parquet",
         f"{DATA}/splits.json",
     params:
-        root=lambda w: layout.root(w.dataset),
         settings=lambda w: layout.split_settings(w.dataset),
     log:
         f"{LOGS}/splits/{{dataset}}.log",
@@ -59,8 +59,3 @@ rule splits:
         "../envs/tadect.yaml"
     script:
         "../workflow/scripts/splits.py"
-
-
-rule data:
-    input:
-        [layout.data_files(dataset, "splits") for dataset in layout.methods],

@@ -3,6 +3,8 @@ rule predict:
     input:
         splits=f"{DATA}/splits.parquet",
         tuples=f"{DATA}/tuples.parquet",
+        exclusions=f"{DATA}/exclusions.parquet",
+        images=lambda w: layout.cache_index(w.dataset, w.method),
         checkpoint=f"{RUN}/model.safetensors",
         decoder=lambda w: layout.pretrained_here(w.dataset, w.method),
     output:
@@ -10,7 +12,6 @@ rule predict:
         f"{RUN}/reports.parquet",
         f"{RUN}/grid_occlusion.parquet",
     params:
-        root=lambda w: layout.root(w.dataset),
         decoder=lambda w: layout.decoder(w.dataset, w.method),
         decoding=SETTINGS.decoding.record(),
     log:
@@ -29,11 +30,10 @@ rule occlude_boxes:
     """Hide each held-out box, and an equal box elsewhere."""
     input:
         checkpoint=f"{RUN}/model.safetensors",
-        held_out=lambda w: layout.held_out_files(w.dataset, "studies", "images", "boxes"),
+        held_out=lambda w: layout.data_files(layout.held_out(w.dataset), "splits", "boxes"),
+        images=lambda w: layout.cache_index(layout.held_out(w.dataset), w.method),
     output:
         f"{RUN}/box_occlusion.parquet",
-    params:
-        root=lambda w: layout.root(w.dataset),
     log:
         f"{RUN}/logs/occlude_boxes.log",
     threads: PREDICT.threads

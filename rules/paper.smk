@@ -2,7 +2,7 @@
 rule table3:
     """A table or a figure, from stored predictions alone."""
     input:
-        layout.scored_files("reports.parquet", "tuples.parquet"),
+        lambda w: layout.scored_files("reports.parquet", "tuples.parquet"),
     output:
         multiext(f"{RESULTS}/tables/table3", ".csv", ".md", ".tex"),
         multiext(f"{RESULTS}/tables/classes", ".csv", ".md", ".tex"),
@@ -22,7 +22,7 @@ rule table3:
 
 use rule table3 as table4 with:
     input:
-        layout.scored_files(),
+        lambda w: layout.scored_files(),
     output:
         multiext(f"{RESULTS}/tables/table4", ".csv", ".md", ".tex"),
     log:
@@ -31,7 +31,7 @@ use rule table3 as table4 with:
 
 use rule table3 as occlusion with:
     input:
-        layout.scored_files("grid_occlusion.parquet"),
+        lambda w: layout.scored_files("grid_occlusion.parquet"),
         layout.run_files("box_occlusion.parquet", boxed_only=True),
     output:
         multiext(f"{RESULTS}/tables/occlusion", ".csv", ".md", ".tex"),
@@ -41,7 +41,7 @@ use rule table3 as occlusion with:
 
 use rule table3 as figure2 with:
     input:
-        layout.scored_files(),
+        lambda w: layout.scored_files(),
     output:
         multiext(f"{RESULTS}/figures/figure2", ".pdf", ".png"),
     log:

@@ -1,6 +1,7 @@
 from snakemake.exceptions import WorkflowError
 
-from tadect.cli.layout import Layout, results_name
+from tadect.cli.layout import Layout
+from tadect.config.files import results_name
 from tadect.schema.errors import InputError
 
 config["name"] = results_name(
@@ -20,13 +21,17 @@ LOGS = f"{RESULTS}/logs"
 
 
 wildcard_constraints:
-    dataset=r"[a-z]+",
+    dataset=r"[a-z][a-z0-9_]*",
+    cache=r"\d+px[^/]*",
+    shard=r"\d{3}-of-\d{3}",
     method=r"[\w.-]+",
     seed=r"\d+",
 
 
 # A dry run skips this, and so needs no data. Neither do tables from stored predictions.
 onstart:
+    for omission in layout.omissions():
+        logger.warning(omission)
     try:
         layout.require(
             job.wildcards.dataset

@@ -3,6 +3,7 @@ rule pretrain_decoder:
     input:
         splits=f"{DATA}/splits.parquet",
         tuples=f"{DATA}/tuples.parquet",
+        exclusions=f"{DATA}/exclusions.parquet",
     output:
         directory(f"{RESULTS}/decoders/{{dataset}}"),
     params:
@@ -25,12 +26,13 @@ rule train:
     input:
         splits=f"{DATA}/splits.parquet",
         tuples=f"{DATA}/tuples.parquet",
+        exclusions=f"{DATA}/exclusions.parquet",
+        images=lambda w: layout.cache_index(w.dataset, w.method),
         decoder=lambda w: layout.pretrained_here(w.dataset, w.method),
     output:
         checkpoint=f"{RUN}/model.safetensors",
         record=f"{RUN}/run.json",
     params:
-        root=lambda w: layout.root(w.dataset),
         decoder=lambda w: layout.decoder(w.dataset, w.method),
         settings=lambda w: layout.run(w.dataset, w.method).record(),
         synthetic=lambda w: bool(layout.phantoms(w.dataset)),

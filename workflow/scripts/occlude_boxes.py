@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from tadect.cli.jobs import logged_to
+from tadect.datasets.cache.reading import ImageCache
 from tadect.evaluation.evidence import occlude_boxes
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
@@ -9,6 +10,6 @@ with logged_to(snakemake.log[0]):
     occlude_boxes(
         StoredRun(Path(snakemake.input.checkpoint).parent),
         Path(snakemake.input.held_out[0]).parent,
-        Path(snakemake.params.root),
+        ImageCache(Path(snakemake.input.images[0])),
         Device.claim(snakemake.threads),
     )

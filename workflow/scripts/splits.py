@@ -6,7 +6,6 @@ from tadect.datasets.splits import write_splits
 with logged_to(snakemake.log[0]):
     write_splits(
         snakemake.wildcards.dataset,
-        Path(snakemake.params.root),
         Path(snakemake.input.studies).parent,
         **snakemake.params.settings,
     )

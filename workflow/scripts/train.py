@@ -2,6 +2,7 @@ from pathlib import Path
 
 from tadect.cli.jobs import logged_to
 from tadect.config.run import RunSettings
+from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
@@ -12,7 +13,7 @@ with logged_to(snakemake.log.job):
         StoredRun(Path(snakemake.output.checkpoint).parent),
         RunSettings(**snakemake.params.settings),
         Cohort.read(snakemake.wildcards.dataset, Path(snakemake.input.splits).parent),
-        Path(snakemake.params.root),
+        ImageCache(Path(snakemake.input.images[0])),
         snakemake.params.decoder,
         int(snakemake.wildcards.seed),
         snakemake.params.synthetic,

@@ -5,10 +5,13 @@ from pathlib import Path
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("dataset", metavar="DATASET", help="mimic, mscxr, ctrate or iu")
+    parser.add_argument(
+        "dataset", metavar="DATASET", help="chexpert, mimic, mscxr, vindr, ctrate, iu or manifest"
+    )
     parser.add_argument("root", metavar="ROOT", type=Path, help="the download; only read")
     parser.add_argument("--out", metavar="DIR", type=Path, required=True)
-    parser.add_argument("--reports", type=Path, help="mimic: the reports, if not in ROOT")
+    parser.add_argument("--reports", type=Path, help="mimic, chexpert: the reports, if elsewhere")
+    parser.add_argument("--test-set", type=Path, help="chexpert: the test set, if elsewhere")
     parser.add_argument("--split-file", type=Path, help="iu: R2Gen's annotation.json")
 
 
@@ -16,5 +19,7 @@ def run(options: Namespace) -> None:
     from tadect.config.workflow import DatasetSettings
     from tadect.datasets.release import convert
 
-    source = DatasetSettings(reports=options.reports, split_file=options.split_file)
+    source = DatasetSettings(
+        reports=options.reports, split_file=options.split_file, test_set=options.test_set
+    )
     convert(options.dataset, options.root, source, options.out)

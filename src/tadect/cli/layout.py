@@ -1,54 +1,24 @@
-"""What the Snakefile asks of the config: where things go, and what each rule depends on."""
+"""What the Snakefile asks of the config about runs: where they go, and what each depends on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tadect.cli.data_layout import DataLayout
 from tadect.config.run import RunSettings
-from tadect.config.workflow import DatasetSettings, validate
-from tadect.datasets.catalog import DATASETS, check_names, require
+from tadect.config.workflow import validate
 from tadect.schema.errors import InputError
 
 
-class Layout:
+class Layout(DataLayout):
     def __init__(self, config: Mapping[str, Any]) -> None:
-        self.settings = validate(config)
-        check_names(self.settings)
-        self.results = f"results/{self.settings.name}"
-        self.methods = {name: list(names) for name, names in self.settings.runs.items() if names}
+        super().__init__(validate(config))
         for dataset, methods in self.methods.items():
             for method in methods:
                 self._check_decoder(dataset, method)
 
-    def source(self, dataset: str) -> DatasetSettings:
-        return self.settings.datasets.get(dataset, DatasetSettings())
-
-    def require(self, datasets: Iterable[str]) -> None:
-        require((name, self.source(name)) for name in sorted(set(datasets)))
-
-    def phantoms(self, dataset: str) -> list[str]:
-        """The folder that a rule must draw first, if any."""
-        return [f"{self.results}/phantoms/{dataset}"] if self.source(dataset).phantoms else []
-
-    def root(self, dataset: str) -> str:
-        return next(iter(self.phantoms(dataset)), str(self.source(dataset).root or ""))
-
-    def data_files(self, dataset: str | None, *kinds: str) -> list[str]:
-        return [f"{self.results}/data/{dataset}/{kind}.parquet" for kind in kinds if dataset]
-
-    def held_out_files(self, dataset: str, *kinds: str) -> list[str]:
-        return self.data_files(DATASETS[dataset].held_out, *kinds)
-
-    def split_settings(self, dataset: str) -> dict[str, Any]:
-        """Only the keys that act on this dataset, so that the others retrain none of its runs."""
-        known, splits = DATASETS[dataset], self.settings.splits
-        return {
-            "deoverlap_by": splits.deoverlap if known.held_out else None,
-            "validation_share": splits.validation_share if known.lacks_validation else None,
-        }
-
-    def run(self, dataset: str, method: str) -> RunSettings:
-        return self.settings.run(method, DATASETS[dataset].modality)
+    def run(self, dataset: str, method: str | None) -> RunSettings:
+        return self.settings.run(method, self.modality(dataset))
 
     def pretrained_here(self, dataset: str, method: str) -> list[str]:
         """The decoder that a rule must pretrain first, if the config names none to download."""
@@ -60,7 +30,7 @@ class Layout:
         return str(Path(named).expanduser()) if named else self.pretrained_here(dataset, method)[0]
 
     def pretraining(self, dataset: str) -> dict[str, Any]:
-        shared = self.settings.run(None, DATASETS[dataset].modality)
+        shared = self.run(dataset, None)
         assert shared.model.decoder.shape and self.settings.decoder_pretraining
         return {
             "section": shared.labels.section,
@@ -73,7 +43,7 @@ class Layout:
         return [
             f"{self.results}/runs/{dataset}/{method}/seed{seed}/{name}"
             for dataset, methods in self.methods.items()
-            if DATASETS[dataset].held_out or not boxed_only
+            if self.held_out(dataset) or not boxed_only
             for method in methods
             for seed in self.settings.seeds
             for name in names
@@ -81,7 +51,9 @@ class Layout:
 
     def scored_files(self, *names: str) -> list[str]:
         """What any table reads, and the named files of every run besides."""
-        labels = [path for d in self.methods for path in self.data_files(d, "splits", "tuples")]
+        if not self.methods:
+            raise InputError("This target needs runs, but no dataset under `runs` has a root.")
+        labels = [path for dataset in self.methods for path in self.cohort_files(dataset)]
         return labels + self.run_files("run.json", "probabilities.parquet", *names)
 
     def scoring(self) -> dict[str, Any]:
@@ -89,22 +61,16 @@ class Layout:
         return {
             "folder": self.results,
             "methods": self.methods,
+            "boxed": [dataset for dataset in self.methods if self.held_out(dataset)],
             "seeds": list(self.settings.seeds),
             "scoring": self.settings.scoring.record(),
         }
 
     def _check_decoder(self, dataset: str, method: str) -> None:
-        own = self.run(dataset, method).model.decoder
-        shared = self.settings.run(None, DATASETS[dataset].modality).model.decoder
+        own, shared = (self.run(dataset, name).model.decoder for name in (method, None))
         if own.weights is None and not (self.settings.decoder_pretraining and own == shared):
             raise InputError(
                 f"Invalid config. Method '{method}' names no `model.decoder.weights`, so one "
                 "decoder is pretrained for all methods: set `decoder_pretraining`, and set "
                 "`model.decoder` at the top level only."
             )
-
-
-def results_name(overlays: Iterable[Path], overrides: Mapping[str, Any], default: str) -> str:
-    """An overlay without a `name` is named after its file, so it replaces no other results."""
-    stems = [Path(path).stem for path in overlays]
-    return str(overrides.get("name", stems[-1] if stems else default))

@@ -29,18 +29,27 @@ class PhantomSettings(Section):
     studies: Annotated[int, Field(ge=20)]
     size: Annotated[int, Field(ge=32)]
     seed: NonNegativeInt = 0
+    edition: str | None = None
 
 
 class DatasetSettings(Section):
     root: UserPath | None = None
     reports: UserPath | None = None
     split_file: UserPath | None = None
+    test_set: UserPath | None = None
+    modality: Modality | None = None
     phantoms: PhantomSettings | None = None
 
 
 class SplitSettings(Section):
     deoverlap: Literal["studies", "patients"]
     validation_share: Share
+    holdout_studies: PositiveInt
+
+
+class CacheSettings(Section):
+    shards: dict[str, Annotated[int, Field(ge=1, le=999)]]
+    max_excluded_share: Share
 
 
 class DecodingSettings(Section):
@@ -74,6 +83,7 @@ class WorkflowSettings(Section):
     seeds: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1), Distinct]
     datasets: dict[str, DatasetSettings]
     splits: SplitSettings
+    cache: CacheSettings
     runs: dict[str, Annotated[tuple[FolderName, ...], Distinct]]
     methods: dict[FolderName, dict[str, Any]]
     # Typed by `run`, once a method and a modality have been applied.

@@ -1,127 +1,167 @@
 """What we know of each dataset before opening it. Parsing the Snakefile imports this."""
 
-from collections.abc import Iterable
+import re
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Literal
 
 from tadect.config.overlays import Modality
 from tadect.config.section import unknown
-from tadect.config.workflow import DatasetSettings, WorkflowSettings
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import BlankPolicy
 
 
 @dataclass(frozen=True)
 class Anchor:
-    """The test labels that a block of Table 3 is scored against."""
+    """Test labels to score against. A download may lack some of its dataset's anchors."""
 
     name: str
     sources: tuple[str, ...]
     blanks: BlankPolicy
+    raters: str
     block: str = "internal"
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A dataset's reader is the function `read` in the module of the same name."""
-
+    reader: str
+    """The module of this package whose function `read` converts it."""
     title: str
     url: str
     landmarks: tuple[str, ...]
     """Glob patterns, of which at least one matches under a true root."""
-    modality: Modality = "cxr"
+    anchors: tuple[Anchor, ...]
+    """The first that a download has is its primary one."""
     training_sources: tuple[str, ...] = ()
-    anchors: tuple[Anchor, ...] = ()
-    """The first is the primary one."""
+    """Without any, the dataset is only tested on."""
+    text: str = "reports"
+    modality: Modality = "cxr"
+    editions: tuple[str, ...] = ()
+    """The layouts that its phantoms can take besides the usual one."""
+    keys: tuple[str, ...] = ("phantoms",)
+    """The keys of `datasets.<name>` that it reads, besides `root`."""
+    lacks: Literal["validation", "test and validation"] | None = None
+    """What must be cut from its training part."""
+    has_boxes: bool = False
     held_out: str | None = None
     """The dataset of boxes drawn on this one's images, whose studies must not be trained on."""
-    lacks_validation: bool = False
-    has_phantoms: bool = True
+    images_of: str | None = None
+    """The dataset under whose root this one's images lie."""
 
 
 DATASETS = {
+    "chexpert": Dataset(
+        reader="chexpert",
+        title="CheXpert",
+        url="https://stanfordmlgroup.github.io/competitions/chexpert/",
+        landmarks=("train.csv*", "CheXpert-v1.0*/train.csv*", "df_chexpert_plus_*.csv*"),
+        training_sources=("chexpert", "chexbert"),
+        anchors=(
+            Anchor("hold-out", ("chexpert",), "excluded", "the CheXpert labeler, on the report"),
+            Anchor("hold-out by CheXbert", ("chexbert",), "excluded", "CheXbert, on the report"),
+            Anchor(
+                "radiologists' test set",
+                ("radiologists_test",),
+                "excluded",
+                "the vote of 5 radiologists, on the image",
+                "secondary",
+            ),
+            Anchor(
+                "radiologists' validation set",
+                ("radiologists_valid",),
+                "excluded",
+                "the vote of 3 radiologists, on the image",
+                "secondary",
+            ),
+        ),
+        text="reports, from CheXpert Plus",
+        editions=("full", "plus"),
+        keys=("phantoms", "reports", "test_set"),
+        lacks="test and validation",
+    ),
     "mimic": Dataset(
+        reader="mimic",
         title="MIMIC-CXR-JPG",
         url="https://physionet.org/content/mimic-cxr-jpg/2.1.0/",
-        landmarks=("mimic-cxr-2.0.0-split.csv*",),
+        landmarks=("mimic-cxr-2.0.0-*.csv*",),
         training_sources=("chexpert", "negbio"),
         anchors=(
-            Anchor("curated", ("curated",), "negative"),
-            Anchor("machine labels", ("chexpert", "negbio"), "excluded", "report-derived"),
+            Anchor("curated", ("curated",), "negative", "1 radiologist, on the report"),
+            Anchor(
+                "machine labels",
+                ("chexpert", "negbio"),
+                "excluded",
+                "the CheXpert labeler and NegBio, on the report",
+                "report-derived",
+            ),
         ),
+        text="reports, from MIMIC-CXR",
+        editions=("2.0.0",),
+        keys=("phantoms", "reports"),
         held_out="mscxr",
     ),
     "mscxr": Dataset(
+        reader="mscxr",
         title="MS-CXR",
         url="https://physionet.org/content/ms-cxr/",
-        landmarks=("MS_CXR_Local_Alignment_v*.csv",),
+        landmarks=("MS_CXR_Local_Alignment_v*.csv*", "MS_CXR_Local_Alignment_v*.json"),
+        anchors=(Anchor("boxes", ("boxes",), "excluded", "radiologists' boxes", "regions"),),
+        text="phrases, not used",
+        editions=("json",),
+        has_boxes=True,
+        images_of="mimic",
+    ),
+    "vindr": Dataset(
+        reader="vindr",
+        title="VinDr-CXR",
+        url="https://physionet.org/content/vindr-cxr/1.0.0/",
+        landmarks=("annotations/annotations_*.csv*", "annotations_*.csv*", "train.csv*"),
+        anchors=(
+            Anchor("consensus", ("consensus",), "excluded", "5 radiologists' consensus", "regions"),
+            Anchor("majority", ("majority",), "excluded", "2 of 3 radiologists", "regions"),
+        ),
+        text="none",
+        editions=("kaggle",),
+        has_boxes=True,
     ),
     "ctrate": Dataset(
+        reader="ctrate",
         title="CT-RATE",
         url="https://huggingface.co/datasets/ibrahimhamamci/CT-RATE",
-        landmarks=("dataset/multi_abnormality_labels",),
+        landmarks=("dataset/multi_abnormality_labels", "multi_abnormality_labels"),
         modality="ct",
+        editions=("v1",),
         training_sources=("classifier",),
-        anchors=(Anchor("released labels", ("classifier",), "excluded"),),
-        lacks_validation=True,
+        anchors=(
+            Anchor("released labels", ("classifier",), "excluded", "a classifier, on the report"),
+        ),
+        lacks="validation",
     ),
     "iu": Dataset(
+        reader="iu",
         title="Open-i (IU X-ray)",
         url="https://openi.nlm.nih.gov/faq#collection",
-        landmarks=("NLMCXR_reports.tgz", "ecgen-radiology", "indiana_reports.csv"),
+        landmarks=("NLMCXR_reports.tgz", "ecgen-radiology", "indiana_reports.csv*"),
         training_sources=("mesh",),
-        anchors=(Anchor("MeSH coding", ("mesh",), "negative"),),
-        has_phantoms=False,
+        anchors=(Anchor("MeSH coding", ("mesh",), "negative", "its coders, on the report"),),
+        keys=("split_file",),
+    ),
+    "manifest": Dataset(
+        reader="manifest",
+        title="Your own dataset",
+        url="docs/your-data.md",
+        landmarks=("manifest.csv*",),
+        training_sources=("manifest",),
+        anchors=(Anchor("own labels", ("manifest",), "excluded", "as given in the manifest"),),
+        keys=("modality",),
+        lacks="validation",
     ),
 }
 
 
-def check_names(settings: WorkflowSettings) -> None:
-    """The config names only datasets that we can read, and gives each one source."""
-    trainable = [name for name, dataset in DATASETS.items() if dataset.anchors]
-    for key, names, known in (
-        ("datasets", settings.datasets, list(DATASETS)),
-        ("runs", settings.runs, trainable),
-    ):
-        for name in set(names) - set(known):
-            raise InputError(f"Invalid config. {key}: {unknown('dataset', name, known)}")
-    if not any(settings.runs.values()):
-        raise InputError("Invalid config. runs: list at least one method under a dataset.")
-    for name, source in settings.datasets.items():
-        if source.phantoms and not DATASETS[name].has_phantoms:
-            raise InputError(f"Invalid config. datasets.{name}.phantoms: {name} has no phantoms.")
-        if source.phantoms and source.root:
-            raise InputError(
-                f"Invalid config. datasets.{name} has both `root` and `phantoms`. Set one to null."
-            )
-        partner = DATASETS[name].held_out
-        if partner and settings.datasets.get(partner, source).phantoms != source.phantoms:
-            raise InputError(
-                f"Invalid config. datasets.{partner}.phantoms must equal "
-                f"datasets.{name}.phantoms, since its boxes lie on the same images."
-            )
-
-
-def absence(name: str, root: Path | None) -> str | None:
-    """Why `root` is not the dataset, or None if it looks right."""
-    dataset = DATASETS[name]
-    if root is None:
-        reason = "no folder is set"
-    elif not root.is_dir():
-        reason = f"{root} is not a folder"
-    elif not any(any(root.glob(pattern)) for pattern in dataset.landmarks):
-        reason = f"{root} holds no {' or '.join(dataset.landmarks)}"
-    else:
-        return None
-    return f"{dataset.title} is missing: {reason}. Get it from {dataset.url}"
-
-
-def require(sources: Iterable[tuple[str, DatasetSettings]]) -> None:
-    """Stop with one line for each dataset that is not where the config says."""
-    faults = [
-        f"{fault} and set `datasets.{name}.root` to its folder."
-        for name, source in sources
-        if not source.phantoms and (fault := absence(name, source.root))
-    ]
-    if faults:
-        raise InputError("\n".join(faults))
+def describe(name: str) -> Dataset:
+    """Several manifests are told apart by a suffix, as in `manifest_site2`."""
+    if re.fullmatch(r"manifest_[a-z0-9_]+", name):
+        return DATASETS["manifest"]
+    if name not in DATASETS:
+        raise InputError(unknown("dataset", name, DATASETS))
+    return DATASETS[name]

@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tadect.datasets.catalog import DATASETS
+from tadect.datasets.catalog import Anchor, describe
 from tadect.datasets.release import read_table
 from tadect.schema.concepts import in_inventory_order
+from tadect.schema.errors import InputError
 from tadect.schema.mapping import BlankPolicy, Precedence, apply_blank_policy
 from tadect.schema.tables import state_matrix
 
@@ -25,17 +26,31 @@ class Cohort:
 
     @classmethod
     def read(cls, dataset: str, folder: Path) -> Self:
-        return cls(dataset, read_table(folder, "splits"), read_table(folder, "tuples"))
+        """Without the images that could not be read, once the cache has found them."""
+        examples = read_table(folder, "splits")
+        if (folder / "exclusions.parquet").is_file():
+            excluded = read_table(folder, "exclusions")["image_id"]
+            examples = examples[~examples["image_id"].isin(excluded)]
+        return cls(dataset, examples, read_table(folder, "tuples"))
 
     def split(self, name: str) -> pd.DataFrame:
         return self.examples[self.examples["split"] == name].reset_index(drop=True)
 
     @property
     def training_sources(self) -> tuple[str, ...]:
-        return DATASETS[self.dataset].training_sources
+        return describe(self.dataset).training_sources
+
+    def anchors(self) -> list[Anchor]:
+        """Those that this download has labels for, the primary one first."""
+        test, known = self.split("test"), describe(self.dataset).anchors
+        if found := [anchor for anchor in known if labelled_by(test, anchor.sources).any()]:
+            return found
+        raise InputError(f"No test study of {self.dataset} has labels. Check its label files.")
 
     def concepts(self) -> tuple[str, ...]:
-        """A run's concepts: those that its training data labels."""
+        """A run's concepts: those that its training data labels. Without any, all that it has."""
+        if not self.training_sources:
+            return in_inventory_order(self.tuples["concept"].unique())
         trained_on = self.tuples["study_id"].isin(self.split("train")["study_id"])
         sourced = self.tuples["source"].isin(self.training_sources)
         return in_inventory_order(self.tuples.loc[trained_on & sourced, "concept"].unique())
@@ -65,3 +80,13 @@ def target_texts(examples: pd.DataFrame, section: str) -> list[str | None]:
     """The preferred section, else the other one, else None."""
     other = "findings" if section == "impression" else "impression"
     return [text or None for text in examples[section].fillna(examples[other]).fillna("")]
+
+
+def require_reports(dataset: str, examples: pd.DataFrame) -> None:
+    if examples[["findings", "impression"]].isna().all(axis=None):
+        keys = describe(dataset).keys
+        cure = f"Set `datasets.{dataset}.reports`" if "reports" in keys else "Add its reports"
+        raise InputError(
+            f"No training study of {dataset} has a report, so a decoder would learn nothing. "
+            f"{cure}, or train nothing on it with `runs.{dataset}: []`."
+        )

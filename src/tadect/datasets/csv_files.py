@@ -1,66 +1,69 @@
-"""The one place where a released CSV file is read and checked."""
+"""The one place where the cells of a user's CSV file are read and checked."""
 
-import csv
-import gzip
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
+from tadect.datasets.csv_records import RESTORE, find_header, folded, records
 from tadect.schema.errors import InputError
-from tadect.schema.mapping import label_tuple
-from tadect.schema.tables import tuple_frame
 from tadect.schema.tuples import State
 
-RESTORE = "Restore the file as it was released."
-LABEL_STATES = {"": State.BLANK} | {
-    text: state
-    for state in (State.POSITIVE, State.NEGATIVE, State.UNCERTAIN)
-    for text in (str(state.value), str(float(state.value)))
-}
+# With a decimal comma too, as a spreadsheet set to German or French saves numbers.
+WHOLE_NUMBER = r"^\+?(-?\d+)[.,]0*$"
+LABEL_STATES = {"": State.BLANK, "1": State.POSITIVE, "0": State.NEGATIVE, "-1": State.UNCERTAIN}
+ROWS_AT_ONCE = 20_000
+
+
+def find_csv(folders: Iterable[Path], name: str) -> Path | None:
+    """The file in the first folder that has it, gzipped or not."""
+    paths = (folder / f"{name}{suffix}" for folder in folders for suffix in (".gz", ""))
+    return next((path for path in paths if path.is_file()), None)
 
 
 class CsvFile:
     """The named columns as stripped text. `rows` is indexed as a spreadsheet numbers its rows."""
 
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        self.path = path
-        header, *body = _records(path) or [[]]
-        header = [name.casefold() for name in header]
-        if wrong := [name for name in columns if header.count(name.casefold()) != 1]:
+    def __init__(
+        self,
+        path: Path,
+        columns: Sequence[str],
+        optional: Sequence[str] = (),
+        limit: int | None = None,
+    ) -> None:
+        self.path, self.header = path, find_header(path, columns)
+        found = {name: self.header.positions(name) for name in (*columns, *optional)}
+        if repeated := [name for name, places in found.items() if len(places) > 1]:
             raise InputError(
-                f"{path}, row 1: expected one comma-separated column each for "
-                f"{', '.join(wrong)}. {RESTORE}"
+                f"{path}, row {self.header.row}: two columns are named {repeated[0]}. {RESTORE}"
             )
-        positions = [header.index(name.casefold()) for name in columns]
-        filled = {row: cells for row, cells in enumerate(body, start=2) if any(cells)}
-        for row, cells in filled.items():
-            # pandas would pad a row that was cut short, and its labels would pass for blanks.
-            if len(cells) != len(header):
-                raise InputError(
-                    f"{path}, row {row}: has {len(cells)} cells, not {len(header)}. {RESTORE}"
-                )
-        if not filled:
+        places = {name: positions[0] for name, positions in found.items() if positions}
+        # A part at a time, since Python's strings take ten times the memory of Arrow's.
+        remaining, parts = islice(records(path, self.header), limit), []
+        while part := list(islice(remaining, ROWS_AT_ONCE)):
+            cells = {name: [row[at].strip() for _, row in part] for name, at in places.items()}
+            parts.append(pd.DataFrame(cells, index=[number for number, _ in part], dtype="str"))
+        if not parts:
             raise InputError(f"{path} has no rows. {RESTORE}")
-        chosen = [[cells[position] for position in positions] for cells in filled.values()]
-        self.rows = pd.DataFrame(chosen, index=list(filled), columns=list(columns), dtype="str")
+        self.rows = pd.concat(parts)
 
     @classmethod
-    def find(cls, folder: Path, name: str, columns: Sequence[str]) -> Self:
-        """Open `name`, gzipped or not."""
-        for path in (folder / f"{name}.gz", folder / name):
-            if path.is_file():
-                return cls(path, columns)
+    def find(
+        cls, folder: Path, name: str, columns: Sequence[str], optional: Sequence[str] = ()
+    ) -> Self:
+        if path := find_csv([folder], name):
+            return cls(path, columns, optional)
         raise InputError(f"{folder / name} is missing. Download it with the rest of the dataset.")
 
     def check(self, column: str, valid: pd.Series, expected: str) -> None:
         if not valid.all():
-            row = valid.index[~valid.to_numpy(dtype=bool)][0]
+            rows = valid.index[~valid.to_numpy(dtype=bool)]
+            others = f" So it is with {len(rows) - 1} more rows." if len(rows) > 1 else ""
             raise InputError(
-                f"{self.path}, row {row}: {column} is {self.rows.at[row, column]!r}, "
-                f"but should be {expected}. {RESTORE}"
+                f"{self.path}, row {rows[0]}: {column} is {self.rows.at[rows[0], column]!r:.100}, "
+                f"but should be {expected}.{others} {RESTORE}"
             )
 
     def check_pattern(self, column: str, pattern: str, expected: str) -> None:
@@ -69,28 +72,44 @@ class CsvFile:
     def check_unique(self, column: str) -> None:
         self.check(column, ~self.rows[column].duplicated(), "listed only once")
 
-    def numbers(self, column: str) -> pd.Series:
-        values = pd.to_numeric(self.rows[column], errors="coerce")
+    def ids(self, column: str) -> pd.Series:
+        """The column, with `50414267.0` mended in `rows` too."""
+        self.check(column, self.rows[column] != "", "an id")
+        rounded = self.rows[column].str.fullmatch(r"\d([.,]\d+[eE]\+?|[eE]\+)\d{1,3}")
+        self.check(column, ~rounded, "an id in full, not as a spreadsheet rounds a long number")
+        self.rows[column] = self.rows[column].str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+        return self.rows[column]
+
+    def choices(self, column: str, meanings: Mapping[str, str], expected: str) -> pd.Series:
+        """What each cell stands for, whatever its letter case."""
+        known = {folded(name): meaning for name, meaning in meanings.items()}
+        cells = self.rows[column]
+        meant = cells.map({cell: known.get(folded(cell)) for cell in cells.unique()})
+        self.check(column, meant.notna(), expected)
+        return meant.astype("str")
+
+    def numbers(self, column: str, wanted: pd.Series | None = None) -> pd.Series:
+        """The column as numbers, in all rows or in the `wanted` ones."""
+        cells = self.rows[column] if wanted is None else self.rows.loc[wanted, column]
+        # Where commas don't part the cells, a point may part the thousands.
+        marks = "," if self.header.delimiter == "," else ".,"
+        ambiguous = cells.str.fullmatch(rf"-?[1-9]\d{{0,2}}[{marks}]\d{{3}}")
+        self.check(column, ~ambiguous, "a number whose mark can't be taken for a thousands mark")
+        values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
         self.check(column, values.abs() < float("inf"), "a number")
         return values
 
-    def label_tuples(
-        self, study_ids: pd.Series, concepts: Mapping[str, str], source: str
-    ) -> pd.DataFrame:
-        """The label columns of the rows in `study_ids`, as global tuples (Table 1, row 1)."""
-        frames = [tuple_frame([])]
+    def sizes(self, column: str) -> pd.Series:
+        values = self.numbers(column)
+        self.check(column, (values > 0) & (values % 1 == 0), "a whole number above 0")
+        return values
+
+    def states(self, concepts: Mapping[str, str], binary: bool = False) -> pd.DataFrame:
+        """The label columns as [row, concept] states. An unknown value is never a blank."""
+        allowed = {text: LABEL_STATES[text] for text in ("1", "0")} if binary else LABEL_STATES
+        found = {}
         for column, concept in concepts.items():
-            self.check(column, self.rows[column].isin(LABEL_STATES), "1, 0, -1 or blank")
-            for text, studies in study_ids.groupby(self.rows[column]):
-                if atom := label_tuple(concept, LABEL_STATES[text]):
-                    frames.append(tuple_frame((study, source, atom) for study in studies))
-        return pd.concat(frames, ignore_index=True)
-
-
-def _records(path: Path) -> list[list[str]]:
-    opener = gzip.open if path.suffix == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            return [[cell.strip() for cell in cells] for cells in csv.reader(file, strict=True)]
-    except (OSError, EOFError, UnicodeError, csv.Error, zlib.error) as error:
-        raise InputError(f"{path} can't be read as UTF-8 CSV ({error}). {RESTORE}") from error
+            plain = self.rows[column].str.replace(WHOLE_NUMBER, r"\1", regex=True)
+            self.check(column, plain.isin(allowed), "1 or 0" if binary else "1, 0, -1 or blank")
+            found[concept] = plain.map(allowed).astype("int8")
+        return pd.DataFrame(found, index=self.rows.index)

@@ -11,9 +11,10 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from tadect.config.workflow import DatasetSettings
-from tadect.datasets.csv_files import CsvFile
+from tadect.datasets.csv_files import CsvFile, find_csv
 from tadect.datasets.hashing import hash_share
 from tadect.datasets.iu_mesh import SOURCE, is_indexed, mesh_tuples
+from tadect.datasets.leaks import check_patients
 from tadect.datasets.release import Release
 from tadect.datasets.sections import clean_text
 from tadect.schema.errors import InputError
@@ -31,7 +32,7 @@ class Report:
     codes: list[str]
 
 
-def read(root: Path, source: DatasetSettings) -> Release:
+def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     reports = list(_read_reports(root))
     if source.split_file:
         splits = _r2gen_splits(source.split_file)
@@ -60,16 +61,18 @@ def _hashed_split(study_id: str) -> str:
 def _r2gen_splits(path: Path) -> dict[str, str]:
     try:
         parts = json.loads(path.read_bytes())
-        return {
-            entry["id"].split("_")[0]: split
+        listed = [
+            (entry["id"].split("_")[0], split)
             for part, split in R2GEN_SPLITS.items()
             for entry in parts[part]
-        }
+        ]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{path} is not R2Gen's annotation.json ({error!r}). Point `datasets.iu.split_file` "
             "at that file, or set it to null."
         ) from error
+    check_patients(pd.DataFrame(listed, columns=["patient_id", "split"]), path)
+    return dict(listed)
 
 
 def _read_reports(root: Path) -> Iterator[Report]:
@@ -85,7 +88,9 @@ def _read_reports(root: Path) -> Iterator[Report]:
     elif (folder := root / "ecgen-radiology").is_dir():
         yield from (_parse_xml(path.read_bytes(), path) for path in folder.glob("*.xml"))
     else:
-        table = CsvFile(root / "indiana_reports.csv", ["uid", "findings", "impression", "MeSH"])
+        columns = ["uid", "findings", "impression", "MeSH"]
+        table = CsvFile.find(root, "indiana_reports.csv", columns)
+        table.ids("uid")
         table.check_pattern("uid", r"[1-9]\d*", "a whole number")
         table.check_unique("uid")
         for uid, findings, impression, codes in table.rows.itertuples(index=False):
@@ -133,7 +138,7 @@ def _find_images(root: Path) -> pd.DataFrame:
 
 
 def _views(root: Path, image_ids: list[str]) -> dict[str, str]:
-    if (path := root / "indiana_projections.csv").is_file():
+    if path := find_csv([root], "indiana_projections.csv"):
         table = CsvFile(path, ["filename", "projection"])
         table.check_pattern("filename", r"\S+_IM-\S+", "like 1_IM-0001-4001.dcm.png")
         views = table.rows["projection"].str.lower()

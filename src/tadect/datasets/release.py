@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from tadect.config.section import unknown
 from tadect.config.workflow import DatasetSettings
-from tadect.datasets.catalog import DATASETS, absence
+from tadect.datasets.catalog import describe
+from tadect.datasets.leaks import check_patients
+from tadect.datasets.sources import absence
 from tadect.schema.errors import InputError
-from tadect.schema.storage import read_parquet, write_parquet
+from tadect.schema.storage import read_parquet, write_json, write_parquet
 from tadect.schema.tables import COLUMNS, conform
 
 log = logging.getLogger(__name__)
@@ -23,22 +24,38 @@ class Release:
     images: pd.DataFrame
     tuples: pd.DataFrame
     boxes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    left_out: dict[str, int] = field(default_factory=dict)
+    """Counts of what the release lists and the tables do not hold."""
+
+    def table(self, kind: str) -> pd.DataFrame:
+        return conform(getattr(self, kind), kind)
 
     def write(self, folder: Path) -> None:
         for kind in COLUMNS:
-            write_parquet(conform(getattr(self, kind), kind), folder / f"{kind}.parquet", kind)
+            write_parquet(self.table(kind), folder / f"{kind}.parquet", kind)
+        write_json(self.left_out, folder / "conversion.json", "counts")
 
 
 def read_table(folder: Path, kind: str) -> pd.DataFrame:
     return read_parquet(folder / f"{kind}.parquet", kind)
 
 
-def convert(name: str, root: Path, source: DatasetSettings, folder: Path) -> None:
-    """Read the download at `root`, which is never written to, into parquet tables in `folder`."""
-    if name not in DATASETS:
-        raise InputError(unknown("dataset", name, DATASETS))
+def read_release(name: str, root: Path, source: DatasetSettings, quick: bool = False) -> Release:
+    """A `quick` reading is for checks: it only samples the reports, and opens no image."""
     if fault := absence(name, root):
         raise InputError(fault)
-    release: Release = import_module(f"{__package__}.{name}").read(root, source)
+    release: Release = import_module(f"{__package__}.{describe(name).reader}").read(
+        root, source, quick
+    )
+    check_patients(release.studies, root)
+    return release
+
+
+def convert(name: str, root: Path, source: DatasetSettings, folder: Path) -> None:
+    """Read the download at `root`, which is never written to, into parquet tables in `folder`."""
+    release = read_release(name, root, source)
     release.write(folder)
     log.info("%s: %d studies, %d images", name, len(release.studies), len(release.images))
+    for what, count in release.left_out.items():
+        if count:
+            log.warning("%s: left out %d %s", name, count, what.replace("_", " "))

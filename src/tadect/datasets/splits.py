@@ -6,9 +6,10 @@ from typing import Literal
 
 import pandas as pd
 
-from tadect.datasets.catalog import DATASETS
+from tadect.datasets.catalog import describe
 from tadect.datasets.deoverlap import deoverlap
 from tadect.datasets.hashing import hash_share
+from tadect.datasets.leaks import check_held_out, check_patients
 from tadect.datasets.release import read_table
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_json, write_parquet
@@ -16,36 +17,58 @@ from tadect.schema.tables import SPLITS
 
 log = logging.getLogger(__name__)
 
+# So that a small copy of CheXpert keeps most of its studies for training.
+LARGEST_HOLDOUT_SHARE = 0.15
+
 
 def write_splits(
     dataset: str,
-    root: Path,
     folder: Path,
     deoverlap_by: Literal["studies", "patients"] | None = None,
     validation_share: float | None = None,
+    holdout_studies: int | None = None,
 ) -> None:
     """Write `splits.parquet` and, in `splits.json`, what was left out and why."""
-    studies, counts = read_table(folder, "studies"), dict[str, int]()
-    if validation_share:
-        studies = _cut_validation(dataset, studies, validation_share)
+    studies, images = read_table(folder, "studies"), read_table(folder, "images")
+    counts: dict[str, int] = {}
     if deoverlap_by:
-        held_out = folder.with_name(str(DATASETS[dataset].held_out))
+        held_out = folder.with_name(str(describe(dataset).held_out))
         studies, counts = deoverlap(studies, read_table(held_out, "studies"), deoverlap_by)
-        _check_files(root, read_table(held_out, "images")["path"], dataset)
-    examples = _choose_images(studies, read_table(folder, "images"))
-    counts["studies_without_usable_image"] = len(studies) - examples["study_id"].nunique()
-    for split in SPLITS:
-        counts[f"{split}_studies"] = examples.loc[examples["split"] == split, "study_id"].nunique()
-        if not counts[f"{split}_studies"]:
-            raise InputError(
-                f"{root} gives no '{split}' study with a frontal image or a volume. Check that "
-                f"`datasets.{dataset}.root` holds the whole download, with its images unpacked."
-            )
-    _check_patients(examples, root)
-    _check_files(root, examples["path"], dataset)
+    examples, chosen = choose_examples(dataset, studies, images, validation_share, holdout_studies)
+    if deoverlap_by:
+        check_held_out(examples, read_table(held_out, "images"), folder)
+    check_patients(examples, folder)
     write_parquet(examples, folder / "splits.parquet", "splits")
-    write_json(counts, folder / "splits.json", "counts")
-    log.info("%s: %s", dataset, counts)
+    write_json(counts | chosen, folder / "splits.json", "counts")
+    log.info("%s: %s", dataset, counts | chosen)
+
+
+def choose_examples(
+    dataset: str,
+    studies: pd.DataFrame,
+    images: pd.DataFrame,
+    validation_share: float | None = None,
+    holdout_studies: int | None = None,
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    needed = SPLITS if describe(dataset).training_sources else ("test",)
+    studies = studies[studies["split"].isin(needed)]
+    images = images[images["view"].isin(["frontal", "axial"])]
+    usable = studies["study_id"].isin(images["study_id"])
+    studies, counts = studies[usable], {"studies_without_usable_image": int((~usable).sum())}
+    if holdout_studies:
+        studies = _cut_holdout(dataset, studies, holdout_studies)
+        counts["studies_beyond_the_holdout"] = int(usable.sum()) - len(studies)
+    if validation_share and not (studies["split"] == "validate").any():
+        studies = _cut_validation(dataset, studies, validation_share)
+    for split in needed:
+        counts[f"{split}_studies"] = int((studies["split"] == split).sum())
+        if not counts[f"{split}_studies"]:
+            cure = f"Check that `datasets.{dataset}.root` holds the whole download"
+            also = ", or raise `splits.validation_share`" * bool(validation_share)
+            raise InputError(
+                f"{dataset} has no '{split}' study with a frontal image or a volume. {cure}{also}."
+            )
+    return _choose_images(studies, images, describe(dataset).has_boxes), counts
 
 
 def _cut_validation(dataset: str, studies: pd.DataFrame, share: float) -> pd.DataFrame:
@@ -55,28 +78,28 @@ def _cut_validation(dataset: str, studies: pd.DataFrame, share: float) -> pd.Dat
     )
 
 
-def _choose_images(studies: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
-    """Every frontal for training; otherwise a study's first frontal, or its first volume."""
-    usable = studies.merge(images[images["view"].isin(["frontal", "axial"])], on="study_id")
+def _cut_holdout(dataset: str, studies: pd.DataFrame, size: int) -> pd.DataFrame:
+    """Test, then validation, take `size` training studies each, by patients in a hashed order."""
+    pool = studies[studies["split"] == "train"]
+    if size > (most := max(1, int(LARGEST_HOLDOUT_SHARE * len(pool)))):
+        log.warning("%s is small, so it holds out %d studies, not %d.", dataset, most, size)
+        size = most
+    rank = pool["patient_id"].map(lambda patient: hash_share(dataset, patient))
+    pool = pool.assign(rank=rank).sort_values(["rank", "study_id"]).drop(columns="rank")
+    # What the release held out is the radiologists' sets, and nothing is tuned on those.
+    parts = [studies[studies["split"] != "train"].assign(split="test")]
+    for split in ("test", "validate"):
+        parts.append(pool.head(size).assign(split=split))
+        # The last patient's further studies go nowhere.
+        pool = pool[~pool["patient_id"].isin(parts[-1]["patient_id"])]
+    return pd.concat([*parts, pool])
+
+
+def _choose_images(studies: pd.DataFrame, images: pd.DataFrame, boxed: bool) -> pd.DataFrame:
+    """Every frontal for training or for its boxes; otherwise a study's first frontal or volume."""
+    usable = studies.merge(images, on="study_id")
     # By length first, so that reconstruction 2 comes before reconstruction 10.
     usable = usable.assign(length=usable["image_id"].str.len())
     usable = usable.sort_values(["study_id", "length", "image_id"]).drop(columns="length")
-    trains_on_all = (usable["split"] == "train") & (usable["view"] == "frontal")
-    return usable[trains_on_all | ~usable["study_id"].duplicated()]
-
-
-def _check_patients(examples: pd.DataFrame, root: Path) -> None:
-    splits_of_patient = examples.groupby("patient_id")["split"].nunique()
-    if leaked := list(splits_of_patient.index[splits_of_patient > 1]):
-        raise InputError(
-            f"{root}: {len(leaked)} patients are in more than one split, such as {leaked[0]}. "
-            "Restore the released split file."
-        )
-
-
-def _check_files(root: Path, paths: pd.Series, dataset: str) -> None:
-    if absent := [p for p in paths if not ((root / p).is_file() and (root / p).stat().st_size)]:
-        raise InputError(
-            f"{len(absent)} of {len(paths)} images are missing or empty, such as "
-            f"{root / absent[0]}. Finish the download from {DATASETS[dataset].url}"
-        )
+    takes_all = ((usable["split"] == "train") | boxed) & (usable["view"] == "frontal")
+    return usable[takes_all | ~usable["study_id"].duplicated()]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from tadect.datasets.images import ImageSource
+from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.release import read_table
 from tadect.evaluation.inference import Inference
 from tadect.evaluation.selectivity import control_box, grid_components
@@ -38,14 +38,13 @@ def occlude_grid(
     return np.mean(by_cell, axis=0)
 
 
-def occlude_boxes(run: StoredRun, held_out: Path, root: Path, device: Device) -> None:
+def occlude_boxes(run: StoredRun, held_out: Path, cache: ImageCache, device: Device) -> None:
     """Store each boxed finding's global probability: clean, hidden, and with elsewhere hidden."""
     classifier, settings, concepts = load_classifier(run.checkpoint, device)
-    source = ImageSource(root, settings.images)
-    inference = Inference(classifier, source, device, settings.training.micro_batch)
+    inference = Inference(classifier, cache, device, settings.training.micro_batch)
     boxes = read_table(held_out, "boxes")
-    rows = boxes[boxes["concept"].isin(concepts)].merge(read_table(held_out, "images"))
-    rows = rows.merge(read_table(held_out, "studies")[["study_id", "patient_id"]])
+    boxes = boxes[boxes["concept"].isin(concepts) & boxes["image_id"].isin(cache.image_ids)]
+    rows = boxes.merge(read_table(held_out, "splits")[["image_id", "study_id", "patient_id"]])
     rows["box"] = list(rows[["x0", "y0", "x1", "y1"]].itertuples(index=False, name=None))
     # The same controls for every run, so that methods are compared on equal terms.
     rng, on_image = np.random.default_rng(0), rows.groupby("image_id")["box"].agg(list)

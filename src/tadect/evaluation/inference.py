@@ -8,34 +8,34 @@ import pandas as pd
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from tadect.datasets.images import ImageSource
+from tadect.datasets.cache.reading import ImageCache
 from tadect.models.device import Device
 from tadect.models.tadect.classifier import AtomicClassifier, Reading
 
 
 @dataclass
 class _Images(Dataset[np.ndarray]):
-    source: ImageSource
-    rows: pd.DataFrame
+    cache: ImageCache
+    image_ids: pd.Series
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.image_ids)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return self.source.load(self.rows.iloc[index])
+        return self.cache.load(self.image_ids.iat[index])
 
 
 @dataclass(frozen=True)
 class Inference:
     classifier: AtomicClassifier
-    images: ImageSource
+    images: ImageCache
     device: Device
     batch: int
 
     def batches(self, rows: pd.DataFrame) -> Iterator[torch.Tensor]:
         # Its own generator, so that validating leaves training's random numbers alone.
         loader = DataLoader(
-            _Images(self.images, rows),
+            _Images(self.images, rows["image_id"]),
             self.batch,
             num_workers=self.device.loader_workers,
             generator=torch.Generator(),

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,8 @@ import torch
 from tqdm import tqdm
 
 from tadect.config.workflow import DecodingSettings
+from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
-from tadect.datasets.images import ImageSource
 from tadect.decoding.search import write_reports
 from tadect.evaluation.evidence import occlude_grid
 from tadect.evaluation.inference import Inference
@@ -30,15 +29,14 @@ GRID = 3
 def predict(
     run: StoredRun,
     cohort: Cohort,
-    root: Path,
+    cache: ImageCache,
     decoder: str,
     decoding: DecodingSettings,
     device: Device,
 ) -> None:
     """Probabilities for validation and test; reports and grid occlusion for test."""
     model, tokenizer = load_model(run.checkpoint, decoder, device), ReportTokenizer(decoder)
-    source = ImageSource(root, model.settings.images)
-    inference = Inference(model.classifier, source, device, model.settings.training.micro_batch)
+    inference = Inference(model.classifier, cache, device, model.settings.training.micro_batch)
     validate, test = cohort.split("validate"), cohort.split("test")
 
     probabilities, responses, reports = [inference.probabilities_of(validate)], [], []

@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from tadect.config.workflow import ScoringSettings
-from tadect.datasets.catalog import DATASETS, Anchor
+from tadect.datasets.catalog import Anchor
 from tadect.datasets.cohort import Cohort, labelled_by
 from tadect.evaluation.bootstrap import Statistics, intervals
 from tadect.evaluation.metrics import outcomes, prevalence
 from tadect.evaluation.stored import StoredRun
 from tadect.labelers import LABELERS
-from tadect.schema.errors import InputError
 from tadect.schema.mapping import native_indicator, parser_indicator
 
 
@@ -62,11 +61,13 @@ class Results:
     methods: Mapping[str, Sequence[str]]
     seeds: Sequence[int]
     scoring: ScoringSettings
+    boxed: Sequence[str] = ()
+    """The datasets whose runs were tested on held-out boxes."""
 
     @classmethod
     def described_by(cls, given: Mapping[str, Any]) -> Self:
         scoring = ScoringSettings.model_validate(given["scoring"])
-        return cls(Path(given["folder"]), given["methods"], given["seeds"], scoring)
+        return cls(**{**given, "folder": Path(given["folder"]), "scoring": scoring})
 
     @cached_property
     def cohorts(self) -> dict[str, Cohort]:
@@ -93,10 +94,6 @@ class Results:
         cohort = self.cohorts[dataset]
         studies = cohort.split("test")
         studies = studies[labelled_by(studies, anchor.sources)]
-        if studies.empty:
-            raise InputError(
-                f"No test study of {dataset} has {anchor.name}. Check its label files."
-            )
         every = cohort.concepts()
         concepts = tuple(concept for concept in every if only is None or concept in only)
         states = cohort.states(
@@ -108,7 +105,7 @@ class Results:
     def primary(self) -> Iterator[Scored]:
         """Each method's native path on each dataset's primary anchor."""
         for dataset, methods in self.methods.items():
-            reference = self.reference(dataset, DATASETS[dataset].anchors[0])
+            reference = self.reference(dataset, self.cohorts[dataset].anchors()[0])
             yield from (self.native(reference, method) for method in methods)
 
     def on_anchor(self, dataset: str, anchor: Anchor) -> Iterator[Scored]:

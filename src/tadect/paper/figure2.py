@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tadect.datasets.catalog import DATASETS
+from tadect.datasets.catalog import describe
 from tadect.evaluation.metrics import rates
 from tadect.evaluation.results import Results, Scored
 from tadect.paper.style import method_colours, save_figure, use_style
@@ -29,7 +29,7 @@ def figure2(results: Results) -> Figure:
         _draw(panels[dataset], results, scored, colours[scored.method])
         origins[dataset] = {"dataset": dataset, **results.provenance(dataset, scored.runs)}
     for dataset, panel in panels.items():
-        _label(panel, f"{DATASETS[dataset].title}: {origins[dataset]['data']}")
+        _label(panel, f"{describe(dataset).title}: {origins[dataset]['data']}")
     note = (
         "Faint: one finding and seed. Solid: micro-average over findings, mean of seeds, with 95% "
         f"intervals. {provenance_note(pd.DataFrame(origins.values()))}"

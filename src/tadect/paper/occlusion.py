@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tadect.datasets.catalog import DATASETS
+from tadect.datasets.catalog import describe
 from tadect.evaluation.metrics import ratio
 from tadect.evaluation.results import Results, Scored
 from tadect.paper.writer import write_table
@@ -31,7 +31,7 @@ def occlusion(results: Results) -> pd.DataFrame:
             **results.provenance(scored.reference.dataset, scored.runs),
         }
         for scored in results.primary()
-        for name, sums, studies in (*_grid(scored), *_boxes(scored))
+        for name, sums, studies in (*_grid(scored), *_boxes(results, scored))
     ]
     return pd.DataFrame(rows)
 
@@ -68,8 +68,9 @@ def _grid(scored: Scored) -> Iterator[tuple[str, np.ndarray, pd.DataFrame]]:
         yield name, (values * chosen[..., None]).sum(axis=2), reference.studies
 
 
-def _boxes(scored: Scored) -> Iterator[tuple[str, np.ndarray, pd.DataFrame]]:
-    if held_out := DATASETS[scored.reference.dataset].held_out:
+def _boxes(results: Results, scored: Scored) -> Iterator[tuple[str, np.ndarray, pd.DataFrame]]:
+    if scored.reference.dataset in results.boxed:
+        held_out = describe(scored.reference.dataset).held_out
         stored = [run.read("box_occlusion") for run in scored.runs]
         drops = [
             [f["clean"] - f["box_hidden"], f["clean"] - f["control_hidden"], np.ones(len(f))]

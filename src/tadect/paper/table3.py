@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tadect.datasets.catalog import DATASETS
 from tadect.evaluation.metrics import calibration_error, rates
 from tadect.evaluation.results import Results, Scored
 from tadect.paper.writer import write_table
@@ -27,7 +26,7 @@ def table3(results: Results) -> pd.DataFrame:
     rows = [
         _row(results, scored)
         for dataset in results.methods
-        for anchor in DATASETS[dataset].anchors
+        for anchor in results.cohorts[dataset].anchors()
         for scored in results.on_anchor(dataset, anchor)
     ]
     frame = pd.DataFrame(rows).astype({"seeds": "Int64", "distinct_reports": "Int64"})

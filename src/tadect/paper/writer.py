@@ -14,11 +14,14 @@ PROVENANCE = ["data", "models"]
 
 def provenance_note(frame: pd.DataFrame) -> str:
     """What made the table's numbers, in a sentence."""
-    data = (
-        f"{', '.join(rows['dataset'].unique())} ({kind})" for kind, rows in frame.groupby("data")
-    )
-    models = "; ".join(name for name in frame["models"].unique() if name)
-    return f"Data: {'; '.join(data)}. Models: {models}."
+    notes = []
+    if "data" in frame:
+        kinds = frame.groupby("data")["dataset"].unique()
+        data = (f"{', '.join(datasets)} ({kind})" for kind, datasets in kinds.items())
+        notes.append(f"Data: {'; '.join(data)}.")
+    if "models" in frame:
+        notes.append(f"Models: {'; '.join(name for name in frame['models'].unique() if name)}.")
+    return " ".join(notes)
 
 
 def write_table(
@@ -26,10 +29,10 @@ def write_table(
 ) -> None:
     """Write the CSV at `path`, and beside it .md and .tex with each interval in one cell."""
     write_text(frame.to_csv(index=False, lineterminator="\n"), path)
-    printed = frame.drop(columns=[*PROVENANCE, *only_in_csv])
+    printed = frame.drop(columns=[*frame.filter(PROVENANCE), *only_in_csv])
     shown = [name for name in printed if not name.endswith(("_low", "_high"))]
     rows = [[_cell(row, name) for name in shown] for row in printed.to_dict("records")]
-    caption = f"{title} {provenance_note(frame)}"
+    caption = f"{title} {provenance_note(frame)}".strip()
 
     escaped = [[_markdown(cell) for cell in row] for row in rows]
     markdown = tabulate(escaped, shown, "github", disable_numparse=True)

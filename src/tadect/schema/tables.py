@@ -21,7 +21,8 @@ COLUMNS = {
     "studies": _typed("str", "study_id patient_id split findings impression label_sources"),
     "images": _typed("str", "image_id study_id path view")
     | _typed("Int64", "height width")
-    | _typed("float64", "rescale_slope rescale_intercept"),
+    | _typed("float64", "rescale_slope rescale_intercept")
+    | _typed("str", "axes fault"),
     "tuples": _typed("str", "study_id source concept concept_id anatomy_region_id")
     | _typed("str", "polarity uncertainty side zone"),
     "boxes": _typed("str", "image_id concept concept_id anatomy_region_id")
@@ -45,7 +46,19 @@ def tuple_frame(rows: Iterable[tuple[str, str, AtomicTuple]]) -> pd.DataFrame:
             for study, source, a in rows
         ],
         columns=list(COLUMNS["tuples"])[:7],
+        dtype="str",
     )
+
+
+def label_tuples(states: pd.DataFrame, study_ids: pd.Series, source: str) -> pd.DataFrame:
+    """The rows of [row, concept] states that `study_ids` names, as global tuples (Table 1)."""
+    frames = [tuple_frame([])]
+    for concept, column in states.loc[study_ids.index].items():
+        for state, (polarity, uncertainty) in STATE_FIELDS.items():
+            fields = (source, concept, CONCEPT_IDS[concept], GLOBAL, polarity, uncertainty)
+            rows = dict(zip(frames[0].columns, (study_ids[column == state], *fields), strict=True))
+            frames.append(pd.DataFrame(rows, dtype="str"))
+    return pd.concat(frames, ignore_index=True)
 
 
 def state_matrix(

@@ -9,7 +9,7 @@ import torch
 from torch.utils.data import Dataset
 
 from tadect.config.run import RunSettings
-from tadect.datasets.images import ImageSource
+from tadect.datasets.cache.reading import ImageCache
 from tadect.models.language import IGNORED, ReportTokenizer
 from tadect.objective.total import Batch
 from tadect.schema.regions import grid_cells
@@ -25,7 +25,7 @@ class MicroBatches(Dataset[Batch]):
     examples: pd.DataFrame
     states: np.ndarray
     texts: list[str | None]
-    images: ImageSource
+    images: ImageCache
     tokenizer: ReportTokenizer
     settings: RunSettings
     seed: int
@@ -54,7 +54,7 @@ class MicroBatches(Dataset[Batch]):
         images, cells = [], []
         for place in places:
             rng = np.random.default_rng([self.seed, 1, step, place])
-            image = torch.from_numpy(self.images.load(self.examples.iloc[chosen[place]]))
+            image = torch.from_numpy(self.images.load(self.examples["image_id"].iat[chosen[place]]))
             images.append(augment(image, training.augmentation, rng))
             grid = grid_cells(int(rng.choice(counterfactual.grids)))
             cells.append(grid[rng.integers(len(grid))])

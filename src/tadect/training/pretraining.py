@@ -11,7 +11,7 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
 from tadect.config.run import DecoderShape, LoopSettings
-from tadect.datasets.cohort import Cohort, target_texts
+from tadect.datasets.cohort import Cohort, require_reports, target_texts
 from tadect.models.checkpoint import load_exactly, read_checkpoint, save_checkpoint
 from tadect.models.language import IGNORED, ReportTokenizer, random_language_model
 from tadect.objective.text import text_loss
@@ -60,6 +60,7 @@ def pretrain_decoder(
     metrics: Path,
 ) -> None:
     """Write a `transformers` model folder, which is then loaded like any downloaded decoder."""
+    require_reports(cohort.dataset, cohort.split("train"))
     training, validation = (
         [text for text in target_texts(cohort.split(split), section) if text]
         for split in ("train", "validate")

@@ -1,8 +1,7 @@
 """One training run, from a cohort to a run folder."""
 
-from pathlib import Path
-
 from tadect.config.run import RunSettings
+from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
@@ -15,13 +14,13 @@ def train(
     run: StoredRun,
     settings: RunSettings,
     cohort: Cohort,
-    root: Path,
+    images: ImageCache,
     decoder: str,
     seed: int,
     synthetic: bool,
     device: Device,
 ) -> None:
-    task = TaDectTask(settings, cohort, root, decoder, seed, device)
+    task = TaDectTask(settings, cohort, images, decoder, seed, device)
     # Not the rule's output, which Snakemake would delete if the job failed.
     best_so_far = run.folder / "best_so_far.safetensors"
     best = fit(task, settings.training, best_so_far, run.folder / "metrics.jsonl")

@@ -11,9 +11,8 @@ import torch
 from torch.utils.data import DataLoader
 
 from tadect.config.run import RunSettings
-from tadect.datasets.catalog import DATASETS
-from tadect.datasets.cohort import Cohort, target_texts
-from tadect.datasets.images import ImageSource
+from tadect.datasets.cache.reading import ImageCache
+from tadect.datasets.cohort import Cohort, require_reports, target_texts
 from tadect.evaluation.inference import Inference
 from tadect.evaluation.metrics import outcomes, prevalence, rates
 from tadect.labelers import LABELERS
@@ -38,7 +37,7 @@ class TaDectTask:
         self,
         settings: RunSettings,
         cohort: Cohort,
-        root: Path,
+        images: ImageCache,
         decoder: str,
         seed: int,
         device: Device,
@@ -47,7 +46,7 @@ class TaDectTask:
         examples, self.validation = cohort.split("train"), cohort.split("validate")
         states = cohort.states(examples, concepts, sources, labels.blanks, labels.precedence)
         # The checkpoint is chosen under the blank policy that it will be tested under.
-        test_blanks = DATASETS[cohort.dataset].anchors[0].blanks
+        test_blanks = cohort.anchors()[0].blanks
         self.validation_states = cohort.states(
             self.validation, concepts, sources, test_blanks, labels.precedence
         )
@@ -56,11 +55,14 @@ class TaDectTask:
                 f"The validation split of {cohort.dataset} has no positive label, so F1 can't "
                 "choose a checkpoint. Check the label files, or use more studies."
             )
+        texts = target_texts(examples, labels.section)
+        if settings.objective.text_weight:
+            require_reports(cohort.dataset, examples)
         shares = torch.from_numpy(prevalence(states)).float()
         _warn_of_one_sided(concepts, shares)
 
         torch.manual_seed(seed)
-        tokenizer, images = ReportTokenizer(decoder), ImageSource(root, settings.images)
+        tokenizer = ReportTokenizer(decoder)
         language = load_language_model(decoder, device.dtype)
         self.model = TaDect(settings, concepts, language, pretrained_vision=True)
         self.model.classifier.head.start_at(shares)
@@ -71,7 +73,6 @@ class TaDectTask:
         weights = slot_weights(shares, settings.objective.prevalence_epsilon).to(device.name)
         extractors = [LABELERS[name] for name in settings.objective.extractors]
         self.objective = Objective(self.model, tokenizer, extractors, weights)
-        texts = target_texts(examples, labels.section)
         self.batches = MicroBatches(examples, states, texts, images, tokenizer, settings, seed)
         self.inference = Inference(
             self.model.classifier, images, device, settings.training.micro_batch

@@ -1,4 +1,4 @@
-"""Phantoms laid out as CT-RATE v2: int16 HU, LPS, slices last."""
+"""Phantoms laid out as CT-RATE: v2 in HU, or v1 as the scanner stored it and without geometry."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -8,30 +8,35 @@ import numpy as np
 import pandas as pd
 
 from tadect.config.workflow import PhantomSettings
-from tadect.datasets.ctrate import LABELS, PARTS
+from tadect.datasets.ctrate import LABELS, ORIENTATION, PARTS
 from tadect.datasets.phantoms.drawing import volume
-from tadect.datasets.phantoms.findings import SHAPES, plant
+from tadect.datasets.phantoms.findings import concepts_among, plant
 from tadect.datasets.phantoms.reporting import with_errors, write_report
 from tadect.schema.tuples import State
 
-CONCEPTS = [concept for concept in SHAPES if concept in LABELS.values()]
+CONCEPTS = concepts_among(LABELS)
 SLICES = 8
-LPS = np.diag([-0.7, -0.7, 1.5, 1])
+# The numbers of the scans that have one of the release's oddities.
+PADDED, PRONE, WITHOUT_Z_SPACING = 1, 2, 3
 
 
-def write_ctrate(root: Path, settings: PhantomSettings) -> None:
+def write(root: Path, settings: PhantomSettings) -> None:
     rng = np.random.default_rng([settings.seed, 2])
     held_out = settings.studies // 5
-    for (part, long_name, _), scans in zip(
-        PARTS, (settings.studies - held_out, held_out), strict=True
-    ):
-        _write_part(root / "dataset", part, long_name, scans, settings.size, rng)
+    for names, scans in zip(PARTS, (settings.studies - held_out, held_out), strict=True):
+        _write_part(root / "dataset", *names[:2], scans, settings, rng)
 
 
 def _write_part(
-    folder: Path, part: str, long_name: str, scans: int, size: int, rng: np.random.Generator
+    folder: Path,
+    part: str,
+    long_name: str,
+    scans: int,
+    settings: PhantomSettings,
+    rng: np.random.Generator,
 ) -> None:
     tables: dict[str, list[dict[str, object]]] = defaultdict(list)
+    is_v1, size = settings.edition == "v1", settings.size
     # The extra scan stands for a head, which the release lists as one to drop.
     for number in range(scans + 1):
         patient = f"{part}_{number // 2 + 1}"
@@ -42,9 +47,8 @@ def _write_part(
         states = with_errors(truth, rng)
         for reconstruction in (1, 2) if number % 5 == 0 and number < scans else (1,):
             name = f"{scan}_{reconstruction}.nii.gz"
-            path = folder / f"{part}_fixed" / patient / scan / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            nibabel.save(nibabel.Nifti1Image(volume(planted, size, SLICES, rng).T, LPS), path)
+            path = folder / (part if is_v1 else f"{part}_fixed") / patient / scan / name
+            described = _write_volume(path, volume(planted, size, SLICES, rng), number, is_v1)
             key = {"VolumeName": name}
             tables[f"multi_abnormality_labels/{part}_predicted_labels.csv"].append(
                 key | {label: int(states.get(concept, 0)) for label, concept in LABELS.items()}
@@ -53,14 +57,28 @@ def _write_part(
                 key
                 | {"ClinicalInformation_EN": "Not given.", "Technique_EN": "Unenhanced CT."}
                 | {"Findings_EN": report.findings or "Not given."}
-                | {"Impressions_EN": report.impression}
+                | {"Impressions_EN": report.impression if number != PADDED else "Not given."}
             )
-            tables[f"metadata/{long_name}_metadata.csv"].append(
-                key
-                | {"RescaleSlope": 1, "RescaleIntercept": -1024, "XYSpacing": "[0.7, 0.7]"}
-                | {"ZSpacing": 1.5, "Rows": size, "Columns": size, "NumberofSlices": SLICES}
-            )
+            tables[f"metadata/{long_name}_metadata.csv"].append(key | described)
     for file, rows in tables.items():
         (folder / file).parent.mkdir(exist_ok=True)
         pd.DataFrame(rows).to_csv(folder / file, index=False)
     (folder / f"metadata/no_chest_{part}.txt").write_text(f"{part}/{patient}/{scan}/{name}\n")
+
+
+def _write_volume(path: Path, viewed: np.ndarray, number: int, is_v1: bool) -> dict[str, object]:
+    """Save it with slices last, and return its metadata, which is v1's in both versions."""
+    sign, intercept = -1 if number == PRONE else 1, -8192 if number == PADDED else -1024
+    if number == PADDED:
+        viewed[:, -2:, :2] = intercept
+    stored = viewed.T[::sign, ::sign] - np.int16(intercept * is_v1)
+    affine = np.eye(4) if is_v1 else np.diag([-0.7 * sign, -0.7 * sign, 1.5, 1])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nibabel.save(nibabel.Nifti1Image(stored, affine), path)
+    return {
+        "RescaleSlope": 1,
+        "RescaleIntercept": intercept,
+        "XYSpacing": "[0.7, 0.7]",
+        "ZSpacing": None if number == WITHOUT_Z_SPACING else 1.5,
+        ORIENTATION: str([sign, 0, 0, 0, sign, 0]),
+    } | dict(zip(("NumberofSlices", "Rows", "Columns"), viewed.shape, strict=True))

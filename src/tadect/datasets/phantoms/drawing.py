@@ -11,6 +11,8 @@ BODY: Box = (0.02, -0.1, 0.98, 1.2)
 LUNGS: tuple[Box, ...] = ((0.08, 0.1, 0.44, 0.88), (0.56, 0.1, 0.92, 0.88))
 HEART: Box = (0.42, 0.5, 0.64, 0.72)
 TISSUE, LUNG = 0.62, 0.28
+# Each hospital's gamma and noise, so that a shift between phantom datasets is a real one.
+LOOKS = {"mimic": (1.0, 0.025), "chexpert": (0.8, 0.04), "vindr": (1.25, 0.015)}
 DENSITY = {
     "cardiomegaly": 0.8,
     "pleural_effusion": 0.75,
@@ -44,13 +46,14 @@ def _chest(findings: Sequence[Planted], shape: tuple[int, int], sway: np.ndarray
 
 
 def radiograph(
-    findings: Sequence[Planted], shape: tuple[int, int], rng: np.random.Generator
+    findings: Sequence[Planted], shape: tuple[int, int], rng: np.random.Generator, dataset: str
 ) -> np.ndarray:
     """[row, column] in 8 bits, with ribs, and an exposure and noise of its own."""
+    gamma, noise = LOOKS[dataset]
     chest = _chest(findings, shape, rng.uniform(-0.015, 0.015, 4))
     ribs = 0.025 * np.sin(np.linspace(0, 50, shape[0]) + rng.uniform(0, 6))[:, None]
-    exposed = (chest + ribs) * rng.uniform(0.88, 1.05) + rng.normal(0, 0.025, shape)
-    return (255 * exposed.clip(0, 1)).astype(np.uint8)
+    exposed = (chest + ribs) * rng.uniform(0.88, 1.05) + rng.normal(0, noise, shape)
+    return (255 * exposed.clip(0, 1) ** gamma).astype(np.uint8)
 
 
 def volume(

@@ -1,6 +1,6 @@
 """What is planted in a phantom, and where."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,11 @@ class Planted:
     side: str
     zone: str
     box: Box
+
+
+def concepts_among(labels: Mapping[str, str]) -> list[str]:
+    """Those of a dataset's labels that can be planted."""
+    return [concept for concept in SHAPES if concept in labels.values()]
 
 
 def place(concept: str, side: str, zone: str, rng: np.random.Generator) -> Planted:

@@ -52,6 +52,11 @@ def write_report(
     return Report(" ".join([*asserted, *denied]), impression, states)
 
 
+def label_cells(states: Mapping[str, State], labels: Mapping[str, str]) -> dict[str, float | None]:
+    """A row of a CheXpert-style label file."""
+    return {name: float(states[c]) if c in states else None for name, c in labels.items()}
+
+
 def with_errors(states: Mapping[str, State], rng: np.random.Generator) -> dict[str, State]:
     """Flip a few labels. No Finding is spared, since the releases never hold a 0 for it."""
     flipped = {State.POSITIVE: State.NEGATIVE, State.NEGATIVE: State.POSITIVE}

@@ -1,0 +1,73 @@
+"""Try the config's data, models and tools, and list every problem, before any job is queued."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tadect.cli.layout import Layout
+    from tadect.preflight.running import Check
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--configfile",
+        "--configfiles",
+        metavar="FILE",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        help="overlays, as for snakemake",
+    )
+    parser.add_argument("--seconds", type=float, default=55, help="the time limit (default: 55)")
+
+
+def run(options: Namespace) -> None:
+    from tadect.cli.layout import Layout
+    from tadect.config.files import load_config
+    from tadect.preflight.running import run_checks
+
+    layout = Layout(load_config(options.configfile))
+    outcomes = run_checks(checks_of(layout), options.seconds)
+    for name, outcome in outcomes.items():
+        print(f"{'FAILED' if outcome.problems else 'ok':<7}{name}: {outcome.summary}".rstrip(": "))
+        for kind, lines in (("problem", outcome.problems), ("warning", outcome.warnings)):
+            for line in lines:
+                print(f"{'':<9}{kind}: {line}")
+    for omission in layout.omissions():
+        print(f"{'note':<7}{omission}")
+    if failed := [name for name, outcome in outcomes.items() if outcome.problems]:
+        sys.exit(f"tadect: {len(failed)} of {len(outcomes)} checks failed: {', '.join(failed)}.")
+    print("All checks passed.")
+
+
+def checks_of(layout: "Layout") -> dict[str, "Check"]:
+    from tadect.datasets.catalog import describe
+    from tadect.preflight import models, tools
+    from tadect.preflight.data import DatasetCheck
+
+    runs = {
+        name: [layout.run(name, m) for m in methods] for name, methods in layout.methods.items()
+    }
+    checks: dict[str, Check] = {}
+    for name in layout.converted:
+        splits = layout.split_settings(name)
+        checks[name] = DatasetCheck(
+            name,
+            layout.source(name),
+            image_root=layout.source(describe(name).images_of or name).root,
+            splits={key: value for key, value in splits.items() if key != "deoverlap_by"},
+            needs_reports=any(run.objective.text_weight for run in runs.get(name, [])),
+            images=layout.run(name, None).images,
+            cache=Path(layout.cache_index(name)[0]).parent,
+            max_excluded_share=layout.settings.cache.max_excluded_share,
+        )
+    if every := [run for listed in runs.values() for run in listed]:
+        checks["model weights"] = partial(models.check_weights, every)
+        checks["vision towers"] = partial(models.check_towers, every)
+    checks["packages"] = tools.check_packages
+    checks["results folder"] = partial(tools.check_results, Path(layout.results))
+    return checks

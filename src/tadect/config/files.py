@@ -1,0 +1,36 @@
+"""The config as Snakemake would merge it, for commands that run without Snakemake."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tadect.config.overlays import merge
+from tadect.schema.errors import InputError
+
+BASE = Path("config/config.yaml")
+CHECKOUT = Path(__file__).parents[3]
+
+
+def load_config(overlays: Sequence[Path]) -> dict[str, Any]:
+    base = _read(BASE if BASE.is_file() or not (CHECKOUT / BASE).is_file() else CHECKOUT / BASE)
+    changes: dict[str, Any] = reduce(merge, map(_read, overlays), {})
+    return merge(base, changes) | {"name": results_name(overlays, changes, base.get("name", ""))}
+
+
+def results_name(overlays: Iterable[Path], overrides: Mapping[str, Any], default: str) -> str:
+    """An overlay without a `name` is named after its file, so it replaces no other results."""
+    stems = [Path(path).stem for path in overlays]
+    return str(overrides.get("name", stems[-1] if stems else default))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        settings = yaml.safe_load(path.read_bytes())
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} holds no settings. Write them as `key: value`.")
+    return settings

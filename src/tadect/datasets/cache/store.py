@@ -1,0 +1,65 @@
+"""One shard's pixels, and the table of what they hold."""
+
+import os
+import zlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from tadect.schema.errors import InputError
+from tadect.schema.storage import read_parquet, write_parquet
+
+
+class Entry(NamedTuple):
+    offset: int
+    length: int
+    checksum: int
+    origin: str
+    """The original's path, size and time, and how it was to be read."""
+
+
+def read_pixels(path: Path, offset: int, length: int, checksum: int) -> bytes:
+    """Opened anew for each image, so that a loader's workers share no position in a file."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            pixels = os.pread(file.fileno(), length, offset)
+    except FileNotFoundError:
+        pixels = b""
+    if len(pixels) != length or zlib.crc32(pixels) != checksum:
+        raise InputError(
+            f"{path} is missing or damaged. Delete the files named {path.stem}.* beside it, and "
+            "run again with `--forcerun cache_shard`."
+        )
+    return pixels
+
+
+class ShardStore:
+    def __init__(self, folder: Path, shard: str) -> None:
+        self.pixels, self.contents = folder / f"{shard}.pixels", folder / f"{shard}.contents"
+        self.entries: dict[str, Entry] = {}
+        if self.contents.is_file() and self.pixels.is_file():
+            size = self.pixels.stat().st_size
+            rows: Any = read_parquet(self.contents, "cache_contents").itertuples(index=False)
+            listed = {image: Entry(*entry) for image, *entry in rows}
+            self.entries = {i: e for i, e in listed.items() if e.offset + e.length <= size}
+
+    def read(self, image_id: str) -> bytes:
+        return read_pixels(self.pixels, *self.entries[image_id][:3])
+
+    def append(self, image_id: str, pixels: bytes, origin: str) -> None:
+        """What a killed job appended after its last `save` is only wasted room."""
+        self.pixels.parent.mkdir(parents=True, exist_ok=True)
+        with self.pixels.open("ab") as file:
+            entry = Entry(file.tell(), len(pixels), zlib.crc32(pixels), origin)
+            file.write(pixels)
+        self.entries[image_id] = entry
+
+    def save(self) -> None:
+        if not self.entries:
+            return
+        with self.pixels.open("rb+") as file:
+            os.fsync(file.fileno())
+        rows = [(image, *entry) for image, entry in self.entries.items()]
+        table = pd.DataFrame(rows, columns=["image_id", *Entry._fields])
+        write_parquet(table, self.contents, "cache_contents")

@@ -1,0 +1,91 @@
+"""CheXpert Plus: the reports and, for those who lack CheXpert's own table, CheXbert's labels."""
+
+import json
+import logging
+from pathlib import Path
+
+import pandas as pd
+
+from tadect.datasets.chexpert_paths import EXPECTED, IMAGE_PATH, named_by, parse_paths
+from tadect.datasets.csv_files import CsvFile
+from tadect.datasets.sections import clean_text, report_sections
+from tadect.schema.concepts import released_names
+from tadect.schema.errors import InputError
+from tadect.schema.tuples import State
+
+log = logging.getLogger(__name__)
+
+GET_PLUS = (
+    "Get df_chexpert_plus_240401.csv with CheXpert Plus, from Stanford AIMI, and set "
+    "`datasets.chexpert.reports` (or --reports) to it."
+)
+LABELS = released_names("chexpert")
+# The labels of the whole report are said to be shifted against their paths, and only a quarter of
+# the reports have findings.
+LABEL_FILE = "impression_fixed.json"
+QUICK_ROWS = 2000
+
+
+def find_table(root: Path, given: Path | None) -> Path | None:
+    if given and given.is_file():
+        return given
+    patterns = ("df_chexpert_plus_*.csv*", "*[pP]lus*/df_chexpert_plus_*.csv*")
+    tables = [path for pattern in patterns for path in (given or root).glob(pattern)]
+    if given and not tables:
+        raise InputError(f"{given} holds no reports. {GET_PLUS}")
+    return max(tables, key=lambda path: path.name, default=None)
+
+
+def read_sections(path: Path | None, quick: bool) -> pd.DataFrame:
+    """Each image's findings and impression."""
+    if path is None:
+        log.warning("CheXpert has no reports of its own, and can't train a decoder. %s", GET_PLUS)
+        return pd.DataFrame(columns=["image_id", "findings", "impression"], dtype="str")
+    columns = ["path_to_image", "section_findings", "section_impression"]
+    table = CsvFile(path, columns, ["report"], QUICK_ROWS if quick else None)
+    sections = parse_paths(table, "path_to_image")[["image_id"]].assign(
+        findings=table.rows["section_findings"].map(clean_text).astype("str"),
+        impression=table.rows["section_impression"].map(clean_text).astype("str"),
+    )
+    uncut = sections["findings"].isna() & sections["impression"].isna()
+    if "report" in table.rows and uncut.any():
+        found = [report_sections(report) for report in table.rows.loc[uncut, "report"]]
+        names = ["findings", "impression"]
+        sections.update(pd.DataFrame(found, sections.index[uncut], names, dtype="str"))
+    return sections
+
+
+def read_labels(table: Path | None) -> pd.DataFrame:
+    """A row for each image, with its states."""
+    places = [table.parent / "chexbert_labels", table.parent] if table else []
+    path = next((place / LABEL_FILE for place in places if (place / LABEL_FILE).is_file()), None)
+    if path is None:
+        raise InputError(
+            f"CheXpert has no labels: found neither train.csv nor, beside {table}, "
+            f"chexbert_labels/{LABEL_FILE}. Download one of them."
+        )
+    log.warning("CheXpert has no train.csv, so its labels are CheXbert's, from %s.", path)
+    states = {None: State.BLANK, 1: State.POSITIVE, 0: State.NEGATIVE, -1: State.UNCERTAIN}
+    rows = {}
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, start=1):
+            try:
+                if line.strip():
+                    cells = json.loads(line, parse_constant=lambda _: None)
+                    rows[number] = [cells["path_to_image"], *(states[cells[n]] for n in LABELS)]
+            except (ValueError, KeyError, TypeError) as error:
+                raise InputError(
+                    f"{path}, line {number}: expected path_to_image and 14 labels of 1, 0, -1 or "
+                    f"null ({error!r}). Download it again."
+                ) from error
+    if not rows:
+        raise InputError(f"{path} is empty. Download it again.")
+    labels = pd.DataFrame(rows.values(), list(rows), ["path", *LABELS.values()])
+    paths = labels.pop("path").astype("str")
+    for number in paths.index[~paths.str.fullmatch(IMAGE_PATH) | paths.duplicated()]:
+        raise InputError(
+            f"{path}, line {number}: path_to_image should be new, and {EXPECTED}. "
+            "Download it again."
+        )
+    # Its `valid` part has CheXbert's labels too, not the radiologists'.
+    return named_by(paths).join(labels.astype("int8")).assign(label_sources="chexbert")

@@ -1,0 +1,93 @@
+"""Phantoms laid out as VinDr-CXR, on PhysioNet or on Kaggle."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tadect.config.workflow import PhantomSettings
+from tadect.datasets.phantoms.dicom_files import write_dicom
+from tadect.datasets.phantoms.drawing import radiograph
+from tadect.datasets.phantoms.findings import Planted, concepts_among, plant
+from tadect.datasets.vindr import KAGGLE_CLASSES, LABELS, PIXEL_CORNERS
+from tadect.schema.concepts import NO_FINDING
+
+CONCEPTS = concepts_among(LABELS)
+NAMES = {concept: name for name, concept in LABELS.items()}
+MISS_RATE = 0.1
+
+
+@dataclass(frozen=True)
+class Study:
+    number: int
+    planted: list[Planted]
+    shape: tuple[int, int]
+
+    @property
+    def image_id(self) -> str:
+        return sha256(str(self.number).encode()).hexdigest()[:32]
+
+    @property
+    def part(self) -> str:
+        return "test" if self.number % 2 else "train"
+
+
+def studies(settings: PhantomSettings) -> Iterator[Study]:
+    """Their sizes differ, and no table tells them."""
+    rng = np.random.default_rng([settings.seed, 5])
+    for number in range(settings.studies):
+        shape = (settings.size + number % 3 * settings.size // 8, settings.size)
+        yield Study(number, plant(CONCEPTS, rng), shape)
+
+
+def write(root: Path, settings: PhantomSettings) -> None:
+    marks: dict[str, list[dict[str, Any]]] = {"train": [], "test": []}
+    labels: dict[str, list[dict[str, Any]]] = {"train": [], "test": []}
+    for study in studies(settings):
+        rng = np.random.default_rng([settings.seed, 6, study.number])
+        _write_image(root / study.part / f"{study.image_id}.dicom", study, rng)
+        raters = [{"rad_id": f"R{n}"} for n in rng.choice(range(1, 18), 3, replace=False)]
+        for rater in raters if study.part == "train" else [{}]:
+            seen = [f for f in study.planted if not rater or rng.random() > MISS_RATE]
+            key, named = {"image_id": study.image_id} | rater, {f.concept for f in seen}
+            votes = {name: int(c in (named or {NO_FINDING})) for name, c in LABELS.items()}
+            labels[study.part].append(key | votes)
+            boxes = [_box(finding, study, rng) for finding in seen]
+            marks[study.part] += [key | box for box in boxes or [{"class_name": "No finding"}]]
+
+    columns = ["image_id", "rad_id", "class_name", *PIXEL_CORNERS]
+    if settings.edition == "kaggle":
+        table = pd.DataFrame(marks["train"], columns=columns)
+        table.insert(1, "class_name", table.pop("class_name"))
+        table.insert(2, "class_id", table["class_name"].map(KAGGLE_CLASSES.index))
+        table.to_csv(root / "train.csv", index=False)
+        return
+    (root / "annotations").mkdir()
+    for part in marks:
+        table, votes = pd.DataFrame(marks[part], columns=columns), pd.DataFrame(labels[part])
+        if part == "test":
+            table = table.drop(columns="rad_id")
+            votes = votes.rename(columns={"Other diseases": "Other disease"})
+        table.to_csv(root / f"annotations/annotations_{part}.csv", index=False)
+        votes.to_csv(root / f"annotations/image_labels_{part}.csv", index=False)
+
+
+def _box(finding: Planted, study: Study, rng: np.random.Generator) -> dict[str, Any]:
+    corners = (finding.box + rng.uniform(-0.005, 0.005, 4)) * (study.shape[::-1] * 2)
+    named = dict(zip(PIXEL_CORNERS, corners.round(2).tolist(), strict=True))
+    return {"class_name": NAMES[finding.concept]} | named
+
+
+def _write_image(path: Path, study: Study, rng: np.random.Generator) -> None:
+    """12, 14 or 16 bits; some inverted, some in JPEG 2000, some without a window."""
+    kind, bits = study.number // 2, (12, 14, 16)[study.number % 3]
+    top, inverted = 2**bits - 1, kind % 4 == 1
+    shown = radiograph(study.planted, study.shape, rng, "vindr") / 255
+    stored = np.rint(top * (1 - shown if inverted else shown)).astype(np.uint16)
+    window = {"WindowCenter": (top + 1) // 2, "WindowWidth": top + 1} if kind % 7 else {}
+    photometric = "MONOCHROME1" if inverted else "MONOCHROME2"
+    write_dicom(path, stored, bits, kind % 5 < 2, PhotometricInterpretation=photometric, **window)

@@ -1,0 +1,85 @@
+"""Whether the config's datasets make sense, and are where it says."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from tadect.config.section import unknown
+from tadect.config.workflow import DatasetSettings, WorkflowSettings
+from tadect.datasets.catalog import describe
+from tadect.schema.errors import InputError
+
+
+def check_names(settings: WorkflowSettings) -> None:
+    """The config names only datasets that we can read, and gives each one source."""
+    for key, names in (
+        ("datasets", settings.datasets),
+        ("runs", settings.runs),
+        ("cache.shards", settings.cache.shards),
+    ):
+        try:
+            for name in names:
+                describe(name)
+        except InputError as error:
+            raise InputError(f"Invalid config. {key}: {error}") from None
+    for name, methods in settings.runs.items():
+        if methods and not describe(name).training_sources:
+            raise InputError(f"Invalid config. runs.{name}: {name} is only tested on. Remove it.")
+    if not any(settings.runs.values()):
+        raise InputError("Invalid config. runs: list at least one method under a dataset.")
+    for name, source in settings.datasets.items():
+        _check_source(name, source, settings)
+
+
+def _check_source(name: str, source: DatasetSettings, settings: WorkflowSettings) -> None:
+    dataset = describe(name)
+    for key in sorted(set(source.record()) - {"root", *dataset.keys}):
+        raise InputError(f"Invalid config. datasets.{name}.{key}: {name} has no {key}. Remove it.")
+    if source.phantoms and source.root:
+        raise InputError(
+            f"Invalid config. datasets.{name} has both `root` and `phantoms`. Set one to null."
+        )
+    if source.phantoms and source.phantoms.edition not in (None, *dataset.editions):
+        fault = unknown("edition", source.phantoms.edition, dataset.editions)
+        raise InputError(f"Invalid config. datasets.{name}.phantoms.edition: {fault}")
+    host = settings.datasets.get(dataset.images_of or "")
+    if host and is_set(host) and is_set(source) and _drawn(host) != _drawn(source):
+        raise InputError(
+            f"Invalid config. datasets.{name}.phantoms must equal datasets.{dataset.images_of}"
+            ".phantoms, since its boxes lie on the same images."
+        )
+
+
+def _drawn(source: DatasetSettings) -> object:
+    return source.phantoms and source.phantoms.model_dump(exclude={"edition"})
+
+
+def is_set(source: DatasetSettings) -> bool:
+    return bool(source.root or source.phantoms)
+
+
+def absence(name: str, root: Path | None) -> str | None:
+    """Why `root` is not the dataset, or None if it looks right."""
+    dataset = describe(name)
+    if root is None:
+        reason = "no folder is set"
+    elif dataset.reader == "manifest" and root.is_file():
+        return None
+    elif not root.is_dir():
+        reason = f"{root} is not a folder"
+    elif not any(any(root.glob(pattern)) for pattern in dataset.landmarks):
+        reason = f"{root} holds no {' or '.join(dataset.landmarks)}"
+    else:
+        return None
+    advice = "Get it from" if dataset.url.startswith("https") else "Lay it out as in"
+    return f"{dataset.title} is missing: {reason}. {advice} {dataset.url}"
+
+
+def require(sources: Iterable[tuple[str, DatasetSettings]]) -> None:
+    """Stop with one line for each dataset that is not where the config says."""
+    faults = [
+        f"{fault} and set `datasets.{name}.root` to its folder."
+        for name, source in sources
+        if not source.phantoms and (fault := absence(name, source.root))
+    ]
+    if faults:
+        raise InputError("\n".join(faults))

@@ -1,0 +1,149 @@
+"""VinDr-CXR, as PhysioNet or as Kaggle lays it out. An image is its own study and patient."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tadect.config.workflow import DatasetSettings
+from tadect.datasets.boxes import CORNERS, as_shares, regional_tuples, with_regions
+from tadect.datasets.csv_files import CsvFile, find_csv
+from tadect.datasets.csv_records import find_header
+from tadect.datasets.images.dicom import read_header, turn_of
+from tadect.datasets.images.faults import ImageFault, faults_named
+from tadect.datasets.release import Release
+from tadect.schema.concepts import NO_FINDING, released_names
+from tadect.schema.errors import all_of
+from tadect.schema.tables import label_tuples
+
+log = logging.getLogger(__name__)
+
+LABELS = released_names("vindr")
+KAGGLE_CLASSES = (
+    *("Aortic enlargement", "Atelectasis", "Calcification", "Cardiomegaly", "Consolidation"),
+    *("ILD", "Infiltration", "Lung Opacity", "Nodule/Mass", "Other lesion", "Pleural effusion"),
+    *("Pleural thickening", "Pneumothorax", "Pulmonary fibrosis", "No finding"),
+)
+PIXEL_CORNERS = ["x_min", "y_min", "x_max", "y_max"]
+# Waiting on a shared file system takes longer than parsing a header.
+HEADER_READERS = 8
+
+
+def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
+    places = [root / "annotations", root]
+    tables = {part: find_csv(places, f"annotations_{part}.csv") for part in ("train", "test")}
+    if tables["test"] is None and not (tables["train"] or find_csv([root], "train.csv")):
+        tables["test"] = root / "annotations/annotations_test.csv"
+    steps = [partial(_read_physionet, root, path, part) for part, path in tables.items() if path]
+    parts = all_of(steps or [partial(_read_kaggle, root)])
+    images, votes, boxes = (pd.concat(frames) for frames in zip(*parts, strict=True))
+
+    boxed = images.loc[images["image_id"].isin([] if quick else boxes["image_id"])]
+    images, boxes = _measured(root, images, boxed, boxes)
+    # A finding counts where most of its image's raters mark it.
+    states = (votes.groupby(level=0).mean() > 0.5).astype("int8")
+    counted = [
+        states.at[image, concept] == 1 for image, concept in boxes[["image_id", "concept"]].values
+    ]
+    tuples = []
+    for name, rows in images.groupby("label_sources"):
+        ids = rows["image_id"].set_axis(rows["image_id"])
+        agreed = boxes[pd.Series(counted, boxes.index, bool) & boxes["image_id"].isin(ids)]
+        tuples += [label_tuples(states, ids, name), regional_tuples(agreed, name)]
+    return Release(images, images, pd.concat(tuples), boxes)
+
+
+def _read_physionet(root: Path, annotations: Path, part: str) -> tuple[pd.DataFrame, ...]:
+    """The images, each rater's [image, concept] votes, and the boxes in pixels."""
+    name = f"image_labels_{part}.csv"
+    path = find_csv([annotations.parent], name)
+    # The test file spells one label differently.
+    singular = path and find_header(path, ["image_id"]).positions("Other disease")
+    concepts = {n.replace("diseases", "disease") if singular else n: c for n, c in LABELS.items()}
+    labels, (table, marks) = all_of(
+        [
+            partial(CsvFile.find, annotations.parent, name, ["image_id", *concepts], ["rad_id"]),
+            partial(_read_marks, annotations, LABELS),
+        ]
+    )
+    ids = _image_ids(labels)
+    readings = labels.rows.filter(["image_id", "rad_id"])
+    labels.check("image_id", ~readings.duplicated(), "listed once for each rater")
+    table.check("image_id", marks["image_id"].isin(ids), f"listed in {name} too")
+    votes = labels.states(concepts, binary=True).set_axis(ids)
+    images = _images(root, ids, part, part, "consensus" if part == "test" else "majority")
+    return images, votes, marks[marks["concept"] != NO_FINDING]
+
+
+def _read_kaggle(root: Path) -> tuple[pd.DataFrame, ...]:
+    """Its test images have no labels, so its training images are what we test on."""
+    concepts = {name: LABELS[name] for name in KAGGLE_CLASSES}
+    _, marks = _read_marks(find_csv([root], "train.csv") or root / "train.csv", concepts)
+    marked = pd.get_dummies(marks["concept"]).groupby([marks["image_id"], marks["rater"]]).any()
+    votes = marked.reindex(columns=concepts.values(), fill_value=False).droplevel(1).astype("int8")
+    images = _images(root, marks["image_id"], "train", "test", "majority")
+    return images, votes, marks[marks["concept"] != NO_FINDING]
+
+
+def _read_marks(path: Path, concepts: dict[str, str]) -> tuple[CsvFile, pd.DataFrame]:
+    """A row for each box, and for each rater who found nothing."""
+    raters = [] if "test" in path.name else ["rad_id"]
+    table = CsvFile(path, ["image_id", "class_name", *raters, *PIXEL_CORNERS])
+    marks = pd.DataFrame(
+        {
+            "image_id": _image_ids(table),
+            "concept": table.choices("class_name", concepts, "one of VinDr-CXR's classes"),
+            "rater": table.ids("rad_id") if raters else "consensus",
+        }
+    )
+    drawn = marks["concept"] != NO_FINDING
+    corners = [table.numbers(column, drawn) for column in PIXEL_CORNERS]
+    table.check("x_max", corners[2] > corners[0], "above x_min")
+    table.check("y_max", corners[3] > corners[1], "above y_min")
+    return table, marks.assign(**dict(zip(CORNERS, corners, strict=True)))
+
+
+def _image_ids(table: CsvFile) -> pd.Series:
+    ids = table.ids("image_id")
+    table.check_pattern("image_id", r"[\w-]+", "letters and digits")
+    return ids
+
+
+def _images(root: Path, ids: pd.Series, folder: str, split: str, source: str) -> pd.DataFrame:
+    ids = ids.drop_duplicates()
+    suffix = ".dcm" if any((root / folder).glob("*.dcm")) else ".dicom"
+    named = dict.fromkeys(["image_id", "study_id", "patient_id"], ids)
+    return pd.DataFrame(named).assign(
+        path=f"{folder}/" + ids + suffix, view="frontal", split=split, label_sources=source
+    )
+
+
+def _measured(
+    root: Path, images: pd.DataFrame, boxed: pd.DataFrame, boxes: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The images with their sizes, and the boxes as shares. Only the DICOM headers hold sizes."""
+    with ThreadPoolExecutor(HEADER_READERS) as pool:
+        found = list(pool.map(_geometry, (root / path for path in boxed["path"])))
+    geometry = pd.DataFrame(found, columns=["height", "width", "turn", "fault"])
+    geometry["image_id"] = pd.Series(list(boxed["image_id"]), dtype="str")
+    if unread := geometry["fault"].notna().sum():
+        log.warning("%s: %d images can't be opened, so their boxes are left out.", root, unread)
+    boxes = as_shares(boxes.merge(geometry[geometry["fault"].isna()], on="image_id"))
+    upright = [
+        turn.box(tuple(box)) for turn, box in zip(boxes["turn"], boxes[CORNERS].values, strict=True)
+    ]
+    boxes[CORNERS] = pd.DataFrame(upright, boxes.index, CORNERS, dtype=float)
+    images = images.merge(geometry.drop(columns="turn"), how="left", on="image_id")
+    return images, with_regions(boxes.assign(study_id=boxes["image_id"]))
+
+
+def _geometry(path: Path) -> dict[str, Any]:
+    try:
+        with faults_named(path):
+            header = read_header(path)
+            return {"height": header.Rows, "width": header.Columns, "turn": turn_of(header)}
+    except ImageFault as fault:
+        return {"fault": str(fault)}

@@ -1,0 +1,83 @@
+"""A dataset's tables, its splits, and a sample of its images."""
+
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tadect.config.run import ImageSettings
+from tadect.config.workflow import DatasetSettings
+from tadect.datasets.cache.store import ShardStore
+from tadect.datasets.cohort import require_reports
+from tadect.datasets.images.faults import ImageFault
+from tadect.datasets.images.loading import load_original, original
+from tadect.datasets.release import read_release
+from tadect.datasets.sources import require
+from tadect.datasets.splits import choose_examples
+from tadect.schema.errors import InputError, all_of
+
+log = logging.getLogger(__name__)
+
+SAMPLE, SAMPLE_SECONDS, NAMED = 200, 6, 10
+
+
+@dataclass(frozen=True)
+class DatasetCheck:
+    name: str
+    source: DatasetSettings
+    image_root: Path | None
+    splits: Mapping[str, Any]
+    needs_reports: bool
+    images: ImageSettings
+    cache: Path
+    max_excluded_share: float
+
+    def __call__(self) -> str:
+        if self.source.phantoms:
+            return f"{self.source.phantoms.studies} synthetic phantoms, which a rule draws"
+        require([(self.name, self.source)])
+        assert self.source.root
+        release = read_release(self.name, self.source.root, self.source, quick=True)
+        studies, images = release.table("studies"), release.table("images")
+        examples, _ = choose_examples(self.name, studies, images, **self.splits)
+        steps = [partial(self._try_images, examples)]
+        if self.needs_reports:
+            steps.append(partial(require_reports, self.name, studies))  # type: ignore[arg-type]
+        tried = all_of(steps)[0]
+        slices = self.images.slices if (examples["view"] == "axial").any() else 1
+        room = len(examples) * slices * self.images.size**2 / 1e9
+        return (
+            f"{len(studies):,} studies, {len(examples):,} images to cache in {room:.1f} GB; {tried}"
+        )
+
+    def _try_images(self, examples: pd.DataFrame) -> str:
+        if self.image_root is None or not self.image_root.exists():
+            return "no images tried, for want of their root"
+        stores = (ShardStore(self.cache, path.stem) for path in self.cache.glob("*.contents"))
+        cached = {image for store in stores for image in store.entries}
+        uncached = examples[~examples["image_id"].isin(cached)]
+        sample = uncached.sample(min(SAMPLE, len(uncached)), random_state=0)
+        faults, tried, decoded, start = [], 0, 0, time.monotonic()
+        for row in sample.to_dict("records"):
+            path, late = original(self.image_root, row["path"]), time.monotonic() - start
+            tried += 1
+            # Once the time for decoding is up, a file only has to be there.
+            if late > SAMPLE_SECONDS and path.is_file() and path.stat().st_size:
+                continue
+            try:
+                load_original(self.image_root, row, self.images)
+                decoded += 1
+            except ImageFault as fault:
+                faults.append(f"{path} is {fault}.")
+        if faults:
+            count = f"{len(faults)} of {tried} sampled images can't be used"
+            if len(faults) > self.max_excluded_share * tried:
+                cure = "Download them, or raise `cache.max_excluded_share` to go on without them."
+                raise InputError("\n".join([f"{count}. {cure}", *faults[:NAMED]]))
+            log.warning("%s, and will be excluded: %s", count, " ".join(faults[:NAMED]))
+        return f"{len(examples) - len(uncached):,} cached, {tried} sampled, {decoded} decoded"

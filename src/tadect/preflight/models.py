@@ -1,0 +1,107 @@
+"""Whether each model can be built and its weights had. Nothing large is downloaded."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+
+from tadect.config.run import RunSettings, VisionSettings
+from tadect.schema.errors import InputError, all_of
+
+log = logging.getLogger(__name__)
+
+HUB_SECONDS = 8
+CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+DECODER_WEIGHTS = tuple(
+    name + index
+    for name in ("model.safetensors", "pytorch_model.bin")
+    for index in ("", ".index.json")
+)
+TOKENIZERS = ("tokenizer.json", "tokenizer.model", "vocab.json")
+
+
+def check_weights(runs: Sequence[RunSettings]) -> str:
+    towers = sorted({run.model.vision.weights for run in runs if run.model.vision.weights})
+    decoders = sorted({run.model.decoder.weights for run in runs if run.model.decoder.weights})
+    steps = [*(partial(_tower, n) for n in towers), *(partial(_decoder, n) for n in decoders)]
+    return "; ".join(all_of(steps)) or "none to download"
+
+
+def check_towers(runs: Sequence[RunSettings]) -> str:
+    """Builds each tower without weights, and so also tries the installed torch."""
+    import torch
+
+    towers = {repr((r.model.vision, r.images.size)): (r.model.vision, r.images.size) for r in runs}
+    all_of(partial(_build, *tower) for tower in towers.values())
+    if not torch.cuda.is_available():
+        log.warning("This machine has no GPU. That is fine for a login node, or for small models.")
+    return f"torch {torch.__version__} builds {len(towers)}; {torch.cuda.device_count()} GPUs here"
+
+
+def _build(settings: VisionSettings, size: int) -> None:
+    import torch
+
+    from tadect.models.vision import VisionTower
+
+    try:
+        with torch.device("meta"):
+            VisionTower(settings, size, pretrained=False)(torch.zeros(1, size, size))
+    except (TypeError, RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"{settings.architecture} can't read {size} px images ({str(error).splitlines()[0]}). "
+            "Check `model.vision.options` and `images.size`."
+        ) from error
+
+
+def _tower(name: str) -> str:
+    scheme, place = name.split(":", 1)
+    key = "model.vision.weights"
+    if scheme == "local-dir":
+        return _in_folder(Path(place).expanduser(), [("open_clip_config.json",), CLIP_WEIGHTS], key)
+    if scheme == "hf-hub":
+        return _on_hub(place, CLIP_WEIGHTS, key)
+    import timm
+
+    try:
+        repository = getattr(timm.get_pretrained_cfg(place), "hf_hub_id", None)
+    except RuntimeError:
+        repository = None
+    if repository is None:
+        raise InputError(f"{key}: timm has no weights named '{place}'. Check the name.")
+    return _on_hub(repository, DECODER_WEIGHTS, key)
+
+
+def _decoder(name: str) -> str:
+    folder, key = Path(name).expanduser(), "model.decoder.weights"
+    if folder.exists() or name.startswith(("/", ".", "~")):
+        return _in_folder(folder, [("config.json",), DECODER_WEIGHTS, TOKENIZERS], key)
+    return _on_hub(name, DECODER_WEIGHTS, key)
+
+
+def _in_folder(folder: Path, needs: Sequence[Sequence[str]], key: str) -> str:
+    if absent := [n[0] for n in needs if not any((folder / name).is_file() for name in n)]:
+        raise InputError(f"{folder} has no {' or '.join(absent)}. Set `{key}` to a whole download.")
+    return f"{folder} is on disk"
+
+
+def _on_hub(repository: str, files: Sequence[str], key: str) -> str:
+    """Asks for a weights file's size, since a gated model shows anyone its page."""
+    causes = []
+    for name in files:
+        if "/" in repository and isinstance(try_to_load_from_cache(repository, name), str):
+            return f"{repository} is downloaded"
+    for name in files:
+        try:
+            get_hf_file_metadata(hf_hub_url(repository, name), timeout=HUB_SECONDS)
+            return f"{repository} can be downloaded"
+        except Exception as error:  # The hub's client raises errors of two libraries.
+            causes.append(type(error).__name__)
+            if "EntryNotFound" not in causes[-1]:
+                break
+    raise InputError(
+        f"{repository} is not downloaded, and can't be ({causes[-1]}). Check `{key}`. For a gated "
+        "model, accept its terms on huggingface.co and run `hf auth login`. Without internet, "
+        "download it elsewhere and name its folder."
+    )

@@ -1,0 +1,33 @@
+"""The programs that jobs need, and the place that they write to."""
+
+import os
+import shutil
+from importlib.metadata import PackageNotFoundError, requires, version
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from tadect.schema.errors import InputError
+
+
+def check_packages() -> str:
+    faults, needed = [], [Requirement(line) for line in requires("tadect") or []]
+    for requirement in (found for found in needed if found.marker is None):
+        try:
+            installed = version(requirement.name)
+        except PackageNotFoundError:
+            installed = None
+        if not (installed and requirement.specifier.contains(installed, prereleases=True)):
+            faults.append(f"{requirement} is needed; found {installed}. Run `make install`.")
+    if faults:
+        raise InputError("\n".join(faults))
+    return f"snakemake {version('snakemake')} and the other packages are installed"
+
+
+def check_results(folder: Path) -> str:
+    nearest = next(
+        place for place in (folder.absolute(), *folder.absolute().parents) if place.exists()
+    )
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"Can't write to {nearest}. Run from another folder, or link `results/`.")
+    return f"{folder} can be written to, with {shutil.disk_usage(nearest).free / 1e9:,.0f} GB free"
