@@ -1,16 +1,20 @@
 from functools import reduce
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 import yaml
 
 from tadect.config.overlays import merge
-from tadect.config.run import DecoderShape, LoopSettings
+from tadect.config.run import DecoderShape, ImageSettings, LoopSettings
 from tadect.config.workflow import DatasetSettings, PhantomSettings, validate
+from tadect.datasets.cache.building import fill_shard
+from tadect.datasets.cache.exclusions import write_exclusions, write_index
+from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.phantoms import write_phantoms
-from tadect.datasets.release import convert
+from tadect.datasets.release import convert, read_table
 from tadect.datasets.splits import write_splits
 from tadect.models.device import Device
 from tadect.training.pretraining import pretrain_decoder
@@ -49,15 +53,50 @@ def phantom_settings():
 
 
 @pytest.fixture(scope="session")
-def phantoms(tmp_path_factory, phantom_settings):
-    """A folder with each dataset's phantom release in `raw/`, and its tables in `data/`."""
+def build_cache():
+    """What the workflow does after the splits, in one shard."""
+
+    def build(tables, root, folder, settings, max_share=0.05):
+        receipt = folder / "001-of-001.receipt.parquet"
+        fill_shard(read_table(tables, "splits"), root, settings, receipt)
+        write_exclusions(tables, [receipt], max_share)
+        write_index(tables, [receipt], folder / "index.parquet")
+        return ImageCache(folder / "index.parquet")
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def phantoms(tmp_path_factory, phantom_settings, build_cache):
+    """A folder with each dataset's phantom release in `raw/`, and its `data/` and `cache/`."""
     folder = tmp_path_factory.mktemp("phantoms")
-    for name in ("mimic", "mscxr", "ctrate"):
+    splits = {
+        "mscxr": {},
+        "mimic": {"deoverlap_by": "studies"},
+        "ctrate": {"validation_share": 0.2},
+        "chexpert": {"holdout_studies": 9},
+        "vindr": {},
+    }
+    for name in splits:
         write_phantoms(name, folder / "raw" / name, phantom_settings)
         convert(name, folder / "raw" / name, DatasetSettings(), folder / "data" / name)
-    write_splits("mimic", folder / "raw/mimic", folder / "data/mimic", deoverlap_by="studies")
-    write_splits("ctrate", folder / "raw/ctrate", folder / "data/ctrate", validation_share=0.2)
+    for name, settings in splits.items():
+        write_splits(name, folder / "data" / name, **settings)
+        root, images = folder / "raw" / name.replace("mscxr", "mimic"), folder / "cache" / name
+        build_cache(folder / "data" / name, root, images, ImageSettings(size=48, slices=4))
     return folder
+
+
+@pytest.fixture
+def tables_of(tmp_path):
+    """A release's four tables, as `convert` writes them."""
+
+    def converted(name, root, **source):
+        convert(name, root, DatasetSettings(**source), tmp_path / "converted")
+        kinds = ("studies", "images", "tuples", "boxes")
+        return SimpleNamespace(**{k: read_table(tmp_path / "converted", k) for k in kinds})
+
+    return converted
 
 
 @pytest.fixture(scope="session")
@@ -81,8 +120,9 @@ def make_task(phantoms, base_decoder, config):
     def make(dataset="mimic", device=None, stirred=True, seed=1, **changes):
         modality = "ct" if dataset == "ctrate" else "cxr"
         settings = validate(config("smoke", **changes)).run("tadect", modality)
-        cohort, root = Cohort.read(dataset, phantoms / "data" / dataset), phantoms / "raw" / dataset
-        task = TaDectTask(settings, cohort, root, base_decoder, seed, device or Device())
+        cohort = Cohort.read(dataset, phantoms / "data" / dataset)
+        images = ImageCache(phantoms / "cache" / dataset / "index.parquet")
+        task = TaDectTask(settings, cohort, images, base_decoder, seed, device or Device())
         for weight in task.model.parameters():
             if stirred and weight.requires_grad and not weight.any():
                 torch.nn.init.normal_(weight, std=0.5 if weight.numel() == 1 else 0.05)

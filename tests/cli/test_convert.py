@@ -4,10 +4,16 @@ import pytest
 from tadect.cli import main
 
 
-def test_convert_writes_the_four_tables_with_text_ids(phantoms, tmp_path):
-    main(["convert", "mscxr", str(phantoms / "raw/mscxr"), "--out", str(tmp_path)])
-    assert {path.stem for path in tmp_path.iterdir()} == {"studies", "images", "tuples", "boxes"}
-    assert pd.read_parquet(tmp_path / "studies.parquet").study_id[0].startswith("5000")
+@pytest.mark.parametrize("name", ["chexpert", "mimic", "mscxr", "vindr", "ctrate"])
+def test_convert_writes_four_tables_with_text_ids_and_only_reads_the_release(
+    phantoms, tmp_path, name
+):
+    root = phantoms / "raw" / name
+    before = {path: path.stat().st_mtime_ns for path in root.rglob("*")}
+    main(["convert", name, str(root), "--out", str(tmp_path)])
+    assert {p.stem for p in tmp_path.glob("*.parquet")} == {"studies", "images", "tuples", "boxes"}
+    assert pd.read_parquet(tmp_path / "studies.parquet").study_id.dtype == "str"
+    assert {path: path.stat().st_mtime_ns for path in root.rglob("*")} == before
 
 
 def test_a_wrong_folder_gives_one_line(tmp_path):

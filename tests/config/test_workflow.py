@@ -4,6 +4,8 @@ from tadect.cli.layout import Layout
 from tadect.config.workflow import validate
 from tadect.schema.errors import InputError
 
+PHANTOMS = {"phantoms": {"studies": 50, "size": 64}}
+
 
 @pytest.mark.parametrize("overlay", ["demo", "smoke", "iu"])
 def test_each_overlay_is_valid_and_named_after_its_file(config, overlay):
@@ -30,12 +32,19 @@ def test_a_ct_setting_leaves_radiograph_runs_unchanged(config):
         ({"methods": {"mine": {"modle": {}}}}, "methods.mine: unknown key 'modle'.*'model'"),
         ({"runs": {"mimic": ["tadetc"]}}, "runs.mimic: unknown method 'tadetc'.*'tadect'"),
         ({"runs": {"mimick": ["tadect"]}}, "unknown dataset 'mimick'.*'mimic'"),
-        ({"runs": {"mimic": [], "ctrate": []}}, "at least one method"),
+        ({"runs": {"chexpert": [], "mimic": [], "ctrate": []}}, "at least one method"),
         ({"seeds": [1, 1]}, "seeds: a value is listed twice"),
         ({"training": {"batch": 0}}, "training.batch: .*greater than 0"),
         ({"name": "../up"}, "name: "),
         ({"model": {"decoder": {"weights": None}}}, "set `decoder_pretraining`"),
-        ({"datasets": {"mimic": {"phantoms": {"studies": 50, "size": 64}}}}, "mscxr.phantoms"),
+        ({"datasets": {"mimic": PHANTOMS, "mscxr": {"root": "real"}}}, "mscxr.phantoms"),
+        ({"datasets": {"vindr": {"reports": "x"}}}, "vindr.reports: vindr has no reports"),
+        ({"runs": {"vindr": ["tadect"]}}, "vindr is only tested on"),
+        ({"cache": {"shards": {"ct_rate": 4}}}, "cache.shards: unknown dataset.*'ctrate'"),
+        (
+            {"datasets": {"ctrate": {"phantoms": PHANTOMS["phantoms"] | {"edition": "v3"}}}},
+            "unknown edition 'v3'",
+        ),
     ],
 )
 def test_a_mistake_names_its_key_and_its_cure(config, changes, message):

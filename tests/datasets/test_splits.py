@@ -42,11 +42,32 @@ def test_a_ct_scan_counts_once_by_its_first_reconstruction(phantoms):
     assert set(examples.split) == {"train", "validate", "test"}
 
 
-def test_a_missing_image_stops_the_run_before_training(phantoms, tmp_path):
-    copy = shutil.copytree(phantoms, tmp_path / "copy")
-    (copy / "raw/mimic" / read_table(copy / "data/mimic", "splits").path[3]).write_bytes(b"")
-    with pytest.raises(InputError, match="1 of 120 images are missing or empty"):
-        write_splits("mimic", copy / "raw/mimic", copy / "data/mimic")
+def test_a_boxed_image_that_deoverlap_missed_stops_the_run(phantoms, tmp_path):
+    data = shutil.copytree(phantoms / "data", tmp_path / "data")
+    for kind in ("studies", "images"):
+        boxed = read_table(data / "mscxr", kind)
+        write_parquet(
+            boxed.assign(study_id="9" + boxed.study_id), data / f"mscxr/{kind}.parquet", kind
+        )
+    with pytest.raises(InputError, match="studies with held-out boxes are in training"):
+        write_splits("mimic", data / "mimic", deoverlap_by="studies")
+
+
+def test_chexperts_holdout_has_the_asked_size_and_the_radiologists_are_only_tested_on(phantoms):
+    examples = read_table(phantoms / "data/chexpert", "splits")
+    by_machine = examples[examples.label_sources == "chexpert"]
+    assert by_machine[by_machine.split != "train"].split.value_counts().to_dict() == {
+        "test": 9,
+        "validate": 9,
+    }
+    assert set(examples[examples.label_sources != "chexpert"].split) == {"test"}
+    assert examples.groupby("patient_id").split.nunique().max() == 1
+
+
+def test_only_the_test_part_of_a_dataset_of_boxes_is_used(phantoms):
+    examples = read_table(phantoms / "data/vindr", "splits")
+    assert len(examples) == 60
+    assert examples.path.str.startswith("test/").all()
 
 
 def test_a_patient_in_two_splits_stops_the_run(phantoms, tmp_path):
@@ -55,7 +76,7 @@ def test_a_patient_in_two_splits_stops_the_run(phantoms, tmp_path):
     studies.loc[0, "split"] = "test"
     write_parquet(studies, folder / "studies.parquet", "studies")
     with pytest.raises(InputError, match="more than one split, such as 10000000"):
-        write_splits("mimic", phantoms / "raw/mimic", folder)
+        write_splits("mimic", folder)
 
 
 def test_the_target_is_the_impression_else_the_findings_else_nothing():

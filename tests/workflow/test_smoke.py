@@ -1,6 +1,5 @@
 """The real workflow, run by Snakemake on the smoke config."""
 
-import json
 import re
 import subprocess
 import sys
@@ -15,30 +14,6 @@ SCORING = {"table3", "table4", "occlusion", "figure2", "all"}
 
 
 @pytest.fixture(scope="module")
-def snakemake(repository):
-    def run(folder, *arguments, overlay="smoke", changes=None, fails=False):
-        files = [repository / f"config/{overlay}.yaml"] if overlay else []
-        if changes:
-            files.append(folder / "changes.json")
-            files[-1].write_text(json.dumps(changes))
-        command = [sys.executable, "-m", "snakemake", *arguments, "--cores", "2"]
-        command += ["--snakefile", repository / "Snakefile"]
-        command += ["--configfile", *files] if files else []
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        assert bool(done.returncode) == fails, done.stdout + done.stderr
-        return done.stdout + done.stderr
-
-    return run
-
-
-def jobs(output):
-    """The job counts that Snakemake prints before it starts."""
-    counts = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", output, re.M)}
-    counts.pop("total", None)
-    return counts
-
-
-@pytest.fixture(scope="module")
 def finished(snakemake, tmp_path_factory):
     folder = tmp_path_factory.mktemp("smoke run")
     snakemake(folder, "all")
@@ -48,14 +23,17 @@ def finished(snakemake, tmp_path_factory):
 def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
     results = finished / "results/smoke"
     table = pd.read_csv(results / "tables/table3.csv")
-    assert set(table.dataset) == {"mimic", "ctrate"}
+    assert set(table.dataset) == {"chexpert", "mimic", "ctrate"}
     assert set(table.method) == {"tadect", "direct", "always_positive", "prevalence"}
     assert ((table.f1_low <= table.f1) & (table.f1 <= table.f1_high)).all()
-    for name in ("table3", "table4", "classes", "occlusion"):
+    for name in ("table2", "table3", "table4", "table5", "classes", "occlusion"):
         for suffix in ("csv", "md", "tex"):
             assert "synthetic" in (results / f"tables/{name}.{suffix}").read_text()
     assert (results / "figures/figure2.pdf").read_bytes().startswith(b"%PDF")
     assert (results / "figures/figure2.png").read_bytes().startswith(b"\x89PNG")
+    assert len(list(results.glob("data/*/contact_sheet.png"))) == 5
+    described = pd.read_csv(results / "tables/table5.csv").groupby("dataset")
+    assert described.excluded_in_dataset.max()["chexpert"] == 1
 
 
 def test_a_second_run_does_nothing(snakemake, finished):
@@ -66,7 +44,7 @@ def test_a_deleted_table_is_rebuilt_by_its_own_rule_alone(snakemake, finished):
     path = finished / "results/smoke/tables/table3.csv"
     before = path.read_text()
     path.unlink()
-    assert jobs(snakemake(finished, "table3")) == {"table3": 1}
+    assert snakemake(finished, "table3").jobs == {"table3": 1}
     assert path.read_text() == before
 
 
@@ -74,20 +52,21 @@ def test_a_deleted_table_is_rebuilt_by_its_own_rule_alone(snakemake, finished):
     ("changes", "trainings", "predictions"),
     [
         ({"scoring": {"threshold": 0.3, "bootstrap_draws": 7}}, 0, 0),
-        ({"decoding": {"beams": 2}}, 0, 3),
-        ({"seeds": [1, 2]}, 3, 3),
+        ({"decoding": {"beams": 2}}, 0, 4),
+        ({"seeds": [1, 2]}, 4, 4),
         ({"methods": {"direct": {"training": {"steps": 5}}}}, 1, 1),
         ({"splits": {"validation_share": 0.4}}, 1, 1),
     ],
 )
 def test_a_change_reruns_what_depends_on_it(snakemake, finished, changes, trainings, predictions):
-    planned = jobs(snakemake(finished, "all", "--dry-run", changes=changes))
+    planned = snakemake(finished, "all", "--dry-run", changes=changes).jobs
     assert (planned.get("train", 0), planned.get("predict", 0)) == (trainings, predictions)
     assert set(planned) >= SCORING
 
 
-def test_asking_for_more_resources_reruns_nothing(snakemake, finished):
+def test_more_resources_or_a_looser_limit_on_exclusions_reruns_nothing(snakemake, finished):
     changes = {"resources": {"train": {"threads": 2, "mem_mb": 9000}}}
+    changes["cache"] = {"max_excluded_share": 0.2}
     assert "Nothing to be done" in snakemake(finished, "all", "--dry-run", changes=changes)
 
 
@@ -99,10 +78,12 @@ def test_the_same_seed_gives_the_same_predictions_from_scratch(snakemake, finish
 
 
 def test_without_data_the_papers_config_says_what_to_get_and_starts_no_job(snakemake, tmp_path):
-    assert jobs(snakemake(tmp_path, "all", "--dry-run", overlay=None))["train"] == 7 * 5
+    assert snakemake(tmp_path, "all", "--dry-run", overlay=None).jobs["train"] == 12 * 5
     output = snakemake(tmp_path, "all", overlay=None, fails=True)
     for title, host, key in [
         ("MIMIC-CXR-JPG", "physionet.org", "mimic"),
+        ("CheXpert", "stanford", "chexpert"),
+        ("VinDr-CXR", "physionet.org", "vindr"),
         ("MS-CXR", "physionet.org", "mscxr"),
         ("CT-RATE", "huggingface.co", "ctrate"),
     ]:
@@ -118,6 +99,7 @@ def test_an_overlay_without_a_name_gets_its_own_folder(snakemake, tmp_path):
 
 def test_the_snakefile_and_the_rules_after_prediction_import_no_torch():
     modules = "cli.layout evaluation.labelling paper.table3 paper.occlusion paper.figure2"
+    modules += " paper.table5 datasets.cache.exclusions datasets.contact_sheet"
     imports = "; ".join(f"import tadect.{module}" for module in modules.split())
     code = f"import sys; {imports}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -6,7 +6,7 @@ from typing import Any
 from tadect.config.overlays import Modality
 from tadect.config.workflow import DatasetSettings, WorkflowSettings
 from tadect.datasets.cache.naming import cache_name, shard_names
-from tadect.datasets.catalog import describe
+from tadect.datasets.catalog import DATASETS, describe
 from tadect.datasets.sources import check_names, is_set, require
 
 
@@ -15,12 +15,13 @@ class DataLayout:
         check_names(settings)
         self.settings, self.results = settings, f"results/{settings.name}"
         trained = [name for name, methods in settings.runs.items() if methods]
-        self.named = list(dict.fromkeys([*settings.datasets, *trained]))
+        named = {*settings.datasets, *trained}
+        self.named = [*(name for name in DATASETS if name in named), *sorted(named - set(DATASETS))]
         # With no dataset at all, everything is planned, so that a dry run shows the whole paper.
         given = [name for name in self.named if is_set(self.source(name))] or self.named
         self.converted = given
         self.datasets = [name for name in given if (describe(name).images_of or name) in given]
-        self.methods = {name: list(settings.runs[name]) for name in trained if name in given}
+        self.methods = {name: list(settings.runs[name]) for name in given if name in trained}
 
     def source(self, dataset: str) -> DatasetSettings:
         return self.settings.datasets.get(dataset, DatasetSettings())

@@ -6,16 +6,18 @@ from functools import lru_cache
 
 from tadect.schema.headings import heading_kind
 
+SECTIONS = ("findings", "impression")
 # Addenda and the resident's first reading stand above this banner.
 FINAL_REPORT = re.compile(r"^[ \t]*FINAL REPORT\b:?", re.M)
 LABEL = re.compile(
-    r"^[ \t]*([A-Za-z][A-Za-z \t()/,&'_-]{0,70}):(?!\d)"
-    r"|^[ \t]*([A-Za-z][A-Za-z /&]{5,30})[.;]?[ \t]*$"
-    r"|^[ \t]*([A-Z]{7,12})(?:[ \t]*[;.-]|[ \t](?=[ \t]*[A-Z][a-z]))"
-    r"|(?<=[.?!_][ \t])[ \t]*([A-Za-z][A-Za-z ()/&]{1,30}):"
-    r"|(?<=[a-z][ \t])[ \t]*([A-Z][A-Z ()/&]{5,30}):",
+    r"^[ \t]*(?P<plain>[A-Za-z][A-Za-z \t()/,&'_-]{0,70}):(?!\d)"
+    r"|^[ \t]*(?P<no_colon>[A-Z]{7,12})(?:[ \t]*[;.-]|[ \t](?=[ \t]*[A-Z][a-z]))"
+    r"|^[ \t]*(?P<alone>[A-Z][A-Za-z /&]{5,30})[.;]?[ \t]*$"
+    r"|(?<=[.?!_][ \t])[ \t]*(?P<after_stop>[A-Za-z][A-Za-z ()/&]{1,30}):"
+    r"|(?<=[a-z][ \t])[ \t]*(?P<after_word>[A-Z][A-Z ()/&]{5,30}):",
     re.M,
 )
+UNFINISHED_LINE = re.compile(r"[A-Za-z,][ \t]*\n\Z")
 PARAGRAPH_BREAK = re.compile(r"\n[ \t]*\n")
 SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+")
 WORD = re.compile(r"[^\W\d_]+")
@@ -26,9 +28,8 @@ VIEW_OR_ORGAN = re.compile(
     re.I,
 )
 REQUEST = re.compile(
-    r"\?|//|^(please|evaluat|eval\b|assess|check|query|question|concern|rule out|r/o)"
-    r"|\b(year[- ]old|y/?o|please|r/o|presents? with|presenting with)\b"
-    r"|, *(eval\w*|assess|rule out|question)\b",
+    r"\?|//|^(check|query|question|concern)\b|(^|, *)(evaluate|eval|assess|rule out)\b"
+    r"|\b(year[- ]old|y/?o|please|r/o|presents? with|presenting with)\b",
     re.I,
 )
 TITLE_WORD = re.compile(
@@ -53,9 +54,9 @@ def clean_text(text: str | None) -> str | None:
 def report_sections(report: str) -> tuple[str | None, str | None]:
     """(findings, impression). Without their heading, findings are the text under no other."""
     report = report.replace("\r\n", "\n").replace("\r", "\n")
-    if banner := FINAL_REPORT.search(report):
-        report = report[banner.end() :]
-    parts: dict[str, list[str]] = {"findings": [], "impression": []}
+    above, *below = FINAL_REPORT.split(report)
+    report = "\n".join(below) if any(map(WORD.search, below)) else above
+    parts: dict[str, list[str]] = {section: [] for section in SECTIONS}
     unheaded, paperwork = [], []
     for kind, text in _blocks(report):
         begun = any(parts.values())
@@ -83,20 +84,27 @@ def _blocks(report: str) -> Iterator[tuple[str, str]]:
     """Each heading's kind and text. A label such as `LUNGS:` continues the section it is in."""
     kind, start = "unheaded", 0
     for match in LABEL.finditer(report):
-        label = str(match[match.lastindex or 0]).strip()
-        found = _kind_of(label, plainly_marked=match.lastindex == 1)
-        in_section = kind in ("findings", "impression")
-        if found is None or (in_section and found in ("unheaded", "unknown")):
-            continue
-        # A wrapped sentence can end on a line of its own, with a word such as "findings."
-        if match.lastindex == 2 and not (label.isupper() or match[0].rstrip()[-1].isalpha()):
-            continue
-        if match.lastindex == 2 and (label.islower() or (in_section and match[0].endswith("."))):
+        label = match[str(match.lastgroup)].strip()
+        found = _kind_of(label, plainly_marked=match.lastgroup == "plain")
+        if found is None or (kind in SECTIONS and _is_part_of_the_text(match, label, found)):
             continue
         yield kind, report[start : match.start()]
         names_an_organ = found == "unheaded" and not _is_title(label)
         kind, start = found, match.start() if names_an_organ else match.end()
     yield kind, report[start:]
+
+
+def _is_part_of_the_text(match: re.Match[str], label: str, kind: str) -> bool:
+    """Lines are wrapped by width, so "findings." or "study:" can start one in mid-sentence."""
+    if kind in ("unheaded", "unknown"):
+        return True
+    if match.lastgroup == "after_stop":
+        return kind == "comparison" and not label.isupper()
+    if not UNFINISHED_LINE.search(match.string, max(match.start() - 9, 0), match.start()):
+        return False
+    if match.lastgroup == "plain":
+        return label.islower() and kind not in SECTIONS
+    return kind not in SECTIONS or match[0].rstrip().endswith(".")
 
 
 @lru_cache(maxsize=4096)

@@ -86,8 +86,9 @@ def _cut_holdout(dataset: str, studies: pd.DataFrame, size: int) -> pd.DataFrame
         size = most
     rank = pool["patient_id"].map(lambda patient: hash_share(dataset, patient))
     pool = pool.assign(rank=rank).sort_values(["rank", "study_id"]).drop(columns="rank")
-    # What the release held out is the radiologists' sets, and nothing is tuned on those.
-    parts = [studies[studies["split"] != "train"].assign(split="test")]
+    # The radiologists' sets are both tested on, so that nothing is tuned on them.
+    by_radiologists = ~studies["label_sources"].isin(describe(dataset).training_sources)
+    parts = [studies[by_radiologists].assign(split="test")]
     for split in ("test", "validate"):
         parts.append(pool.head(size).assign(split=split))
         # The last patient's further studies go nowhere.

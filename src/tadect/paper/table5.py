@@ -16,15 +16,16 @@ from tadect.schema.tuples import State
 TITLE = (
     "Table 5. Anchor composition. Unreadable images are not among the counts; excluded_images "
     "are the anchor's, and excluded_in_dataset those of all splits. The quoted columns are the "
-    "paper's figures, which the public releases do not bear out."
+    "paper's figures."
 )
+PHANTOMS = {"data": "synthetic phantoms", "raters": "none: planted by a program"}
 QUOTED = ("studies", "evaluable", "positive", "negative")
 ONLY_IN_CSV = ["block", "uncertain", "blank", "quoted_positive", "quoted_negative", "left_out"]
 
 
 def table5(data: Path, synthetic: Mapping[str, bool], precedence: Precedence) -> pd.DataFrame:
     rows = [
-        row | {"data": "synthetic phantoms" if is_synthetic else "real studies"}
+        row | (PHANTOMS if is_synthetic else {"data": "real studies"})
         for dataset, is_synthetic in synthetic.items()
         for row in _rows(dataset, data / dataset, precedence)
     ]

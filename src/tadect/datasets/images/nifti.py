@@ -61,6 +61,6 @@ def _hounsfield(values: np.ndarray, slope: float, intercept: float) -> np.ndarra
     if intercept <= -1000 and has_lungs:
         raise ImageFault("already in HU, though it lies in a v1 folder: v2 belongs in `*_fixed`")
     hounsfield = values * np.float32(slope) + np.float32(intercept)
-    if hounsfield.min() >= 0:
+    if hounsfield.min() > LUNG_HU[1]:
         raise ImageFault("not in HU: it holds no air. v1 belongs in `train` and `valid`")
     return hounsfield

@@ -1,0 +1,28 @@
+"""That the benchmarks run and report. How fast they find things is not tested."""
+
+import json
+
+import pytest
+
+from tadect.cli import main
+
+
+@pytest.fixture
+def bench(tmp_path):
+    def run(*arguments):
+        main(["bench", *arguments, "--out", str(tmp_path / "figures.json")])
+        return json.loads((tmp_path / "figures.json").read_text())
+
+    return run
+
+
+def test_convert_measures_two_sizes_with_mimics_images_per_study(bench):
+    figures = bench("convert", "--studies", "1000")
+    assert (figures["images"], figures["tenth"]["studies"]) == (1655, 100)
+    assert figures["data"] == "synthetic" and figures["peak_memory_gb"] > 0
+
+
+def test_cache_reports_the_least_speedup_of_its_kinds(bench):
+    figures = bench("cache", "--shrink", "16")
+    assert figures["speedup"] == min(kind["speedup"] for kind in figures["kinds"].values())
+    assert len(figures["kinds"]) == 4

@@ -1,0 +1,141 @@
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from tadect.datasets.cohort import Cohort, require_reports
+from tadect.datasets.phantoms import write_phantoms
+from tadect.datasets.release import read_table
+from tadect.schema.errors import InputError
+
+# Typed out, so that the reader and the phantoms can't agree on a wrong name.
+LABELS = (
+    "No Finding,Enlarged Cardiomediastinum,Cardiomegaly,Lung Opacity,Lung Lesion,Edema,"
+    "Consolidation,Pneumonia,Atelectasis,Pneumothorax,Pleural Effusion,Pleural Other,Fracture,"
+    "Support Devices"
+)
+TRAIN = f"""Path,Sex,Age,Frontal/Lateral,AP/PA,{LABELS}
+CheXpert-v1.0/train/patient00001/study1/view1_frontal.jpg,Male,60,Frontal,LL,1.0,,,,,,,,,0.0,,,,1.0
+CheXpert-v1.0/train/patient00002/study1/view1_lateral.jpg,Male,60,Lateral,,,,1.0,,,-1.0,,,,,,,,
+CheXpert-v1.0/train/patient00002/study1/view2_frontal.jpg,Male,60,Frontal,PA,,,1.0,,,-1.0,,,,,,,,
+"""
+PLUS = """path_to_image,report,section_findings,section_impression
+train/patient00001/study1/view1_frontal.jpg,"HISTORY: Edema?\nIMPRESION: Line in place.",/,
+train/patient00002/study1/view1_lateral.jpg,,Other text.,Other text.
+train/patient00002/study1/view2_frontal.jpg,,AND," \n1. Large heart.\n \n2. Possible edema.\n"
+train/patient00009/study1/view1_frontal.jpg,,,Not in train.csv.
+"""
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "renamed").mkdir()
+    (tmp_path / "renamed/train.csv").write_text(TRAIN)
+    return tmp_path / "renamed"
+
+
+def drawn(edition, settings, folder):
+    write_phantoms("chexpert", folder, settings.model_copy(update={"edition": edition}))
+    return folder
+
+
+def test_paths_lose_the_releases_name_and_study1_recurs_across_patients(root, tables_of):
+    images = tables_of("chexpert", root).images
+    assert images.path[0] == "train/patient00001/study1/view1_frontal.jpg"
+    assert list(images.study_id) == ["patient00001_study1", *["patient00002_study1"] * 2]
+    assert list(images.view) == ["frontal", "lateral", "frontal"]
+
+
+def test_labels_stand_as_released_once_a_study_with_no_parent_implied(root, tables_of):
+    tuples = tables_of("chexpert", root).tuples
+    assert tuples[["concept", "polarity", "uncertainty"]].to_numpy().tolist() == [
+        ["no_finding", "pos", "certain"],
+        ["pneumothorax", "neg", "certain"],
+        ["support_devices", "pos", "certain"],
+        ["cardiomegaly", "pos", "certain"],
+        ["edema", "pos", "uncertain"],
+    ]
+
+
+def test_reports_join_by_path_and_a_studys_text_is_its_first_frontals(root, tmp_path, tables_of):
+    (tmp_path / "df_chexpert_plus_240401.csv").write_text(PLUS)
+    studies = tables_of("chexpert", root, reports=tmp_path).studies
+    assert list(studies.impression) == ["Line in place.", "1. Large heart. 2. Possible edema."]
+    assert studies.findings.isna().all()
+
+
+def test_without_plus_it_converts_but_will_not_train_a_decoder(root, tables_of):
+    with pytest.raises(InputError, match=r"datasets\.chexpert\.reports"):
+        require_reports("chexpert", tables_of("chexpert", root).studies)
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "value"),
+    [
+        ("test_labels.csv", "Path", "test/patient64741/study1/view2_frontal.jpg"),
+        ("groundtruth.csv", "Study", "CheXpert-v1.0/test/patient64741/study1"),
+    ],
+)
+def test_either_file_of_test_labels_is_read_from_elsewhere(
+    root, tmp_path, tables_of, name, key, value
+):
+    image = tmp_path / "CheXpert/test/patient64741/study1/view2_frontal.jpg"
+    image.parent.mkdir(parents=True)
+    image.touch()
+    (tmp_path / "CheXpert" / name).write_text(f"{key},{LABELS}\n{value},0,1{',0' * 12}\n")
+    tables = tables_of("chexpert", root, test_set=tmp_path)
+    assert root / tables.images.path.iloc[-1] == image
+    assert tables.studies.split.iloc[-1] == "test"
+    voted = tables.tuples[tables.tuples.source == "radiologists_test"]
+    assert voted.polarity.value_counts().to_dict() == {"neg": 13, "pos": 1}
+
+
+def test_the_full_releases_batches_hold_the_same_studies(
+    phantoms, phantom_settings, tmp_path, tables_of
+):
+    root = drawn("full", phantom_settings, tmp_path / "full")
+    tables = tables_of("chexpert", root)
+    assert all((root / path).is_file() for path in tables.images.path)
+    for kind in ("studies", "tuples"):
+        expected = read_table(phantoms / "data/chexpert", kind)
+        pd.testing.assert_frame_equal(getattr(tables, kind), expected)
+
+
+def test_plus_alone_has_pngs_and_chexberts_labels_of_the_impression(
+    phantom_settings, tmp_path, tables_of
+):
+    root = drawn("plus", phantom_settings, tmp_path / "plus")
+    labels = root / "chexbert_labels/impression_fixed.json"
+    labels.with_name("report_fixed.json").write_text("shifted, and so not read")
+    tables = tables_of("chexpert", root)
+    assert tables.images.path[0] == "PNG/train/patient00001/study1/view1_frontal.png"
+    assert all((root / path).is_file() for path in tables.images.path)
+    assert set(tables.tuples.source) == {"chexbert", "radiologists_test"}
+
+    frontal, lateral, *rest = map(json.loads, labels.read_text().splitlines())
+    rows = [lateral | {"Fracture": 0.0}, frontal | {"Fracture": 1.0}, *rest]
+    labels.write_text("\n".join(map(json.dumps, rows)))
+    tuples = tables_of("chexpert", root).tuples.query("source == 'chexbert'")
+    assert list(tuples[tuples.concept == "fracture"].polarity) == ["pos"]
+
+    labels.write_text(json.dumps(frontal | {"Edema": "maybe"}))
+    with pytest.raises(InputError, match=r"impression_fixed\.json, line 1"):
+        tables_of("chexpert", root)
+
+
+def test_a_study_without_a_frontal_is_counted_and_a_corrupt_image_excluded(phantoms):
+    used = Cohort.read("chexpert", phantoms / "data/chexpert").examples
+    counts = json.loads((phantoms / "data/chexpert/splits.json").read_text())
+    assert counts["studies_without_usable_image"] == 1
+    assert list(read_table(phantoms / "data/chexpert", "exclusions").study_id) == [
+        "patient00003_study2"
+    ]
+    assert not used.study_id.isin(["patient00002_study1", "patient00003_study2"]).any()
+
+
+def test_a_study_that_plus_lacks_keeps_its_labels_and_has_no_text(phantoms, tmp_path, tables_of):
+    tables = tables_of("chexpert", shutil.copytree(phantoms / "raw/chexpert", tmp_path / "copy"))
+    study = tables.studies.set_index("study_id").loc["patient00004_study1"]
+    assert study[["findings", "impression"]].isna().all()
+    assert "patient00004_study1" in set(tables.tuples.study_id)

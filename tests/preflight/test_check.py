@@ -1,0 +1,113 @@
+import json
+import os
+import shutil
+import time
+from functools import partial
+
+import pytest
+
+from tadect.cli import main
+from tadect.cli.check import checks_of
+from tadect.cli.layout import Layout
+from tadect.datasets.release import read_table
+from tadect.preflight import models
+from tadect.preflight.running import outcome_of, run_checks
+
+NO_PHANTOMS = {
+    name: {"phantoms": None} for name in ("chexpert", "mimic", "mscxr", "vindr", "ctrate")
+}
+
+
+@pytest.fixture
+def outcome(config, tmp_path, monkeypatch):
+    """Of one check, on the smoke config with some real roots in place of all its phantoms."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(name, roots, **changes):
+        datasets = NO_PHANTOMS | {n: {"phantoms": None, "root": r} for n, r in roots.items()}
+        return outcome_of(checks_of(Layout(config("smoke", datasets=datasets, **changes)))[name])
+
+    return run
+
+
+@pytest.mark.parametrize("name", list(NO_PHANTOMS))
+def test_a_whole_release_passes(outcome, phantoms, name):
+    found = outcome(name, {name: phantoms / "raw" / name, "mimic": phantoms / "raw/mimic"})
+    assert found.problems == []
+    assert "decoded" in found.summary
+    assert bool(found.warnings) == (name == "chexpert")  # its one corrupt image
+
+
+def test_deleted_volumes_are_a_problem_unless_they_are_cached(outcome, phantoms, tmp_path):
+    root = shutil.copytree(phantoms / "raw/ctrate", tmp_path / "ctrate")
+    for path in read_table(phantoms / "data/ctrate", "splits").path:
+        (root / path).unlink()
+    assert "120 of 120 sampled images" in outcome("ctrate", {"ctrate": root}).problems[0]
+    shutil.copytree(
+        phantoms / "cache/ctrate", tmp_path / "results/smoke/cache/ctrate/48px_4slices_-1000to400hu"
+    )
+    assert "120 cached" in outcome("ctrate", {"ctrate": root}).summary
+
+
+def test_a_model_that_the_hub_refuses_is_a_problem(outcome, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError
+
+    monkeypatch.setattr(models, "get_hf_file_metadata", refuse)
+    changes = {"vision": {"weights": "hf-hub:no/tower"}, "decoder": {"weights": "no/decoder"}}
+    found = outcome("model weights", {}, model=changes)
+    assert [line.split()[0] for line in found.problems] == ["no/tower", "no/decoder"]
+    assert "hf auth login" in found.problems[1]
+
+
+def test_a_whole_decoder_folder_passes_and_a_wrong_tower_does_not(outcome, base_decoder):
+    assert (
+        "on disk"
+        in outcome("model weights", {}, model={"decoder": {"weights": base_decoder}}).summary
+    )
+    assert outcome("vision towers", {}).problems == []
+    wrong = outcome("vision towers", {}, model={"vision": {"options": {"dept": 2}}})
+    assert "model.vision.options" in wrong.problems[0]
+
+
+def test_a_check_that_hangs_or_dies_fails_alone():
+    checks = {"fine": os.getcwd, "dies": partial(os._exit, 1), "hangs": partial(time.sleep, 600)}
+    found = run_checks({name: checks[name] for name in ("dies", "fine")}, seconds=60)
+    assert found["fine"].summary and "killed" in found["dies"].problems[0]
+    assert "--seconds" in run_checks({"hangs": checks["hangs"]}, seconds=0)["hangs"].problems[0]
+
+
+def test_the_command_lists_the_problems_of_every_dataset_and_model_at_once(
+    phantoms, repository, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    mimic = shutil.copytree(phantoms / "raw/mimic", tmp_path / "mimic")
+    for source in ("chexpert", "negbio"):
+        (mimic / f"mimic-cxr-2.0.0-{source}.csv.gz").unlink()
+    roots = {"mimic": str(mimic), "ctrate": "nowhere", "vindr": str(phantoms / "raw/vindr")}
+    datasets = NO_PHANTOMS | {name: {"phantoms": None, "root": r} for name, r in roots.items()}
+    overlay = tmp_path / "mine.yaml"
+    overlay.write_text(
+        json.dumps({"datasets": datasets, "model": {"decoder": {"weights": "./none"}}})
+    )
+    arguments = [
+        "check",
+        "--seconds",
+        "300",
+        "--configfile",
+        repository / "config/smoke.yaml",
+        overlay,
+    ]
+    with pytest.raises(SystemExit, match="checks failed: mimic, ctrate, model weights"):
+        main(list(map(str, arguments)))
+    printed = capsys.readouterr().out
+    for words in (
+        "chexpert.csv is missing",
+        "negbio.csv is missing",
+        "datasets.ctrate.root",
+        "ok     vindr",
+        "no config.json",
+        "CheXpert is left out",
+    ):
+        assert words in printed
+    assert not (tmp_path / "results").exists()
