@@ -1,45 +1,58 @@
-"""What every labeler offers, and how its mentions become a study's states."""
+"""What every labeler offers."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from tadect.schema.concepts import NO_FINDING
-from tadect.schema.mapping import resolve
+from tadect.schema.regions import SIDES, ZONES
 from tadect.schema.tuples import State
+
+Place = tuple[str | None, str | None]
+"""A side and a zone. A report may give only one of them."""
 
 
 @dataclass(frozen=True)
 class Mention:
     concept: str
     state: State
+    """Blank where the report names a finding and says nothing of it: "evaluate for edema"."""
     start: int
     end: int
+    cue: str | None = None
+    """The report's words that decided the state. A plain statement has none."""
+    places: tuple[Place, ...] = ()
+
+    @property
+    def side(self) -> str | None:
+        return listed(self.places)[0]
+
+    @property
+    def zone(self) -> str | None:
+        return listed(self.places)[1]
 
 
 class Labeler(Protocol):
     concepts: tuple[str, ...]
+    identity: str
+    """Which labeler and which version, as results record it."""
 
-    def mentions(self, report: str) -> list[Mention]: ...
+    def states(self, reports: Sequence[str]) -> list[dict[str, State]]:
+        """What each report says of each concept, with blanks left out."""
+
+    def mentions(self, report: str) -> list[Mention]:
+        """In the report's order. Empty from a labeler that gives only study-level states."""
 
 
-def study_states(labeler: Labeler, report: str) -> dict[str, State]:
-    """The concepts that a report speaks of, aggregated as in the CheXpert labels."""
-    said: dict[str, set[State]] = defaultdict(set)
-    for mention in labeler.mentions(report):
-        said[mention.concept].add(mention.state)
-    states = {concept: resolve(found) for concept, found in said.items()}
-    asserted = {concept for concept, state in states.items() if state != State.NEGATIVE}
-    # A text without words says nothing, so a silent model earns no credit for normal studies.
-    if asserted <= {"support_devices"} and any(map(str.isalpha, report)):
-        states[NO_FINDING] = State.POSITIVE
-    return {concept: state for concept, state in states.items() if concept in labeler.concepts}
+def listed(places: Collection[Place]) -> Place:
+    """Every side and every zone, as the `side` and `zone` columns hold them: `right,left`."""
+    sides = [side for side in SIDES if any(side == place[0] for place in places)]
+    zones = [zone for zone in ZONES if any(zone == place[1] for place in places)]
+    return ",".join(sides) or None, ",".join(zones) or None
 
 
 def label_matrix(labeler: Labeler, reports: Sequence[str], concepts: Sequence[str]) -> np.ndarray:
     """[report, concept] states."""
-    found = [study_states(labeler, report) for report in reports]
-    return np.array([[states.get(c, State.BLANK) for c in concepts] for states in found], np.int8)
+    rows = [[states.get(c, State.BLANK) for c in concepts] for states in labeler.states(reports)]
+    return np.array(rows, np.int8).reshape(len(reports), len(concepts))

@@ -1,46 +1,136 @@
-"""E2, after Peng et al. (2018): a mention takes the state of the cue that governs its phrase.
+"""E2, after Peng et al. (2018): a cue's scope is a path in the sentence's dependency graph.
 
-NegBio finds the governor in a dependency parse. We cut the sentence into phrases at verbs,
-conjunctions and fresh determiners instead, and a cue reaches no further than its own phrase.
+A finding takes its state from its own modifiers, from a verb whose subject it is, or from the
+phrase that governs it. Distance plays no part. As in NegBio, a negation outranks a doubt.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from tadect.labelers.interface import Mention
-from tadect.labelers.observations import load_rules, named_in, scanner, sentences, settled
-from tadect.schema.concepts import CHEXPERT_CONCEPTS
+from tadect.labelers.chunks import OUTCOMES, TRANSITIVE, Chunk, chunks_of
+from tadect.labelers.dependencies import attach
+from tadect.labelers.phrases import Term
+from tadect.labelers.rule_based import RuleBasedLabeler, Verdict
 from tadect.schema.tuples import State
 
-_WORD_CLASSES = scanner(load_rules("negbio"))
-_STATES = {"negative": State.NEGATIVE, "uncertain": State.UNCERTAIN}
+_RANKS = {State.BLANK: 0, State.NEGATIVE: 1, State.UNCERTAIN: 2}
+_VERB_CUES = ("not", "modal", "doubted", "seen", "gone", "excluded", *TRANSITIVE)
 
 
-class NegbioLabeler:
-    concepts = CHEXPERT_CONCEPTS
+class NegbioLabeler(RuleBasedLabeler):
+    identity = "built-in negbio 2"
 
-    def mentions(self, report: str) -> list[Mention]:
-        found = []
-        for offset, sentence in sentences(report):
-            phrases = _phrases(sentence)
-            end, state = next(phrases)
-            for mention in named_in(sentence):
-                while mention.start >= end:
-                    end, state = next(phrases)
-                found.append(settled(mention, state, offset))
-        return found
+    def judge(self, words: Sequence[str]) -> dict[int, Verdict]:
+        chunks = chunks_of(words)
+        attach(chunks)
+        verdicts: dict[Chunk | None, Verdict] = {}
+        for noun in chunks:
+            if noun.is_verb:
+                continue
+            verdict = _stronger(_from_modifiers(noun), _from_governor(noun, verdicts))
+            for verb in noun.predicates:
+                verdict = _stronger(verdict, _as_subject(verb))
+            if verdict:
+                verdicts[noun] = verdict
+            elif choice := _choice(noun):
+                verdicts[noun] = choice
+                verdicts.setdefault(noun.governor, choice)
+        return {at: verdict for noun, verdict in verdicts.items() if noun for at in noun.findings}
 
 
-def _phrases(sentence: str) -> Iterator[tuple[int, State]]:
-    """Where each phrase ends, and the state that its governor gives it."""
-    state = State.POSITIVE
-    for word in _WORD_CLASSES.finditer(sentence):
-        meaning, _, role = str(word.lastgroup).rpartition("_")
-        negated = state == State.NEGATIVE
-        if role == "predicate" and not negated:
-            state = _STATES.get(meaning, state)
-        yield word.start(), state
-        if role != "determiner":
-            state = State.POSITIVE
-        elif not negated:
-            state = _STATES[meaning]
-    yield len(sentence), state
+def _stronger(one: Verdict | None, other: Verdict | None) -> Verdict | None:
+    if one and other:
+        return other if _RANKS[other.state] < _RANKS[one.state] else one
+    return one or other
+
+
+def _cued(state: State, chunk: Chunk, *classes: str) -> Verdict:
+    terms = [chunk.words[kind] for kind in classes if kind in chunk.words]
+    start, end = min(term.start for term in terms), max(term.end for term in terms)
+    return Verdict(state, Term(start, end, frozenset(classes)))
+
+
+def _denied(verdict: Verdict | None) -> Verdict | None:
+    return verdict if verdict and verdict.state == State.NEGATIVE else None
+
+
+def _from_modifiers(noun: Chunk) -> Verdict | None:
+    words = noun.words
+    if "no" in words:
+        return Verdict(State.NEGATIVE, words["no"])
+    if "without" in noun.links:
+        return Verdict(State.NEGATIVE, noun.links["without"])
+    if "gone" in words and "partly" not in words:
+        return Verdict(State.NEGATIVE, words["gone"])
+    if "ending" in words and noun.findings and "partly" not in words:  # "chest tube removal"
+        return Verdict(State.NEGATIVE, words["ending"])
+    return Verdict(State.UNCERTAIN, words["doubted"]) if "doubted" in words else None
+
+
+def _from_governor(noun: Chunk, verdicts: dict[Chunk | None, Verdict]) -> Verdict | None:
+    governor = noun.governor
+    if governor is None or noun.relation == "preposition":
+        return None
+    if governor.is_verb:
+        return _as_object(governor, verdicts.get(governor.governor))
+    above = verdicts.get(governor)
+    if noun.relation == "conjunct":
+        return above
+    if governor.has("change"):  # "no change of the effusion" denies the change
+        return None
+    if governor.has("aside"):
+        return _cued(State.BLANK, governor, "aside")
+    if governor.has("ending"):
+        # An ending that is denied, partial or only hoped for leaves the finding there.
+        if governor.has("partly") or (above and above.state != State.UNCERTAIN):
+            return None
+        return above or _cued(State.NEGATIVE, governor, "ending")
+    return above or (_cued(State.UNCERTAIN, governor, "doubt") if governor.has("doubt") else None)
+
+
+def _as_object(verb: Chunk, subject: Verdict | None) -> Verdict | None:
+    if verb.has("asks"):
+        return _cued(State.BLANK, verb, "asks")
+    if verb.has("excludes"):  # "excludes" denies; "cannot exclude" and "rule out" leave it open
+        certain = verb.governor and not verb.has("not", "modal") and not verb.links
+        return _cued(State.NEGATIVE if certain else State.UNCERTAIN, verb, *_VERB_CUES)
+    if verb.has("not") and not verb.has("steady", "modal", "seen_earlier", *OUTCOMES):
+        return _cued(State.NEGATIVE, verb, *_VERB_CUES)
+    if verb.has(*TRANSITIVE) and "comma" not in verb.links and _denied(subject):
+        return subject  # "no opacity to suggest pneumonia"
+    if verb.has("suggests", "modal", "doubted"):
+        return _cued(State.UNCERTAIN, verb, *_VERB_CUES)
+    return None
+
+
+def _as_subject(verb: Chunk) -> Verdict | None:
+    if verb.complement and not verb.has(*OUTCOMES):  # "pneumothorax: none"
+        bare = verb.complement.words.keys() == {"no"}
+        return _cued(State.NEGATIVE, verb.complement, "no") if bare else None
+    negated, doubted = verb.has("not"), verb.has("modal", "doubted")
+    if verb.has("excluded", "excludes"):
+        settled = not (negated or doubted or verb.has("infinitive"))  # "should be excluded"
+        state = State.NEGATIVE if settled else State.UNCERTAIN
+    elif verb.has("steady", "seen_earlier", "partly", *TRANSITIVE):
+        return None
+    elif verb.has("gone"):
+        if negated or verb.has("infinitive"):
+            return None
+        state = State.UNCERTAIN if doubted else State.NEGATIVE
+    elif negated and verb.has("seen"):
+        state = State.NEGATIVE
+    elif verb.has("doubted") and ("comma" not in verb.links or not verb.has("adverbial")):
+        state = State.UNCERTAIN
+    elif doubted and verb.has("seen"):
+        state = State.UNCERTAIN
+    else:
+        return None
+    return _cued(state, verb, *_VERB_CUES)
+
+
+def _choice(noun: Chunk) -> Verdict | None:
+    """Two findings offered as alternatives are both in doubt."""
+    if "versus" in noun.links:
+        return Verdict(State.UNCERTAIN, noun.links["versus"])
+    if "or" in noun.links and noun.findings and noun.governor and noun.governor.findings:
+        return Verdict(State.UNCERTAIN, noun.links["or"])
+    return None

@@ -1,78 +1,99 @@
-"""Finding the names of observations in a report, before any cue is weighed."""
+"""Finding the names of observations in a sentence, before any cue is weighed."""
 
-import re
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from importlib.resources import files
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import yaml
-
-from tadect.labelers.interface import Mention
+from tadect.labelers.organs import ORGANS, size_of
+from tadect.labelers.phrases import PhraseBook, Term, Vocabulary
 from tadect.schema.tuples import State
 
+OTHER_DISEASES = "other_diseases"
 
-def load_rules(name: str) -> dict[str, Any]:
-    return yaml.safe_load((files(__package__) / f"{name}.yaml").read_text("utf-8"))
-
-
-def scanner(kinds: Mapping[str, Iterable[str]]) -> re.Pattern[str]:
-    """A pattern whose match names its kind in `lastgroup`. At one place, the earlier kind wins."""
-    groups = (
-        rf"(?P<{kind}>{'|'.join(phrases)})".replace(" ?", r"\s*").replace(" ", r"\s+")
-        for kind, phrases in kinds.items()
-    )
-    return re.compile(rf"(?:\b|(?=[,;:]))(?:{'|'.join(groups)})(?:\b|(?<=[,;:]))", re.I)
-
-
-_RULES = load_rules("observations")
-_FINDINGS = scanner({"decoy": _RULES["decoys"], **_RULES["findings"]})
-_ORGANS = scanner(_RULES["organs"])
-_SIZES = scanner({"normal": _RULES["normal_size"], "large": _RULES["large_size"]})
-_HEADINGS = scanner(
-    {kind: [f"{name} ?:" for name in _RULES[f"{kind}_headings"]] for kind in ("referral", "report")}
+_VOCABULARY = Vocabulary("observations")
+_FINDINGS = _VOCABULARY.kinds("findings")
+_JOINTS = _VOCABULARY.words("joints")
+_ALTERNATIVES = _VOCABULARY.words("alternatives")
+_KINDS = _FINDINGS | _VOCABULARY.kinds("roles")
+_FILLERS = _VOCABULARY.words("fillers")
+NAMES = PhraseBook(_KINDS, _FILLERS)
+_CONCEPTS = frozenset(_FINDINGS)
+_NAMING = _CONCEPTS.union(ORGANS)
+_LAST_WORDS = frozenset(phrase.split()[-1] for kind in _NAMING for phrase in _KINDS[kind])
+_AIRSPACE = frozenset(("lung_opacity", "consolidation", "atelectasis", "lung"))
+_OF_THE_CHEST = frozenset(
+    ("lung_opacity", "lung_lesion", "edema", "pneumonia", "atelectasis", "pleural_effusion")
 )
-# A full stop inside a number ends nothing.
-_SENTENCE_END = re.compile(r"[!?;]|\.(?!\d)|(?<!\d)\.|\n[ \t]*\n")
-SIZE_WORD_REACH = 70
+_SITE_REACH = 7  # words
 
 
-def sentences(report: str) -> Iterator[tuple[int, str]]:
-    """Each sentence with its offset, leaving out the referral."""
-    headings = list(_HEADINGS.finditer(report))
-    starts = [(0, "report"), *((heading.end(), heading.lastgroup) for heading in headings)]
-    ends = [*(heading.start() for heading in headings), len(report)]
-    for (start, kind), end in zip(starts, ends, strict=True):
-        if kind == "report":
-            for stop in _SENTENCE_END.finditer(report, start, end):
-                yield start, report[start : stop.start()]
-                start = stop.end()
-            yield start, report[start:end]
+@dataclass(slots=True)
+class Name:
+    """Ranges count the sentence's words."""
+
+    concept: str
+    start: int
+    end: int
+    head: Term
+    """The words that a cue must reach: in "the heart is not enlarged", the last."""
+    at_most: State = State.POSITIVE
+    """No cue makes a finding of a normal heart, or a certain one of a borderline heart."""
+    is_implied: bool = False
+    """Its denial says nothing: a heart that is not failing may still be large."""
 
 
-def named_in(sentence: str) -> list[Mention]:
-    """In order: each finding as positive, and each organ as its nearest size word makes it."""
-    found = [
-        Mention(str(match.lastgroup), State.POSITIVE, *match.span())
-        for match in _FINDINGS.finditer(sentence)
-        if match.lastgroup != "decoy"
-    ]
-    sizes = list(_SIZES.finditer(sentence))
-    for organ in _ORGANS.finditer(sentence) if sizes else ():
-        after = bisect_left(sizes, organ.end(), key=re.Match.start)
-        size = min(sizes[max(after - 1, 0) : after + 1], key=lambda word: _gap(organ, word))
-        if _gap(organ, size) <= SIZE_WORD_REACH:
-            state = State.NEGATIVE if size.lastgroup == "normal" else State.POSITIVE
-            found.append(Mention(str(organ.lastgroup), state, *organ.span()))
-    return sorted(found, key=lambda mention: mention.start)
+def names_in(words: Sequence[str]) -> list[Name]:
+    if _LAST_WORDS.isdisjoint(words):
+        return []
+    names, terms = [], NAMES.find(words)
+    is_specific = None
+    for index, term in enumerate(terms):
+        if term.kinds.isdisjoint(_NAMING):
+            continue
+        if concepts := term.kinds & _CONCEPTS:
+            if concepts <= _OF_THE_CHEST and _lies_elsewhere(words, terms, index):
+                concepts = frozenset([OTHER_DISEASES])
+            elif "unspecific" in term.kinds:
+                if is_specific is None:
+                    is_specific = _blames_the_lungs(words, terms)
+                concepts = concepts if is_specific else frozenset([OTHER_DISEASES])
+            for concept in sorted(concepts):
+                names.append(Name(concept, term.start, term.end, term))
+            if "heart_failure" in term.kinds:
+                names.append(Name("cardiomegaly", term.start, term.end, term, State.UNCERTAIN, True))
+        elif sized := size_of(words, terms, index):
+            concept, size, at_most = sized
+            start, end = min(term.start, size.start), max(term.end, size.end)
+            names.append(Name(concept, start, end, size, at_most))
+    return _without_labels(words, names) if ":" in words else names
 
 
-def _gap(one: re.Match[str], other: re.Match[str]) -> int:
-    return max(one.start() - other.end(), other.start() - one.end())
+def _blames_the_lungs(words: Sequence[str], terms: Sequence[Term]) -> bool:
+    return _ALTERNATIVES.isdisjoint(words) and any(term.kinds & _AIRSPACE for term in terms)
 
 
-def settled(mention: Mention, state: State, offset: int) -> Mention:
-    """The mention in the report's coordinates. No cue turns a normal organ into a finding."""
-    state = State.NEGATIVE if mention.state == State.NEGATIVE else state
-    return replace(mention, state=state, start=mention.start + offset, end=mention.end + offset)
+def _lies_elsewhere(words: Sequence[str], terms: Sequence[Term], index: int) -> bool:
+    """As in "thyroid nodule" and "nodule in the right thyroid lobe"."""
+    term = terms[index]
+    if term.end - term.start > 1:
+        return False
+    if index and (before := terms[index - 1]).end == term.start:
+        if "elsewhere" in before.kinds:
+            return True
+        if "lung" in before.kinds:
+            return False
+    for site in terms[index + 1 : index + 4]:
+        if not site.kinds <= {"left", "right"}:
+            between = set(words[term.end : min(site.start, term.end + _SITE_REACH)])
+            return (
+                "elsewhere" in site.kinds
+                and site.start - term.end <= _SITE_REACH
+                and not between.isdisjoint(("in", "within", "of"))
+                and between.isdisjoint(_JOINTS)
+            )
+    return False
+
+
+def _without_labels(words: Sequence[str], names: list[Name]) -> list[Name]:
+    """In "Effusion: no effusion", the first is a form's label and asserts nothing."""
+    last = {name.concept: name for name in names}
+    return [n for n in names if n is last[n.concept] or ":" not in words[n.end : n.end + 1]]

@@ -1,93 +1,137 @@
-# How reports name things. Each entry is a regular expression over whole words, in any case.
-# Both labelers share these names, as they did when MIMIC-CXR-JPG was labelled.
+# How reports name things. Both labelers share these names, as the originals did when MIMIC-CXR-JPG
+# was labelled. phrases.py explains the notation. The longest phrase wins, and a phrase that two
+# kinds list belongs to both.
+
+sets:
+  effusion: effusion[s]; efusion[s]; effussion[s]
+  joined: and; or; /; and / or; ,
+  shape: silhouette[s]; contour[s]; shadow[s]; size[s]; outline[s]; dimension[s]
+  upper_limit: "[the] (upper|top|high) [limit|limits|range|end] [of] normal"
+
+fillers: xxxx; mildly; slightly; minimally; moderately; grossly; likely
 
 findings:
-  enlarged_cardiomediastinum: [mediastinal (widening|enlargement)]
-  cardiomegaly: [cardiomegaly, cardiac enlargement]
-  lung_opacity:
-    - opacit(y|ies)
-    - opacifications?
-    - infiltrat(es?|ions?)
-    - air ?space (disease|process)
-  lung_lesion:
-    - nodules?
-    - mass(es)?(?! effect)
-    - nodular densit(y|ies)
-    - metastas[ei]s
-  edema:
-    - o?edema
-    - (vascular|pulmonary) congestion
-  consolidation:
-    - consolidat(ions?|ive|ed)
-  pneumonia:
-    - (broncho)?pneumonias?
-    - infection
-    - infectious process
-  atelectasis:
-    - atelecta(s[ei]s|tic)
-    - (lobe|lobar|lung) collapse
-  pneumothorax:
-    - (hydro|hemo)?pneumothora(x|ces|xes)
-  pleural_effusion:
-    - effusions?
-    - pleural fluid
-  pleural_other:
-    - pleural (thickening|scarring|plaques?)
-    - fibrothorax
-  fracture:
-    - fractur(es?|ed)
-  support_devices:
-    - tubes?
-    - catheters?
-    - picc
-    - (central|venous|jugular|subclavian) lines?
-    - pacemakers?
-    - a?icd
-    - defibrillator
-    - stents?
-    - drains?
-    - port
-  other_diseases: # outside the 14 observations; these only cancel No Finding
-    - emphysema(tous)?
-    - copd
-    - hyper(expan|inflat)(ded|sion|ed|ion)
-    - hernia
-    - fibrosis
-    - scarring
-    - bronchiectasis
-    - (lymph)?adenopathy
-    - granuloma(s|tous)?
-    - scoliosis
-    - pneumoperitoneum
-    - pericardial effusions?
+  enlarged_cardiomediastinum: |
+    [cardio]mediastinal (widening|enlargement|prominence|fullness)
+  cardiomegaly: |
+    cardiomegal(y|ia|ly); cardiomeg; (cardiac|ventricular|biventricular|multichamber) enlargement
+  lung_opacity: |
+    nodular opacit(y|ies)
+    opacit(y|ies); opacification[s]; opacified; infiltrat(e|es|ion|ions); infiltrative; haziness
+    (airspace|air space|alveolar|parenchymal) (disease|process|filling); densit(y|ies)
+    ground glass [opacity|opacities|density|densities]; groundglass [opacity|opacities]; ggo[s]
+    (increased|prominent|coarse|coarsened) [interstitial|lung|reticular] markings; scar[s|ring]
+    interstitial (prominence|abnormality|abnormalities|pattern|[lung] disease); reticulation[s]
+    reticul(ar|onodular) pattern
+  lung_lesion: |
+    nodule[s]; micronodule[s]; nodularity; mass[es]; tumo[u]r[s]; neoplasm[s]; carcinoma; malignancy
+    nodular (densit(y|ies)|opacit(y|ies)|lesion[s]|focus|foci); metastas(is|es); metastatic disease
+    (lung|pulmonary|cavitary|cavitating|spiculated|coin|mass) lesion[s]; lung cancer
+  edema: |
+    [o]edema; chf; (heart|cardiac|congestive) failure
+  consolidation: |
+    consolidat(ion|ions|ive|ed|ing)
+  pneumonia: |
+    [broncho]pneumonia[s]; pneumonic; pnuemonia; pna; infection[s]; infectious
+  atelectasis: |
+    atelecta(sis|ses|tic|sia); atelectisis; atalectasis; (micro|fibro)atelecta(sis|tic); collapse[d]
+  pneumothorax: |
+    [hydro|hemo|haemo]pneumothora(x|xes|ces|cies); pneumo thorax; ptx; pleural (air|gas)
+  pleural_effusion: |
+    [pleural] {effusion}; (pleural|subpulmonic) fluid; hydrothorax; hydropneumothora(x|ces)
+    fluid (in|within) [the|both] [left|right] pleural
+    pleural {joined} pericardial ({effusion}|fluid); pleuropericardial {effusion}
+    pleural {effusion} [{joined}] thickening; pleural thickening [{joined}] {effusion}
+  pleural_other: |
+    (pleural|fissural|pleuroparenchymal|pleural parenchymal) (thickening[s]|scar[s|ring])
+    pleural (plaque[s]|calcification[s]|reaction); thickening of the pleura; fibrothorax
+  fracture: |
+    fractur(e|es|ed); fx
+  support_devices: |
+    tube[s]; tubing; catheter[s]; cath; picc[s]; ett; ngt; ogt; cvc; cvl; iabp; lvad; cannula[s]
+    (central|venous|jugular|ij|subclavian|picc|arterial|dialysis|support|monitoring) line[s]
+    pacemaker[s]; pacer[s]; [a]icd; defibrillator; pacing (lead[s]|wire[s]); device[s]; generator
+    stent[s]; drain[s]; port[acath]; mediport; tracheostomy; swan ganz; dobb[h]off; dobhoff
+    (prosthetic|artificial|mechanical) [aortic|mitral|heart] valve; valve (replacement|prosthesis)
+    balloon pump; [neuro]stimulator; loop recorder
+  # Outside the 14 observations. These only cancel No Finding.
+  other_diseases: |
+    emphysema[tous]; copd; obstructive (lung|pulmonary|airway[s]) disease; bull(a|ae|ous)
+    (hyper|over)[ ](expanded|expansion|inflated|inflation|aerated|aeration|lucent)
+    fibro(sis|tic); bronchiecta(sis|tic); bronchi[oli]tis; pneumonitis; aspiration; tuberculosis
+    sarcoid[osis]; granuloma[s|ta|tous]; [lymph]adenopathy; hernia[s]; eventration; cavit(y|ation)
+    elevat(ed|ion); blunt(ed|ing); thickening; cuffing; cephalization; (fluid|volume) overload
+    calcifi(ed|cation|cations); atherosclero(sis|tic); aneurysm[al]; pulmonary hypertension
+    degenerative; spondylosis; osteophyt(e|es|osis); arthritis; [dextro|levo|kypho]scoliosis
+    kyphosis; osteop(enia|enic|orosis); deformit(y|ies); dislocation; contusion[s]; hematoma
+    hemorrhage; h[a]emothorax; empyema; abscess; pneumo(peritoneum|mediastinum|pericardium)
+    free [intraperitoneal] air; pericardial [thickening [{joined}]] ({effusion}|fluid)
+    (fatty|fat) infiltration; (lytic|sclerotic|destructive) lesion[s]; mosaic attenuation
+    congestion; (granulomatous|prior|old|remote|healed) (infection[s]|pneumonia)
 
-# These hold one of the names above, yet are not that finding.
-decoys:
-  - joint effusions?
-  - (soft tissue|subcutaneous) o?edema
-  - collapsed vertebra
+roles:
+  # In the released labels, heart failure adds an uncertain cardiomegaly.
+  heart_failure: chf; (heart|cardiac|congestive) failure
+  # These mean pneumonia only where a sentence puts them in the lungs, and offers no alternatives.
+  unspecific: infection[s]; infectious
+  # These hold a name, and are no finding.
+  decoy: |
+    mass effect; (bone|bony|osseous|mineral|fat|fluid|soft tissue|calcific|low|high) densit(y|ies)
+    (heart|cardiac) (border[s]|margin[s]|apex|base|valve[s]|surgery|transplant|monitor|lead[s])
+    (left|right) (atri(um|al)|ventric(le|ular)|heart border|main[stem]|[upper|lower] quadrant)
+    (pleural|thoracic|chest|abdominal) cavity; base of the (neck|heart); x ray tube
+    mediastinal (shift|clips|fat|wires|surgical|window)
+  # A finding of one word that lies in one of these is not in the lungs or the pleura.
+  elsewhere: |
+    thyroid [gland]; breast[s]; liver; hepatic; adrenal [gland[s]]; kidney[s]; renal; spleen
+    splenic; pancrea(s|tic); abdom(en|inal); axilla[ry]; neck; skin; subcutaneous; soft tissue[s]
+    chest wall; joint[s]; shoulder; vertebra[l|e] [body|bodies]; spine; bone[s]; bony; osseous
+    marrow; pericardi(al|um); urinary tract; metallic; mediastinum; mediastinal
+  lung: lung[s]; pulmonary; pleura[l]
 
-# An organ is a finding or its denial, by the size word that goes with it.
-organs:
-  cardiomegaly:
-    - heart(?! (failure|border))
-    - cardiac (silhouette|size|contours?|shadow)
-  enlarged_cardiomediastinum:
-    - mediastinum
-    - (cardio ?)?mediastinal (and hilar )?(silhouettes?|contours?)
-normal_size:
-  - normal
-  - unremarkable
-  - not (\w+ly )?(enlarged|widened)
-large_size: [enlarged, enlargement, widened, widening, prominent, borderline]
+  # An organ is a finding or its denial, by the size word that goes with it.
+  heart: |
+    heart [{shape}]; cardiac [{shape}]; cardio(thoracic|pericardial) (ratio|index|silhouette); ctr
+  mediastinum: |
+    [cardio ]mediastinum; [cardio|cardio ]mediastinal [{shape}|width]
+  normal: |
+    normal; unremarkable; wnl; nonenlarged; non enlarged; natural; {upper_limit}
+  large: |
+    enlarge(d|ment); enlarging; widen(ed|ing); wide; large; larger; prominen(t|ce); dilated
+    increase[d]; not normal; (above|larger than|greater than) [the] [upper limit[s] of] normal
+  borderline: |
+    borderline [enlarged|enlargement|large|prominent]
+    ({upper_limit}|normal|borderline) [in size] (to|or|versus) [borderline] enlarged
+  # Other things that a size word may describe.
+  structure: |
+    lung[s]; pulmonary; aort(a|ic); arter(y|ies); vascula(r|ture|rity); vessel[s]; hil(a|ar|um|i)
+    [mediastinal] (lymph [node[s]]|node[s]); trachea; thyroid [gland]; bone[s]; bony; osseous
+    mediastinal [main] (vascular|vessels); interstiti(um|al); [hemi]diaphragm[s]; spine; markings
+    soft tissue[s]; esophagus; atri(um|al); left atri(um|al)
 
-# A sentence under one of these headings asks a question and reports nothing.
-referral_headings:
-  - indications?
-  - (clinical )?history
-  - reason for exam(ination)?
-  - comparisons?
-report_headings:
-  - findings?
-  - impressions?
-  - conclusions?
+  right: right; rt; rul; rml; rll; bilateral[ly]; both; bibas(ilar|al); biapical; middle lobe
+  left: left; lt; lul; lll; lingula[r]; bilateral[ly]; both; bibas(ilar|al); biapical
+  upper: |
+    upper (lobe[s]|lung[s]|zone[s]|field[s]|chest|hemithorax); ap(ex|ices|ical); biapical; rul; lul
+    suprahilar; upper (and|to|or) (mid|middle|lower) (lobe[s]|lung[s]|zone[s])
+  middle: |
+    (mid|middle) (lobe[s]|lung[s]|zone[s]|field[s]|chest); mid(lung|lungs|zone); rml; lingula[r]
+    [peri|para]hilar; hil(um|a); (mid|middle) (and|to|or) lower (lobe[s]|lung[s]|zone[s])
+    upper (and|to|or) (mid|middle) (lobe[s]|lung[s]|zone[s])
+  lower: |
+    lower (lobe[s]|lung[s]|zone[s]|field[s]|chest|hemithorax); base[s]; bas(ilar|al); rll; lll
+    bibas(ilar|al); retrocardiac; costophrenic; infrahilar
+    (upper|mid|middle) (and|to|or) lower (lobe[s]|lung[s]|zone[s])
+
+# Little words, for pairing organs with sizes and findings with places.
+joints: ",; and; or; &; /; versus; vs"
+alternatives: or; versus; vs; differential
+locating: |
+  in; within; of; at; on; over; overlying; behind; along; near; to; into; from; involving; than
+  throughout; obscur(es|ing); silhouetting
+predicating: is; are; was; were; has; have; appear[s]; remain[s]; seem[s]; stable; unchanged; similar
+parting: with; without; but; no; although; though; however; while; due; given; there
+attributive: of; the; in; size[d]; appearing; appearance; overall; stable; superior; upper; xxxx
+explaining: |
+  represent[s|ing]; reflect[s|ing]; suggest[s|ing|ive]; consistent; compatible; concerning; likely
+  suspicious; worrisome; possibly; probably; may; could; or; versus; vs; /

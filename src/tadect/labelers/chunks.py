@@ -1,0 +1,112 @@
+"""E2's first step: a sentence's words as noun phrases, verb groups and the links between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tadect.labelers.phrases import PhraseBook, Term, Vocabulary
+
+TRANSITIVE = frozenset(("shows", "means", "suggests", "excludes", "asks"))
+CONJUNCTIONS = frozenset(("comma", "and", "or", "versus"))
+PREPOSITIONS = frozenset(("of", "without", "preposition"))
+OUTCOMES = frozenset(("seen", "gone", "excluded"))
+
+_CLASSES = PhraseBook(Vocabulary("negbio").kinds("classes"))
+_LINKS = CONJUNCTIONS | PREPOSITIONS | {"clause", "relative"}
+_PARTICIPLES = OUTCOMES | {"seen_earlier", "steady", "doubted", "partly"}
+_VERBAL = TRANSITIVE | {"auxiliary", "infinitive", "copula", "modal", "not"}
+_OPENING = frozenset(("asserting", "doubted"))
+_WORD = frozenset(["word"])
+
+
+def _role(kinds: frozenset[str]) -> str:
+    roles = (("link", _LINKS), ("verb", _VERBAL), ("participle", _PARTICIPLES))
+    return next((role for role, classes in roles if kinds & classes), "noun")
+
+
+_ROLES = {kinds: _role(kinds) for kinds in (_WORD, *_CLASSES.meanings)}
+
+
+@dataclass(slots=True, eq=False)
+class Chunk:
+    """A noun phrase or a verb group: a node of the dependency graph."""
+
+    is_verb: bool
+    links: dict[str, Term]
+    """The conjunctions and prepositions just before it, by class."""
+    words: dict[str, Term]
+    """Its first word of each class."""
+    findings: list[int]
+    predicates: list["Chunk"]
+    """The verb groups whose subject it is."""
+    governor: "Chunk | None" = None
+    relation: str = "root"
+    complement: "Chunk | None" = None
+
+    def has(self, *classes: str) -> bool:
+        return not self.words.keys().isdisjoint(classes)
+
+
+def chunks_of(words: Sequence[str]) -> list[Chunk]:
+    tokens = _tokens(words)
+    chunks: list[Chunk] = []
+    links: dict[str, Term] = {}
+    for token, role in zip(tokens, _roles(tokens), strict=True):
+        if role == "link":
+            for kind in token.kinds:
+                links[kind] = token
+            continue
+        if links or not chunks or _starts_anew(chunks[-1], token, role == "verb"):
+            chunks.append(Chunk(role == "verb", links, {}, [], []))
+            links = {}
+        chunk = chunks[-1]
+        for kind in token.kinds:
+            chunk.words.setdefault(kind, token)
+        if "finding" in token.kinds:
+            chunk.findings.append(token.start)
+    return chunks
+
+
+def _tokens(words: Sequence[str]) -> list[Term]:
+    """The words that have a class, and each run of others. Adverbs bear on nothing."""
+    tokens, taken = [], 0
+    for term in _CLASSES.find(words):
+        if term.start > taken:
+            tokens.append(Term(taken, term.start, _WORD))
+        taken = term.end
+        if "finding" in term.kinds:
+            while taken < len(words) and words[taken] == "<name>":
+                taken += 1
+        if "adverb" not in term.kinds:
+            tokens.append(term)
+    if taken < len(words):
+        tokens.append(Term(taken, len(words), _WORD))
+    return tokens
+
+
+def _roles(tokens: Sequence[Term]) -> list[str]:
+    """A participle is a verb in "effusion resolved", and an adjective in "resolved effusion"."""
+    roles = [_ROLES[token.kinds] for token in tokens]
+    if "participle" not in roles:
+        return roles
+    noun_follows = finding_follows = False
+    for index in reversed(range(len(tokens))):
+        kinds = tokens[index].kinds
+        if roles[index] == "participle":
+            before = tokens[index - 1].kinds if index else _WORD
+            is_adjective = noun_follows and "not" not in before
+            if not before.isdisjoint(_VERBAL) and not kinds.isdisjoint(OUTCOMES):
+                is_adjective = is_adjective and finding_follows and "perfect" not in before
+            roles[index] = "noun" if is_adjective else "verb"
+        noun_follows = roles[index] == "noun" and "no" not in kinds
+        finding_follows = noun_follows and (finding_follows or "finding" in kinds)
+    return roles
+
+
+def _starts_anew(chunk: Chunk, token: Term, is_verb: bool) -> bool:
+    if is_verb != chunk.is_verb:
+        return True
+    if is_verb:  # "seen previously | has resolved", "is seen | suggesting"
+        finite_or_transitive = "auxiliary" in token.kinds or not token.kinds.isdisjoint(TRANSITIVE)
+        return finite_or_transitive and chunk.has("seen", "seen_earlier", "steady", "gone")
+    # Phrases run together where punctuation is missing: "no pneumothorax | small effusion".
+    return "no" in token.kinds or (bool(chunk.findings) and not token.kinds.isdisjoint(_OPENING))

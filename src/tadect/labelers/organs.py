@@ -1,0 +1,103 @@
+"""Pairing the heart and the mediastinum with the size word that describes them."""
+
+from collections.abc import Sequence
+
+from tadect.labelers.phrases import Term, Vocabulary
+from tadect.schema.tuples import State
+
+ORGANS = {"heart": "cardiomegaly", "mediastinum": "enlarged_cardiomediastinum"}
+
+_SIZES = {"normal": State.NEGATIVE, "borderline": State.UNCERTAIN, "large": State.POSITIVE}
+_VOCABULARY = Vocabulary("observations")
+_JOINTS, _LOCATING = _VOCABULARY.words("joints"), _VOCABULARY.words("locating") - {"of"}
+_PREDICATING, _PARTING = _VOCABULARY.words("predicating"), _VOCABULARY.words("parting")
+_ATTRIBUTIVE = _VOCABULARY.words("attributive")
+_NOT_IN_A_PHRASE = _PARTING | _PREDICATING | {"the"}
+_THINGS = frozenset((*ORGANS, "structure"))
+_FINDINGS = frozenset(_VOCABULARY.kinds("findings"))
+_DESCRIBABLE = _THINGS | _FINDINGS
+_REACH = 16  # words
+
+
+def size_of(
+    words: Sequence[str], terms: Sequence[Term], index: int
+) -> tuple[str, Term, State] | None:
+    """The concept of the organ at `index`, its size word, and what that word makes of it."""
+    organ, before = terms[index], terms[max(index - 4, 0) : index]
+    after = terms[index + 1 : index + _REACH]
+    if after and after[0].start == organ.end and not after[0].kinds.isdisjoint(_FINDINGS):
+        return None  # "large mediastinal mass"
+    size = (
+        _attribute(words, organ, before)
+        or _predicate(words, organ, after)
+        or _shared_attribute(words, organ, before)
+    )
+    if not size:
+        return None
+    concept = ORGANS["heart" if "heart" in organ.kinds else "mediastinum"]
+    return concept, size, next(state for kind, state in _SIZES.items() if kind in size.kinds)
+
+
+def _is_size(term: Term) -> bool:
+    return not term.kinds.isdisjoint(_SIZES)
+
+
+def _attribute(words: Sequence[str], organ: Term, before: Sequence[Term]) -> Term | None:
+    """As in "enlarged heart" and "enlargement of the cardiac silhouette"."""
+    if before and _is_size(size := before[-1]) and organ.start - size.end <= _REACH:
+        return size if _ATTRIBUTIVE.issuperset(words[size.end : organ.start]) else None
+    return None
+
+
+def _predicate(words: Sequence[str], organ: Term, after: Sequence[Term]) -> Term | None:
+    """As in "heart size and vessels are normal", and not "stable heart, enlarged hila"."""
+    lead = [word for word in words[max(organ.start - 2, 0) : organ.start] if word != "the"]
+    if lead and lead[-1] in _LOCATING:
+        return None  # "the opacity behind the heart is larger"
+    passed: set[str] = set()
+    at, listing = organ.end, False
+    for position, term in enumerate(after):
+        if term.start - organ.end > _REACH:
+            break
+        passed.update(words[at : term.start])
+        at = term.end
+        if not passed.isdisjoint(_PARTING) or not term.kinds.isdisjoint(_FINDINGS):
+            break
+        if _is_size(term):
+            if not passed.isdisjoint(_JOINTS) and _describes(words, term, after[position + 1 :]):
+                break
+            return term if not listing or "and" in passed or "normal" in term.kinds else None
+        if not term.kinds.isdisjoint(_THINGS):
+            if not passed.isdisjoint(_PREDICATING):
+                break
+            listing = True
+    return None
+
+
+def _describes(words: Sequence[str], size: Term, later: Sequence[Term]) -> bool:
+    """Whether a size word belongs to something that follows it."""
+    for term in later:
+        if term.start - size.end > 4 or "," in words[size.end : term.start]:
+            break
+        if words[size.end] in _JOINTS and term.start - size.end < 2:  # "normal and lungs clear"
+            break
+        if not term.kinds.isdisjoint(_DESCRIBABLE):
+            return _NOT_IN_A_PHRASE.isdisjoint(words[size.end : term.start]) or (
+                words[size.end] == "of"
+            )
+    return False
+
+
+def _shared_attribute(words: Sequence[str], organ: Term, before: Sequence[Term]) -> Term | None:
+    """As in "normal heart size and mediastinal contours"."""
+    if not _PREDICATING.isdisjoint(words[organ.end : organ.end + 2]):
+        return None
+    at = organ.start
+    for term in reversed(before):
+        between = set(words[max(term.end, at - _REACH) : at])
+        if _is_size(term):
+            return term if at < organ.start and between <= _ATTRIBUTIVE else None
+        if term.kinds.isdisjoint(_THINGS) or not between - _JOINTS <= {"the", "size", "contour"}:
+            break
+        at = term.start
+    return None

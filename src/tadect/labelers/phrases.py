@@ -1,0 +1,116 @@
+"""The vocabulary files, and finding their phrases among a sentence's words.
+
+In a file, phrases are separated by `;` or a line break. `(a|b)` is a choice, `[a|b]` an optional
+choice, and `{name}` stands for any phrase under `sets`. Each is spelt out into a tree of words when
+it is loaded, so matching never backtracks and its cost does not grow with the vocabulary.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import yaml
+
+_NOTATION = re.compile(r"([()\[\]|])")
+_KINDS = ""  # No word is empty, so this key can hold what a phrase that ends here means.
+_MOST_FILLERS = 3
+
+
+@dataclass(slots=True, eq=False)
+class Term:
+    """A phrase in a sentence, as a range of its words, with every kind that lists it."""
+
+    start: int
+    end: int
+    kinds: frozenset[str]
+
+
+class Vocabulary:
+    def __init__(self, name: str) -> None:
+        self._parts = _read(name)
+        self._sets = {
+            name: f"({'|'.join(_entries(entries))})"
+            for name, entries in self._parts.get("sets", {}).items()
+        }
+
+    def words(self, part: str) -> frozenset[str]:
+        return frozenset(self._phrases(self._parts[part]))
+
+    def kinds(self, part: str) -> dict[str, frozenset[str]]:
+        return {kind: frozenset(self._phrases(text)) for kind, text in self._parts[part].items()}
+
+    def _phrases(self, text: str) -> Iterator[str]:
+        for entry in _entries(text):
+            pieces = iter(_NOTATION.split(entry.format_map(self._sets)))
+            yield from (" ".join(phrase.split()) for phrase in _spelt_out(pieces))
+
+
+@cache
+def _read(name: str) -> dict[str, Any]:
+    # Every value stays text; the usual loader would read the word "no" as False.
+    return yaml.load((files(__package__) / f"{name}.yaml").read_text("utf-8"), yaml.BaseLoader)
+
+
+def _entries(text: str) -> list[str]:
+    return [entry.strip() for entry in re.split(r"[;\n]", text) if entry.strip()]
+
+
+def _spelt_out(pieces: Iterator[str]) -> list[str]:
+    """Every phrase that the pieces allow, up to the bracket that closes them."""
+    finished, current = [], [""]
+    for piece in pieces:
+        if piece in (")", "]"):
+            break
+        if piece == "|":
+            finished += current
+            current = [""]
+            continue
+        options = _spelt_out(pieces) if piece in ("(", "[") else [piece]
+        if piece == "[":
+            options.append("")
+        current = [phrase + option for phrase in current for option in options]
+    return finished + current
+
+
+class PhraseBook:
+    """`fillers` may stand inside any phrase: "cannot be [entirely] excluded"."""
+
+    def __init__(self, kinds: Mapping[str, Collection[str]], fillers: Collection[str] = ()) -> None:
+        self._fillers = fillers
+        self.meanings: set[frozenset[str]] = set()
+        """Every set of kinds that a term can have."""
+        self._tree: dict[str, Any] = {}
+        for kind, phrases in kinds.items():
+            for phrase in phrases:
+                node = self._tree
+                for word in phrase.split():
+                    node = node.setdefault(word, {})
+                node[_KINDS] = node.get(_KINDS, frozenset()) | {kind}
+                self.meanings.add(node[_KINDS])
+
+    def find(self, words: Sequence[str]) -> list[Term]:
+        """From left to right, the longest phrase that starts at each word not yet taken."""
+        terms, taken, count = [], 0, len(words)
+        for start, node in enumerate(map(self._tree.get, words)):
+            if node is None or start < taken:
+                continue
+            kinds, skipped = node.get(_KINDS), 0
+            at = end = start + 1
+            while at < count:
+                word = words[at]
+                at += 1
+                if word in node:
+                    node = node[word]
+                    if _KINDS in node:
+                        kinds, end = node[_KINDS], at
+                elif word in self._fillers and skipped < _MOST_FILLERS:
+                    skipped += 1
+                else:
+                    break
+            if kinds:
+                terms.append(Term(start, end, kinds))
+                taken = end
+        return terms

@@ -1,0 +1,98 @@
+"""Which of a report's sentences describe the image, and which are its referral or paperwork."""
+
+import re
+from collections.abc import Iterator
+from itertools import dropwhile
+from typing import NamedTuple
+
+from tadect.labelers.phrases import PhraseBook, Vocabulary
+from tadect.labelers.sentences import Span, must_go_on, sentence_spans, words_around, words_of
+from tadect.schema.headings import HeadingKind, heading_kind
+
+_CLUES = PhraseBook(Vocabulary("layout").kinds("clues"))
+_BEFORE_A_COLON = re.compile(r"[A-Za-z][A-Za-z ()/&\t]*$")
+_COLON = re.compile(":")
+# Without a colon, a heading has a line to itself, or a dash after it.
+_BARE_LABEL = re.compile(r"^[ \t#*]{0,20}([A-Za-z][A-Za-z ]{1,30}?)(?:\**\r?$| [-\u2013] )", re.M)
+_LINE_BREAK = re.compile(r"[\r\n]")
+_WORDS = re.compile(r"[^\W_]")
+_LONGEST_LABEL = 50
+_WRAPPED_LINE = 60  # a shorter line was ended by its writer
+
+
+class _Heading(NamedTuple):
+    start: int
+    end: int
+    kind: HeadingKind
+
+
+def described(report: str) -> Iterator[Span]:
+    """The sentences that report on the image."""
+    headings = sorted([*_labelled(report), *_bare(report)])
+    last = {heading.kind: heading.start for heading in headings}
+    ends = [*(heading.start for heading in headings), len(report)]
+    yield from sentence_spans(report, 0, ends[0])
+    for (_, start, kind), end in zip(headings, ends[1:], strict=True):
+        if kind not in ("referral", "other"):
+            yield from sentence_spans(report, start, end)
+        elif last.get("findings", -1) < start:
+            concluded = last.get("impression", -1) >= start
+            yield from _unheaded_findings(report, start, end, concluded)
+
+
+def _labelled(report: str) -> Iterator[_Heading]:
+    previous = 0
+    for colon in _COLON.finditer(report):
+        earliest = max(colon.start() - _LONGEST_LABEL, previous)
+        previous = colon.end()
+        if not (label := _BEFORE_A_COLON.search(report, earliest, colon.start())):
+            continue
+        last_word = label[0].split()[-1]
+        if kind := heading_kind(label[0]):
+            yield _Heading(label.start(), colon.end(), kind)
+        # Text that lost its line breaks runs into the next heading: "cough FINDINGS: ...".
+        elif (kind := heading_kind(last_word)) and (
+            kind in ("findings", "impression") or last_word.lower() in ("history", "indication")
+        ):
+            yield _Heading(label.start() + label[0].rindex(last_word), colon.end(), kind)
+
+
+def _bare(report: str) -> Iterator[_Heading]:
+    for label in _BARE_LABEL.finditer(report):
+        # A lone "study" or "findings" may also be the tail of a wrapped sentence.
+        wrapped = label[1][0].islower() or must_go_on(*words_around(report, label.start()))
+        if not wrapped and (kind := heading_kind(label[1])):
+            yield _Heading(*label.span(), kind)
+
+
+def _unheaded_findings(report: str, start: int, end: int, concluded: bool) -> Iterator[Span]:
+    """What follows a referral, where no heading announces the findings."""
+    if not (first_word := _WORDS.search(report, start, end)):
+        return
+    line_end = _end_of_line(report, first_word.start(), end)
+    _, *same_line = sentence_spans(report, first_word.start(), line_end)
+    later = list(sentence_spans(report, line_end, end))
+    more_follows = bool(_WORDS.search(report, line_end, end))
+
+    def is_referral(sentence: Span) -> bool:
+        words = words_of(report[slice(*sentence)])
+        clues = {kind for term in _CLUES.find(words) for kind in term.kinds}
+        if sentence[0] < line_end and (concluded or (more_follows and clues != {"describing"})):
+            return True
+        return not words or clues == {"asking"}
+
+    yield from dropwhile(is_referral, [*same_line, *later])
+
+
+def _end_of_line(report: str, start: int, end: int) -> int:
+    """The first line break that is not a wrap."""
+    for mark in _LINE_BREAK.finditer(report, start, end):
+        line = report[start : mark.start()].rstrip()
+        start = mark.end()
+        if not line and mark[0] == "\n" and report[mark.start() - 1] == "\r":
+            continue
+        last, first = words_around(report, mark.start())
+        wrapped = must_go_on(last, first) or (len(line) >= _WRAPPED_LINE and not first.istitle())
+        if not line or line[-1] in ".?!" or not wrapped:
+            return mark.start()
+    return end

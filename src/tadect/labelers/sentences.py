@@ -1,0 +1,88 @@
+"""Cutting a report into sentences, and a sentence into words."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from tadect.labelers.phrases import Vocabulary
+
+Span = tuple[int, int]
+
+_LAYOUT = Vocabulary("layout")
+_UNFINISHED, _CONTINUING = _LAYOUT.words("unfinished"), _LAYOUT.words("continuing")
+_CLOSING, _OPENING = _LAYOUT.words("closing"), _LAYOUT.words("opening")
+
+# Word processors leave soft hyphens and zero-width marks inside words.
+_INVISIBLE = "\u00ad\u200b\u200c\u200d\u2060"
+_PLAIN_SPELLING = str.maketrans("\u2019", "'", _INVISIBLE)
+_WORD = re.compile(rf"[^\W\d_]+(?:['\u2019{_INVISIBLE}][^\W\d_]+)*|\d+|[,:?/&]")
+_ASCII_WORD = re.compile(r"[a-z]+(?:'[a-z]+)*|\d+|[,:?/&]")
+_POSSIBLE_END = re.compile(
+    r"""[.!?;)\u2022\u3002\r\n]
+    (?: (?<=[!;\u2022\u3002\n])
+      | (?<=\r)\n?
+      | (?<=\?)(?![a-z])                            # "?pneumonia" doubts the word after it
+      | (?<=[\s(]\d\))(?=\ ?(?:(?-i:[A-Z])|no\b))   # an item's number
+      | (?<=\.)
+        (?!(?<=\d\.)\d|(?<=\d\ \.)\ \d)             # a decimal point, spaced or not
+        (?<!\bvs\.)(?<!\bvs\ \.)(?<!\bdr\.)(?<!\bapprox\.)(?<!\be\.g\.)(?<!\bi\.e\.)
+        (?!(?<=\b[aeip]\.)[egm]\b)
+    )""",
+    re.I | re.X,
+)
+_NEW_PARAGRAPH_OR_ITEM = re.compile(r"[ \t]{0,80}(?:[\r\n]|[-*\u2013]|\(?\d{1,2}\))")
+_LIST_GOES_ON = re.compile(r"[^.\r\n]{0,120}\bn?or\b", re.I)
+_NEARBY = 40  # characters in which to look for the word on either side of a line break
+
+
+def sentence_spans(report: str, start: int, end: int) -> Iterator[Span]:
+    for mark in _POSSIBLE_END.finditer(report, start, end):
+        if mark[0] not in "\r\n" or _line_is_finished(report, mark.end()):
+            yield start, mark.end()
+            start = mark.end()
+    if start < end:
+        yield start, end
+
+
+def words_of(sentence: str) -> list[str]:
+    """Lower-case words, numbers, and the punctuation that bears on scope."""
+    if sentence.isascii():
+        words = _ASCII_WORD.findall(sentence.lower())
+    else:
+        words = [
+            unicodedata.normalize("NFKC", word).translate(_PLAIN_SPELLING).lower()
+            for word in _WORD.findall(sentence)
+        ]
+    if words and words[-1].isdigit():  # the next item's number, in "1. No edema 2. ..."
+        words.pop()
+    return words
+
+
+def word_spans(report: str, sentence: Span) -> list[Span]:
+    """Where each of the sentence's words stands in the report."""
+    return [word.span() for word in _WORD.finditer(report, *sentence)]
+
+
+def words_around(report: str, line_break: int) -> tuple[str, str]:
+    """The last word of a line and the first of the next, as they are written."""
+    before = _WORD.findall(report, max(line_break - _NEARBY, 0), line_break)
+    after = _WORD.search(report, line_break, line_break + _NEARBY)
+    return before[-1] if before else "", after[0] if after else ""
+
+
+def must_go_on(last: str, first: str) -> bool:
+    return last.lower() in _UNFINISHED or first.lower() in _CONTINUING
+
+
+def _line_is_finished(report: str, next_line: int) -> bool:
+    """Reports are wrapped in mid-sentence, but also typed an item a line with no full stops."""
+    last, first = words_around(report, next_line)
+    if _NEW_PARAGRAPH_OR_ITEM.match(report, next_line):
+        return last.lower() not in ("no", "or", "of", ",")
+    if must_go_on(last, first):
+        return False
+    capitalised = first.istitle() and not (first.isupper() and last.isupper())
+    if capitalised and not last.istitle():
+        return True
+    fresh = last.lower() in _CLOSING and first.lower() in _OPENING
+    return (fresh or capitalised) and not _LIST_GOES_ON.match(report, next_line)
