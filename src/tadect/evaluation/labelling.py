@@ -1,20 +1,46 @@
 """The labelers' reading of a run's generated reports."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from tadect.evaluation.stored import StoredRun
 from tadect.labelers import LABELERS
-from tadect.labelers.interface import study_states
-from tadect.schema.mapping import label_tuple
+from tadect.labelers.interface import Mention, Place, listed
+from tadect.schema.mapping import resolve
+from tadect.schema.regions import GLOBAL, region_named
 from tadect.schema.tables import conform, tuple_frame
+from tadect.schema.tuples import STATE_FIELDS, AtomicTuple, State
 
 
 def label_reports(run: StoredRun, labelers: Sequence[str]) -> None:
-    rows = (
-        (study, name, atom)
-        for study, report in run.read("reports")[["study_id", "report"]].itertuples(index=False)
-        for name in labelers
-        for concept, state in study_states(LABELERS[name], report).items()
-        if (atom := label_tuple(concept, state))
-    )
-    run.write(conform(tuple_frame(rows), "tuples"), "tuples")
+    stored = run.read("reports")
+    studies, reports = list(stored["study_id"]), list(stored["report"])
+    rows, places = [], []
+    for name in labelers:
+        labeler = LABELERS[name]
+        for study, report, states in zip(studies, reports, labeler.states(reports), strict=True):
+            for atom, place in report_tuples(states, labeler.mentions(report)):
+                rows.append((study, name, atom))
+                places.append(place)
+    frame = tuple_frame(rows).assign(side=[p[0] for p in places], zone=[p[1] for p in places])
+    run.write(conform(frame, "tuples"), "tuples")
+
+
+def report_tuples(
+    states: Mapping[str, State], mentions: Sequence[Mention]
+) -> Iterator[tuple[AtomicTuple, Place]]:
+    """A global tuple for each concept, naming its sides and zones, and one for each region."""
+    for concept, state in states.items():
+        said: dict[Place, set[State]] = defaultdict(set)
+        for mention in mentions:
+            if mention.concept == concept and mention.state != State.BLANK:
+                for place in mention.places:
+                    said[place].add(mention.state)
+        by_place = {place: resolve(found) for place, found in said.items()}
+        # "No right effusion. Left effusion." has an effusion on the left alone.
+        denied = state == State.NEGATIVE
+        agreeing = [p for p, there in by_place.items() if (there == State.NEGATIVE) == denied]
+        yield AtomicTuple(concept, GLOBAL, *STATE_FIELDS[state]), listed(agreeing)
+        for place, there in by_place.items():
+            if (region := region_named(*place)) != GLOBAL:
+                yield AtomicTuple(concept, region, *STATE_FIELDS[there]), place

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from tadect.labelers.chunks import CONJUNCTIONS, PREPOSITIONS, TRANSITIVE, Chunk
 
-
 _Ahead = tuple[Chunk | None, Chunk | None]
 """After a noun phrase: the verb that it would be the subject of, and the last item of its list."""
 

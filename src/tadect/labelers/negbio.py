@@ -118,13 +118,16 @@ def _as_subject(verb: Chunk) -> Verdict | None:
         state = State.UNCERTAIN if doubted else State.NEGATIVE
     elif negated and verb.has("seen"):
         state = State.NEGATIVE
-    elif verb.has("doubted") and ("comma" not in verb.links or not verb.has("adverbial")):
-        state = State.UNCERTAIN
-    elif doubted and verb.has("seen"):
+    elif doubted and (verb.has("seen") or _doubts_on_its_own(verb)):
         state = State.UNCERTAIN
     else:
         return None
     return _cued(state, verb, *_VERB_CUES)
+
+
+def _doubts_on_its_own(verb: Chunk) -> bool:
+    """As in "pneumonia is likely", and not "a nodule, likely in the lingula"."""
+    return verb.has("doubted") and not ("comma" in verb.links and verb.has("adverbial"))
 
 
 def _choice(noun: Chunk) -> Verdict | None:

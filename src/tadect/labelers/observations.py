@@ -59,7 +59,9 @@ def names_in(words: Sequence[str]) -> list[Name]:
             for concept in sorted(concepts):
                 names.append(Name(concept, term.start, term.end, term))
             if "heart_failure" in term.kinds:
-                names.append(Name("cardiomegaly", term.start, term.end, term, State.UNCERTAIN, True))
+                names.append(
+                    Name("cardiomegaly", term.start, term.end, term, State.UNCERTAIN, True)
+                )
         elif sized := size_of(words, terms, index):
             concept, size, at_most = sized
             start, end = min(term.start, size.start), max(term.end, size.end)

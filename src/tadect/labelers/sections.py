@@ -60,8 +60,11 @@ def _labelled(report: str) -> Iterator[_Heading]:
 def _bare(report: str) -> Iterator[_Heading]:
     for label in _BARE_LABEL.finditer(report):
         # A lone "study" or "findings" may also be the tail of a wrapped sentence.
-        wrapped = label[1][0].islower() or must_go_on(*words_around(report, label.start()))
-        if not wrapped and (kind := heading_kind(label[1])):
+        last, _ = words_around(report, label.start())
+        _, first = words_around(report, label.end())
+        if label[1][0].islower() or must_go_on(last, first):
+            continue
+        if kind := heading_kind(label[1]):
             yield _Heading(*label.span(), kind)
 
 

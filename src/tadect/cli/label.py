@@ -1,0 +1,104 @@
+"""Label reports with the 14 CheXpert observations."""
+
+import csv
+import json
+import logging
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tadect.schema.concepts import released_names
+from tadect.schema.errors import InputError
+from tadect.schema.tuples import State
+
+if TYPE_CHECKING:
+    from tadect.labelers.interface import Labeler
+
+log = logging.getLogger(__name__)
+
+COLUMNS = released_names("chexpert")
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "reports",
+        metavar="REPORTS",
+        type=Path,
+        help="CSV or JSONL with study_id and report, or a folder of <study_id>.txt",
+    )
+    parser.add_argument("--labeler", choices=("chexpert", "negbio"), default="chexpert")
+    parser.add_argument("--out", metavar="FILE", type=Path, help="the CSV of labels")
+    parser.add_argument(
+        "--explain", action="store_true", help="print each mention and the cue that decided it"
+    )
+    parser.add_argument(
+        "--processes", metavar="N", type=int, default=_cores(), help="at most; default: every core"
+    )
+
+
+def run(options: Namespace) -> None:
+    from tqdm import tqdm
+
+    from tadect.datasets.report_files import read_reports
+    from tadect.labelers import LABELERS
+    from tadect.labelers.batches import states_in_order
+
+    _check(options)
+    labeler, reports = LABELERS[options.labeler], read_reports(options.reports)
+    if empty := [study for study, report in reports.items() if not report.strip()]:
+        log.warning("%d reports are empty and get no labels; the first is %s", len(empty), empty[0])
+    if options.out:
+        states = states_in_order(labeler, list(reports.values()), options.processes)
+        shown = tqdm(states, total=len(reports), unit=" reports", disable=None)
+        _write(zip(reports, shown, strict=True), labeler, options.out)
+        log.info("%s: %d reports, labelled by %s", options.out, len(reports), labeler.identity)
+    if options.explain:
+        print(f"labeler: {labeler.identity}")
+        for study, report in reports.items():
+            print(f"\n{study}", *_explanation(labeler, report), sep="\n  ")
+
+
+def _cores() -> int:
+    """Those that this process may use, which in a cluster job are not all of the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _check(options: Namespace) -> None:
+    if not (options.out or options.explain):
+        raise InputError("Give --out FILE to write the labels, or --explain to read them here.")
+    if options.processes < 1:
+        raise InputError(f"--processes is {options.processes}. Make it 1 or more.")
+    if options.out and options.out.is_dir():
+        raise InputError(f"{options.out} is a folder. Give --out the name of a CSV file.")
+    if options.out and options.out.resolve() == options.reports.resolve():
+        raise InputError(f"The labels would replace {options.reports}. Give --out another name.")
+
+
+def _write(rows: Iterable[tuple[str, Mapping[str, State]]], labeler: "Labeler", out: Path) -> None:
+    from tadect.schema.storage import atomic, write_text
+
+    with atomic(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["study_id", *COLUMNS])
+        for study, states in rows:
+            cells = (float(states[c]) if c in states else "" for c in COLUMNS.values())
+            writer.writerow([study, *cells])
+    # Beside the CSV, so that tools written for the released label files can read ours.
+    record = json.dumps({"labels": out.name, "labeler": labeler.identity}, indent=2)
+    write_text(f"{record}\n", out.with_name(f"{out.name}.labeler.json"))
+
+
+def _explanation(labeler: "Labeler", report: str) -> Iterator[str]:
+    mentions = labeler.mentions(report)
+    for mention in mentions:
+        words = " ".join(report[mention.start : mention.end].split())
+        cue = f'cue "{" ".join(mention.cue.split())}"' if mention.cue else "no cue"
+        place = " ".join(filter(None, (mention.side, mention.zone)))
+        yield (
+            f'{mention.concept:<26} {mention.state.name.lower():<9} "{words}" '
+            f"at {mention.start}-{mention.end}, {cue}{place and f', {place}'}"
+        )
+    if not mentions:
+        yield "no mentions"

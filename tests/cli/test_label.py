@@ -1,0 +1,97 @@
+import json
+from argparse import ArgumentParser
+
+import pandas as pd
+import pytest
+
+from tadect.cli import label
+from tadect.labelers import batches
+from tadect.schema.errors import InputError
+
+REPORTS = {"007": "No edema,\nor fracture. Possible pneumonia.", "NA": "Clear lungs.", "b": ""}
+LABELS = {
+    "007": {"Edema": "0.0", "Fracture": "0.0", "Pneumonia": "-1.0"},
+    "NA": {"No Finding": "1.0"},
+    "b": {},
+}
+
+
+def tadect_label(*arguments):
+    parser = ArgumentParser()
+    label.declare(parser)
+    label.run(parser.parse_args(map(str, arguments)))
+
+
+def labels_in(path):
+    table = pd.read_csv(path, dtype=str, keep_default_na=False, index_col="study_id")
+    assert len(table.columns) == 14
+    return {study: dict(row[row != ""]) for study, row in table.iterrows()}
+
+
+@pytest.fixture
+def inputs(tmp_path):
+    frame = pd.DataFrame(REPORTS.items(), columns=["study_id", "report"])
+    frame.to_csv(tmp_path / "reports.csv", index=False)
+    frame.to_json(tmp_path / "reports.jsonl", orient="records", lines=True)
+    (tmp_path / "reports/p10").mkdir(parents=True)
+    (tmp_path / "reports/._007.txt").write_bytes(b"\0\5\26\7")
+    for study, report in REPORTS.items():
+        (tmp_path / f"reports/p10/{study}.txt").write_text(report, "utf-8-sig", newline="\r\n")
+    return tmp_path
+
+
+@pytest.mark.parametrize("labeler", ["chexpert", "negbio"])
+@pytest.mark.parametrize("name", ["reports.csv", "reports.jsonl", "reports"])
+def test_each_kind_of_input_gives_the_labels_and_a_record_of_the_labeler(inputs, name, labeler):
+    tadect_label(inputs / name, "--labeler", labeler, "--out", inputs / "new/labels.csv")
+    assert labels_in(inputs / "new/labels.csv") == LABELS
+    record = json.loads((inputs / "new/labels.csv.labeler.json").read_text())
+    assert record["labeler"].startswith(f"built-in {labeler} ")
+
+
+def test_several_processes_keep_the_order(inputs, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH", 1)
+    monkeypatch.setattr(batches, "REPORTS_WORTH_A_PROCESS", 1)
+    tadect_label(inputs / "reports.csv", "--processes", 2, "--out", inputs / "labels.csv")
+    assert list(labels_in(inputs / "labels.csv").items()) == list(LABELS.items())
+
+
+def test_explain_shows_each_mention_with_its_cue_and_place(tmp_path, capsys):
+    (tmp_path / "s1.txt").write_text("Left apical nodule. No\nedema.")
+    tadect_label(tmp_path, "--explain")
+    assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()[2:]] == [
+        "s1",
+        'lung_lesion positive "nodule" at 12-18, no cue, left upper',
+        'edema negative "edema" at 23-28, cue "No"',
+    ]
+
+
+GOOD = b'{"study_id": 1, "report": "Edema."}\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("r.jsonl", GOOD + b"\n{oops}", r"r\.jsonl, line 3: is not JSON .* one object a line"),
+        ("r.jsonl", GOOD + b'{"study_id": 2}', "line 2: has no report"),
+        ("r.jsonl", GOOD + b'{"study_id": 1.0, "report": ""}', "line 2: study '1' .* line 1"),
+        ("r.jsonl", b'{"study_id": null, "report": ""}', "line 1: study_id is None"),
+        ("r.jsonl", b'{"study_id": 1, "report": ["a"]}', "line 1: report is .* one string"),
+        ("r.jsonl", b"\n", "holds no reports"),
+        ("r.txt", "Edema.".encode("utf-16"), r"r\.txt is not UTF-8"),
+        ("r.txt", "Edema.".encode("utf-16-le"), r"r\.txt is not UTF-8"),
+        ("r.csv", b"study_id,text\n1,Edema.", "row 1: no column report"),
+        ("r.csv", b"study_id,report\n1,Edema.\n1,Clear.", "row 3: study_id"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_earlier_labels_alone(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    (tmp_path / "labels.csv").write_text("earlier")
+    with pytest.raises(InputError, match=message):
+        tadect_label(tmp_path / name, "--out", tmp_path / "labels.csv")
+    assert (tmp_path / "labels.csv").read_text() == "earlier"
+
+
+def test_the_labels_never_replace_the_reports(inputs):
+    with pytest.raises(InputError, match="would replace"):
+        tadect_label(inputs / "reports.csv", "--out", inputs / "reports.csv")
