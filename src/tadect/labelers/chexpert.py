@@ -17,6 +17,8 @@ _PHASES = {
     "denial": State.NEGATIVE,
     "removal": State.NEGATIVE,
     "doubt": State.UNCERTAIN,
+    "steady": State.POSITIVE,
+    "choice": State.UNCERTAIN,
 }
 _RANKS = {phase: rank for rank, phase in enumerate(_PHASES)}
 
@@ -36,7 +38,8 @@ _JOINTS = frozenset(("comma", "and"))
 _MODIFIERS = frozenset(("opener", "weak_opener", "pointer", "stating"))
 _LIST_PARTS = _FINDING | _JOINTS | _MODIFIERS
 _PREDICATES = frozenset(("own_verb", *_AFTER))
-_CHOICE = frozenset(("or", "doubt_before", "doubt_after"))
+_CHOICE = frozenset(("or", "choice_before", "choice_after"))
+_NEAR_ONLY = ("doubt_after", "choice_after")
 
 Reach = Iterator[tuple[int, str, Term]]
 """A finding's first word, with the phase and the words of a cue that reaches it."""
@@ -130,7 +133,7 @@ def _opens_statement(
 def _backwards(marks: Sequence[Term]) -> Reach:
     for index, cue in enumerate(marks):
         for kind in cue.kinds & _AFTER:
-            for finding in _list_before(marks, index, joins_and=kind != "doubt_after"):
+            for finding in _list_before(marks, index, joins_and=kind not in _NEAR_ONLY):
                 yield finding, _PHASE_OF[kind], cue
 
 

@@ -19,7 +19,7 @@ fillers: |
   absolutely; reliably; convincingly; certainly; also; now; since; currently; again; significantly
   substantially; appreciably; essentially; radiographically; subsequently; still; yet; interval
   significant; substantial; appreciable; relevant; definite; major; gross; complete; total; highly
-  most; more; very; strongly; readily; necessarily; been; much
+  most; more; very; strongly; readily; necessarily; been; much; both
 
 cues:
   finding: <finding>
@@ -68,10 +68,13 @@ cues:
   doubt_after: |
     {be} (suspected|questioned|suggested|considered|favored|possible|doubtful|indeterminate)
     {may} [not] be {seen}; {may} (exist|coexist|persist|remain|have {gone}|be developing)
-    ({may}|should|would|must|can) be (considered|possible|suspected); versus; vs
+    ({may}|should|would|must|can) [have to] be (considered|possible|suspected); versus; vs
     ({be}|(would|could) be) [a|another] (consideration[s]|possibility|possibilities|concern)
     {be} in the differential; [{be}] (likely|probably|possibly) (present|{gone})
     (would|{may}|can) (have (a similar|this|the same) appearance|appear similar[ly])
+
+  # Last: what has not changed is there, even in a list that "or" joins.
+  steady_before: (no|without) [evidence of] [any] {change}
 
   # A cue's reach ends here. Some of these only look like negations.
   stop: |
@@ -79,6 +82,7 @@ cues:
     (apart|aside) from; other than; besides; despite; given; because; since; after; following
     status post; s / p; post; there (is|are|has|have|was|were|remain[s]); {may}; in the setting of
     (no|without|not) [evidence of] [any] [further|new] {change}; (no|without) {ending} of
+    or {change} (in|of)
     [{be}|has|have] not (changed|increased|decreased|improved|worsened|{gone}); not only
     (partial|partly|incomplete|near|nearly|almost|some|slight) {ending} of
     [{be}|has|have] (partially|partly|nearly|almost|incompletely|largely|mostly) {gone}

@@ -46,27 +46,29 @@ class Chunk:
         return not self.words.keys().isdisjoint(classes)
 
 
-def chunks_of(words: Sequence[str]) -> list[Chunk]:
-    tokens = _tokens(words)
+def chunks_of(tokens: Sequence[Term]) -> list[Chunk]:
     chunks: list[Chunk] = []
     links: dict[str, Term] = {}
+    chunk = None
     for token, role in zip(tokens, _roles(tokens), strict=True):
+        kinds = token.kinds
         if role == "link":
-            for kind in token.kinds:
+            for kind in kinds:
                 links[kind] = token
             continue
-        if links or not chunks or _starts_anew(chunks[-1], token, role == "verb"):
-            chunks.append(Chunk(role == "verb", links, {}, [], []))
+        is_verb = role == "verb"
+        if links or not chunk or is_verb != chunk.is_verb or _starts_anew(chunk, kinds):
+            chunks.append(chunk := Chunk(is_verb, links, {}, [], []))
             links = {}
-        chunk = chunks[-1]
-        for kind in token.kinds:
-            chunk.words.setdefault(kind, token)
-        if "finding" in token.kinds:
+        for kind in kinds:
+            if kind not in chunk.words:
+                chunk.words[kind] = token
+        if "finding" in kinds:
             chunk.findings.append(token.start)
     return chunks
 
 
-def _tokens(words: Sequence[str]) -> list[Term]:
+def tokens_of(words: Sequence[str]) -> list[Term]:
     """The words that have a class, and each run of others. Adverbs bear on nothing."""
     tokens, taken = [], 0
     for term in _CLASSES.find(words):
@@ -102,11 +104,9 @@ def _roles(tokens: Sequence[Term]) -> list[str]:
     return roles
 
 
-def _starts_anew(chunk: Chunk, token: Term, is_verb: bool) -> bool:
-    if is_verb != chunk.is_verb:
-        return True
-    if is_verb:  # "seen previously | has resolved", "is seen | suggesting"
-        finite_or_transitive = "auxiliary" in token.kinds or not token.kinds.isdisjoint(TRANSITIVE)
+def _starts_anew(chunk: Chunk, kinds: frozenset[str]) -> bool:
+    if chunk.is_verb:  # "seen previously | has resolved", "is seen | suggesting"
+        finite_or_transitive = "auxiliary" in kinds or not kinds.isdisjoint(TRANSITIVE)
         return finite_or_transitive and chunk.has("seen", "seen_earlier", "steady", "gone")
     # Phrases run together where punctuation is missing: "no pneumothorax | small effusion".
-    return "no" in token.kinds or (bool(chunk.findings) and not token.kinds.isdisjoint(_OPENING))
+    return "no" in kinds or ("finding" in chunk.words and not kinds.isdisjoint(_OPENING))

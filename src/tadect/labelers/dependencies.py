@@ -50,11 +50,11 @@ class _Clause:
         self.first_item = subject
         self.last: Chunk | None = None
         self.is_finite = False
-        self.is_denied = bool(subject and subject.has("no"))
+        self.is_denied = subject is not None and "no" in subject.words
         self.items = 1
 
     def add_verb(self, verb: Chunk) -> None:
-        finite = verb.has("auxiliary") and "relative" not in verb.links
+        finite = "auxiliary" in verb.words and "relative" not in verb.links
         if finite and (not self.is_finite or verb.links):
             subject = self.subject or self.first_item
         else:
@@ -63,13 +63,13 @@ class _Clause:
             subject.predicates.append(verb)
             verb.governor, verb.relation = subject, "predicate"
         self.is_finite = self.is_finite or finite
-        self.is_denied = self.is_denied or verb.has("not")
+        self.is_denied = self.is_denied or "not" in verb.words
 
     def add_noun(self, noun: Chunk, ahead: _Ahead) -> bool:
         """False if the phrase starts a clause of its own."""
         last, links = self.last, noun.links
         if last is None:
-            self.subject = None if links.keys() & PREPOSITIONS else noun
+            self.subject = noun if PREPOSITIONS.isdisjoint(links) else None
             self._start_list(noun)
         elif not PREPOSITIONS.isdisjoint(links):
             if "of" in links and self.item and self.item.has("evidence"):
@@ -92,7 +92,7 @@ class _Clause:
     def _start_list(self, noun: Chunk) -> None:
         self.item = self.first_item = noun
         self.items = 1
-        denied = noun.has("no") or "without" in noun.links
+        denied = "no" in noun.words or "without" in noun.links
         self.is_denied = denied or (self.is_denied and noun.relation != "preposition")
 
     def _continues_list(self, noun: Chunk, ahead: _Ahead) -> bool:

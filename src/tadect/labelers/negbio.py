@@ -6,13 +6,16 @@ phrase that governs it. Distance plays no part. As in NegBio, a negation outrank
 
 from collections.abc import Sequence
 
-from tadect.labelers.chunks import OUTCOMES, TRANSITIVE, Chunk, chunks_of
+from tadect.labelers.chunks import OUTCOMES, TRANSITIVE, Chunk, chunks_of, tokens_of
 from tadect.labelers.dependencies import attach
 from tadect.labelers.phrases import Term
 from tadect.labelers.rule_based import RuleBasedLabeler, Verdict
 from tadect.schema.tuples import State
 
-_RANKS = {State.BLANK: 0, State.NEGATIVE: 1, State.UNCERTAIN: 2}
+_RANKS = {State.BLANK: 0, State.NEGATIVE: 1, State.UNCERTAIN: 2, State.POSITIVE: 3}
+_CUES = frozenset(
+    ("no", "not", "without", "gone", "ending", "excluded", "excludes", "asks", "aside")
+) | {"modal", "doubted", "doubt", "suggests", "or", "versus"}
 _VERB_CUES = ("not", "modal", "doubted", "seen", "gone", "excluded", *TRANSITIVE)
 
 
@@ -20,13 +23,18 @@ class NegbioLabeler(RuleBasedLabeler):
     identity = "built-in negbio 2"
 
     def judge(self, words: Sequence[str]) -> dict[int, Verdict]:
-        chunks = chunks_of(words)
+        tokens = tokens_of(words)
+        if all(token.kinds.isdisjoint(_CUES) for token in tokens):
+            return {}  # nothing could govern a finding, so the graph need not be built
+        chunks = chunks_of(tokens)
         attach(chunks)
         verdicts: dict[Chunk | None, Verdict] = {}
         for noun in chunks:
             if noun.is_verb:
                 continue
-            verdict = _stronger(_from_modifiers(noun), _from_governor(noun, verdicts))
+            verdict = _from_modifiers(noun)
+            if noun.governor:
+                verdict = _stronger(verdict, _from_governor(noun, noun.governor, verdicts))
             for verb in noun.predicates:
                 verdict = _stronger(verdict, _as_subject(verb))
             if verdict:
@@ -66,20 +74,21 @@ def _from_modifiers(noun: Chunk) -> Verdict | None:
     return Verdict(State.UNCERTAIN, words["doubted"]) if "doubted" in words else None
 
 
-def _from_governor(noun: Chunk, verdicts: dict[Chunk | None, Verdict]) -> Verdict | None:
-    governor = noun.governor
-    if governor is None or noun.relation == "preposition":
+def _from_governor(
+    noun: Chunk, governor: Chunk, verdicts: dict[Chunk | None, Verdict]
+) -> Verdict | None:
+    if noun.relation == "conjunct":
+        return verdicts.get(governor)
+    if "change" in governor.words and "no" in governor.words:  # it is the change that is denied
+        return _cued(State.POSITIVE, governor, "no", "change")
+    if noun.relation == "preposition" or "change" in governor.words:
         return None
     if governor.is_verb:
         return _as_object(governor, verdicts.get(governor.governor))
     above = verdicts.get(governor)
-    if noun.relation == "conjunct":
-        return above
-    if governor.has("change"):  # "no change of the effusion" denies the change
-        return None
-    if governor.has("aside"):
+    if "aside" in governor.words:
         return _cued(State.BLANK, governor, "aside")
-    if governor.has("ending"):
+    if "ending" in governor.words:
         # An ending that is denied, partial or only hoped for leaves the finding there.
         if governor.has("partly") or (above and above.state != State.UNCERTAIN):
             return None
@@ -88,6 +97,8 @@ def _from_governor(noun: Chunk, verdicts: dict[Chunk | None, Verdict]) -> Verdic
 
 
 def _as_object(verb: Chunk, subject: Verdict | None) -> Verdict | None:
+    if not subject and verb.words.keys().isdisjoint(_CUES):
+        return None
     if verb.has("asks"):
         return _cued(State.BLANK, verb, "asks")
     if verb.has("excludes"):  # "excludes" denies; "cannot exclude" and "rule out" leave it open
@@ -106,6 +117,8 @@ def _as_subject(verb: Chunk) -> Verdict | None:
     if verb.complement and not verb.has(*OUTCOMES):  # "pneumothorax: none"
         bare = verb.complement.words.keys() == {"no"}
         return _cued(State.NEGATIVE, verb.complement, "no") if bare else None
+    if verb.words.keys().isdisjoint(_CUES):
+        return None
     negated, doubted = verb.has("not"), verb.has("modal", "doubted")
     if verb.has("excluded", "excludes"):
         settled = not (negated or doubted or verb.has("infinitive"))  # "should be excluded"

@@ -19,7 +19,7 @@ classes:
     (apart|aside) from; besides; whether
   there: there
   relative: which; that
-  of: of; for
+  of: of; for; such as; including
   without: without; w / o; (free|clear|devoid) of; negative for; rather than
   preposition: |
     with; in; on; at; to; by; from; within; into; over; overlying; along; near; above; below; behind
@@ -47,7 +47,7 @@ classes:
     entirely; completely; totally; fully; definitely; definitively; clearly; confidently; well; also
     absolutely; reliably; convincingly; certainly; now; currently; again; significantly; still; yet
     substantially; appreciably; essentially; radiographically; subsequently; today; most; more; less
-    highly; very; strongly; readily; grossly; slightly; previously; xxxx; not only
+    highly; very; strongly; readily; grossly; slightly; previously; xxxx; both; anymore; not only
     no doubt
 
   # Predicates of the subject. Before a noun, they describe that noun.
@@ -85,11 +85,11 @@ classes:
     if [there is] [clinical|continued|high] (concern|suspicion) [persists|remains] (for|of)
 
   # In a noun phrase.
-  no: no; neither; none; nil; negative; zero
+  no: no; neither; none; nil; negative; zero; nor (is|are|was|were) there
   ending: absence; lack; resolution; clearing; clearance; removal
   evidence: evidence; sign[s]
   doubt: possibility; suspicion; concern; suggestion
-  change: change; increase; decrease; improvement; progression; difference; reduction
+  change: change[s]; increase; decrease; improvement; progression; difference; reduction
   aside: history; hx; risk; evaluation; assessment; detection; sensitivity
   # No denied item is described like this,
   asserting: |

@@ -19,8 +19,8 @@ _WORD = re.compile(rf"[^\W\d_]+(?:['\u2019{_INVISIBLE}][^\W\d_]+)*|\d+|[,:?/&]")
 _ASCII_WORD = re.compile(r"[a-z]+(?:'[a-z]+)*|\d+|[,:?/&]")
 _POSSIBLE_END = re.compile(
     r"""[.!?;)\u2022\u3002\r\n]
-    (?: (?<=[!;\u2022\u3002\n])
-      | (?<=\r)\n?
+    (?: (?<=[!;\u2022\u3002])
+      | (?<=[\r\n])\s*
       | (?<=\?)(?![a-z])                            # "?pneumonia" doubts the word after it
       | (?<=[\s(]\d\))(?=\ ?(?:(?-i:[A-Z])|no\b))   # an item's number
       | (?<=\.)
@@ -30,14 +30,15 @@ _POSSIBLE_END = re.compile(
     )""",
     re.I | re.X,
 )
-_NEW_PARAGRAPH_OR_ITEM = re.compile(r"[ \t]{0,80}(?:[\r\n]|[-*\u2013]|\(?\d{1,2}\))")
+_BLANK_LINE = re.compile(r"(?>\r\n|[\r\n])[^\r\n]*[\r\n]")
+_NEW_ITEM = re.compile(r"[-*\u2013]|\(?\d{1,2}\)")
 _LIST_GOES_ON = re.compile(r"[^.\r\n]{0,120}\bn?or\b", re.I)
 _NEARBY = 40  # characters in which to look for the word on either side of a line break
 
 
 def sentence_spans(report: str, start: int, end: int) -> Iterator[Span]:
     for mark in _POSSIBLE_END.finditer(report, start, end):
-        if mark[0] not in "\r\n" or _line_is_finished(report, mark.end()):
+        if not mark[0].isspace() or _line_is_finished(report, mark):
             yield start, mark.end()
             start = mark.end()
     if start < end:
@@ -74,10 +75,11 @@ def must_go_on(last: str, first: str) -> bool:
     return last.lower() in _UNFINISHED or first.lower() in _CONTINUING
 
 
-def _line_is_finished(report: str, next_line: int) -> bool:
+def _line_is_finished(report: str, gap: re.Match[str]) -> bool:
     """Reports are wrapped in mid-sentence, but also typed an item a line with no full stops."""
+    next_line = gap.end()
     last, first = words_around(report, next_line)
-    if _NEW_PARAGRAPH_OR_ITEM.match(report, next_line):
+    if _BLANK_LINE.match(gap[0]) or _NEW_ITEM.match(report, next_line):
         return last.lower() not in ("no", "or", "of", ",")
     if must_go_on(last, first):
         return False
