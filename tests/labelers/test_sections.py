@@ -53,6 +53,6 @@ def test_a_denial_ends_with_its_sentence_however_that_is_marked(labeler, report)
     assert labeler.states([report]) == [{"pneumothorax": 0, "pleural_effusion": 1}]
 
 
-@pytest.mark.parametrize("report", ["", " \n", ". . , 1", "HISTORY: Edema."])
+@pytest.mark.parametrize("report", ["", " \n", ". . , 1", "\u80ba\u708e", "HISTORY: Edema."])
 def test_a_text_that_reports_nothing_is_not_a_normal_study(labeler, report):
     assert labeler.states([report]) == [{}]

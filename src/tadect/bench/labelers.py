@@ -85,13 +85,16 @@ def _synthetic() -> list[str]:
 
 
 def _seconds(labeler: "Labeler", reports: Sequence[str]) -> float:
-    start = time.perf_counter()
+    """Processor time, so that other work on the machine counts for less."""
+    start = time.process_time()
     labeler.states(reports)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def _speed(labeler: "Labeler", reports: Sequence[str], options: Namespace) -> Figures:
-    passes = [_seconds(labeler, reports) for _ in range(options.repeats)]
+    # Some systems' clocks tick too slowly to time a handful of reports.
+    tick = time.get_clock_info("process_time").resolution
+    passes = [max(_seconds(labeler, reports), tick) for _ in range(options.repeats)]
     run_on = RUN_ON * (options.longest // len(RUN_ON) + 1)
     lengths = (options.longest // 100, options.longest // 10, options.longest)
     return {

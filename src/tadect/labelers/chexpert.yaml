@@ -10,7 +10,7 @@ sets:
     seen; identified; present; visuali(z|s)ed; visible; evident; appreciated; apparent; noted
     demonstrated; detected; observed; found; appreciable; discernible; confirmed; redemonstrated
   gone: resolved; removed; cleared; disappeared; discontinued; gone; absent; taken out; explanted
-  change: change[s]; increase; decrease; improvement; progression; worsening; difference; reduction
+  change: change; changes in; increase; decrease; improvement; progression; worsening; difference; reduction
   ending: resolution; clearing; clearance; removal
   may: may; might; could
 
@@ -52,7 +52,7 @@ cues:
   removal_either: "[now|since] (resolved|removed|cleared|absent|discontinued)"
   denial_after: |
     [{be}] {never} {seen}; ({be}|has|have|had|appear[s] to have) {gone}; [{be}] (ruled out|excluded)
-    (has|have) not {seen}; (has|have) not (recurred|developed); (:|is|was) (none|negative|nil); none
+    (has|have|{may}) not [be] {seen}; (has|have) not (recurred|developed); (:|is|was) (none|negative|nil); none
     removal; {be} (out|no longer in place); did not (recur|develop)
 
   # Phase 3.
@@ -67,7 +67,7 @@ cues:
     possible; probable; [less] likely; unlikely; questionable; suspected; doubtful; ?
   doubt_after: |
     {be} (suspected|questioned|suggested|considered|favored|possible|doubtful|indeterminate)
-    {may} [not] be {seen}; {may} (exist|coexist|persist|remain|have {gone}|be developing)
+    {may} be {seen}; {may} (exist|coexist|persist|remain|have {gone}|be developing)
     ({may}|should|would|must|can) [have to] be (considered|possible|suspected); versus; vs
     ({be}|(would|could) be) [a|another] (consideration[s]|possibility|possibilities|concern)
     {be} in the differential; [{be}] (likely|probably|possibly) (present|{gone})

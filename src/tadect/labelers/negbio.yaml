@@ -89,7 +89,7 @@ classes:
   ending: absence; lack; resolution; clearing; clearance; removal
   evidence: evidence; sign[s]
   doubt: possibility; suspicion; concern; suggestion
-  change: change[s]; increase; decrease; improvement; progression; difference; reduction
+  change: change; increase; decrease; improvement; progression; difference; reduction
   aside: history; hx; risk; evaluation; assessment; detection; sensitivity
   # No denied item is described like this,
   asserting: |

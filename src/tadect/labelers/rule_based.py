@@ -73,14 +73,14 @@ class RuleBasedLabeler(ABC):
         has_words = False
         for start, end in described(report):
             words = words_of(report[start:end])
-            has_words = has_words or any(map(str.isalpha, words))
+            has_words = has_words or any(word.isalpha() and word.isascii() for word in words)
             if not (names := names_in(words)):
                 continue
             for name, (state, _) in zip(names, self._verdicts(words, names), strict=True):
                 if _STRENGTH[state] > _STRENGTH[states.get(name.concept, State.BLANK)]:
                     states[name.concept] = state
         asserted = {concept for concept, state in states.items() if state != State.NEGATIVE}
-        # A text without words says nothing, so a silent model earns no credit for normal studies.
+        # A text with no word that we could read says nothing, so a silent model earns no credit.
         if has_words and asserted <= {"support_devices"}:
             states[NO_FINDING] = State.POSITIVE
         states.pop(OTHER_DISEASES, None)
