@@ -1,0 +1,37 @@
+"""Where the outside labelers and scorers are installed. Nothing here is ever downloaded."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, PositiveFloat
+
+from tadect.config.section import Section
+
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class OriginalSettings(Section):
+    """An original labeler. The defaults are where its libraries keep what they fetch."""
+
+    python: UserPath
+    checkout: UserPath
+    parser_model: UserPath = Path("~/.local/share/bllipparser/GENIA+PubMed")
+    corenlp_jar: UserPath = Path("~/.local/share/pystanforddeps/stanford-corenlp-3.5.2.jar")
+    timeout_seconds: PositiveFloat = 600
+    """For starting, and for each report."""
+
+
+class OriginalChexpertSettings(OriginalSettings):
+    negbio_checkout: UserPath
+    """Of NegBio's master branch, which the CheXpert labeler imports."""
+
+
+class RadgraphSettings(Section):
+    python: UserPath
+    archive: UserPath
+    model: Literal["radgraph-xl", "radgraph"] = "radgraph-xl"
+
+
+class ChexbertSettings(Section):
+    checkpoint: UserPath
+    vocabulary: UserPath

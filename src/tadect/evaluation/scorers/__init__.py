@@ -1,0 +1,18 @@
+"""RadGraph F1 and CheXbert F1, which training never sees. Importing this loads no torch."""
+
+from tadect.evaluation.scorers.chexbert import ChexbertLabels, label_with_chexbert
+from tadect.evaluation.scorers.chexbert_f1 import FIVE, FOURTEEN, micro_f1, study_outcomes
+from tadect.evaluation.scorers.interface import Unavailable
+from tadect.evaluation.scorers.radgraph_f1 import RadgraphScores, score_with_radgraph
+
+__all__ = [
+    "FIVE",
+    "FOURTEEN",
+    "ChexbertLabels",
+    "RadgraphScores",
+    "Unavailable",
+    "label_with_chexbert",
+    "micro_f1",
+    "score_with_radgraph",
+    "study_outcomes",
+]

@@ -1,0 +1,159 @@
+"""A labeler whose labels come from an original tool's worker."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from tadect.config.labelers import OriginalSettings
+from tadect.labelers.interface import Mention
+from tadect.labelers.originals.worker import Worker, WorkerError
+from tadect.schema.concepts import CHEXPERT_CONCEPTS, released_names
+from tadect.schema.errors import InputError
+from tadect.schema.tuples import State
+
+log = logging.getLogger(__name__)
+
+MAX_CHARACTERS = 5_000
+# Only a rule over the dependency graph finds this negation, so it tries the whole install.
+KNOWN_SENTENCE = "cardiomegaly without overt edema."
+KNOWN_STATES = {"cardiomegaly": State.POSITIVE, "edema": State.NEGATIVE}
+
+_CONCEPTS = released_names("chexpert")
+# The parser reads ASCII. It ends a sentence at a decoder's "</s>", or crashes on it.
+_UNPARSABLE = re.compile(r"[^\n -~]|<(?=[/A-Za-z])")
+_MANUAL = "See docs/external-tools.md."
+
+Needs = dict[str, tuple[str, tuple[str, ...]]]
+"""Setting → what it should name, and the files in there that decide the labels."""
+
+
+class BackEnd:
+    """The worker starts on first use, and anew in each process that gets a copy of this object."""
+
+    concepts: tuple[str, ...] = CHEXPERT_CONCEPTS
+    name: ClassVar[str]
+    key: ClassVar[str]
+    """In the config, under `labelers`. Also the worker's module."""
+    checkouts: ClassVar[Needs]
+
+    def __init__(self, settings: OriginalSettings) -> None:
+        self.settings = settings
+        self.unparsed_sentences = 0
+        self.cut_reports = 0
+        self._worker: Worker | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_worker": None}
+
+    @cached_property
+    def identity(self) -> str:
+        self._check_files()
+        digest = hashlib.sha256()
+        for setting, (_, patterns) in self.checkouts.items():
+            for pattern in patterns:
+                for file in sorted(self._path(setting).glob(pattern)):
+                    if file.name != "parsetab.py":  # a cache, which NegBio rewrites as it starts
+                        digest.update(file.name.encode() + file.read_bytes())
+        parser = self._path("parser_model").name
+        return f"{self.name} {digest.hexdigest()[:12]} (parser {parser})"
+
+    def mentions(self, report: str) -> list[Mention]:
+        """None: only the study-level labels are read from the tool."""
+        return []
+
+    def states(self, reports: Sequence[str]) -> list[dict[str, State]]:
+        worker = self._started()
+        unparsed, cut = self.unparsed_sentences, self.cut_reports
+        found = [self._label(worker, report) for report in reports]
+        if self.unparsed_sentences > unparsed:
+            log.warning(
+                "The %s could not parse %d sentences with a finding in %d reports (%d so far). "
+                "It may have called those findings positive.",
+                self.name,
+                self.unparsed_sentences - unparsed,
+                len(reports),
+                self.unparsed_sentences,
+            )
+        if self.cut_reports > cut:
+            log.warning(
+                "The %s read only the first %d characters of %d reports (%d so far).",
+                self.name,
+                MAX_CHARACTERS,
+                self.cut_reports - cut,
+                self.cut_reports,
+            )
+        return found
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.stop()
+
+    def _label(self, worker: Worker, report: str) -> dict[str, State]:
+        self.cut_reports += len(report) > MAX_CHARACTERS
+        text = _UNPARSABLE.sub(" ", report[:MAX_CHARACTERS])
+        if not any(map(str.isalpha, text)):
+            return {}  # the tools would say No Finding, and so reward a silent model
+        try:
+            reply = worker.ask({"report": text})
+        except WorkerError as error:
+            raise InputError(
+                f"The {self.name} stopped on a report of {len(text)} characters. Give the job more "
+                f"memory, or raise labelers.{self.key}.timeout_seconds. Its worker {error}"
+            ) from None
+        self.unparsed_sentences += reply["unparsed"]
+        return _states(reply)
+
+    def _started(self) -> Worker:
+        if self._worker and self._worker.usable:
+            return self._worker
+        self._check_files()
+        paths = {s: str(self._path(s)) for s in (*self.checkouts, "parser_model", "corenlp_jar")}
+        cure = f"Check labelers.{self.key}.python and the packages in its environment. {_MANUAL}"
+        try:
+            worker = Worker(self._path("python"), self.key, self.settings.timeout_seconds)
+            worker.ask(paths)
+            reply = worker.ask({"report": KNOWN_SENTENCE})
+        except WorkerError as error:
+            raise InputError(f"The {self.name} did not start. {cure} Its worker {error}") from None
+        if reply["unparsed"] or _states(reply) != KNOWN_STATES:
+            worker.stop()
+            raise InputError(
+                f"The {self.name} mislabels '{KNOWN_SENTENCE}' as {reply['labels']}, so its "
+                f"install is broken. {cure} Errors that it logged: {reply['errors'] or 'none'}"
+            )
+        self._worker = worker
+        return worker
+
+    def _path(self, setting: str) -> Path:
+        return getattr(self.settings, setting).expanduser().absolute()
+
+    def _check_files(self) -> None:
+        needs: Needs = {
+            "python": ("the Python of the tool's own environment", ()),
+            **self.checkouts,
+            # Without its reranker the parser still runs, and parses worse.
+            "parser_model": ("the parser's GENIA+PubMed model", ("parser/*", "reranker/*")),
+            "corenlp_jar": ("the jar of Stanford CoreNLP 3.5.2", ()),
+        }
+        for setting, (wanted, patterns) in needs.items():
+            path = self._path(setting)
+            lacking = [pattern for pattern in patterns if not any(path.glob(pattern))]
+            if lacking or not path.exists():
+                fault = f"has no {lacking[0]}" if path.exists() else "does not exist"
+                raise InputError(
+                    f"labelers.{self.key}.{setting}: {path} {fault}. "
+                    f"Point it at {wanted}. {_MANUAL}"
+                )
+
+
+def _states(reply: dict[str, Any]) -> dict[str, State]:
+    if strange := reply["labels"].keys() - _CONCEPTS.keys():
+        raise InputError(
+            f"An original labeler gave labels outside CheXpert's 14: {', '.join(sorted(strange))}. "
+            "Restore the phrases of its checkout."
+        )
+    return {_CONCEPTS[name]: State(value) for name, value in reply["labels"].items()}
