@@ -42,7 +42,8 @@ def test_the_identity_follows_the_rules_and_not_the_parser_cache(make_original, 
     assert before.startswith("original ") and before.endswith("(parser toy)")
     (install / "negbio/ngrex/parsetab.py").write_text("table = 1")
     assert make_original().identity == before
-    (install / "patterns/negation.txt").write_text("no without never")
+    for rules in ("negation.txt", "neg_patterns2.yml"):
+        (install / "patterns" / rules).write_text("no without never")
     assert make_original().identity != before
 
 

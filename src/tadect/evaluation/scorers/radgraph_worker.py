@@ -44,7 +44,7 @@ def score(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     except OSError:
         return unavailable(
             f"the tokenizer and config of {encoder} are not in the Hugging Face cache",
-            f"Run once, with internet: hf download {encoder} --include '*.json' --include '*.txt'",
+            f"Run once, with internet: hf download {encoder}",
         )
 
     scorer = F1RadGraph(

@@ -33,7 +33,8 @@ class OriginalNegbio(BackEnd):
                 "negbio/neg/*.py",
                 "negbio/ngrex/*.py",
                 "negbio/ext/*.py",
-                "patterns/*",
+                "patterns/*.yml",
+                "patterns/section_titles_cxr8.txt",
             ),
         ),
     }
