@@ -13,7 +13,7 @@ from tadect.datasets.release import read_table
 from tadect.schema.concepts import in_inventory_order
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import BlankPolicy, Precedence, apply_blank_policy
-from tadect.schema.tables import state_matrix
+from tadect.schema.tables import among, state_matrix
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Cohort:
         """A run's concepts: those that its training data labels. Without any, all that it has."""
         if not self.training_sources:
             return in_inventory_order(self.tuples["concept"].unique())
-        trained_on = self.tuples["study_id"].isin(self.split("train")["study_id"])
+        trained_on = among(self.tuples["study_id"], self.split("train")["study_id"])
         sourced = self.tuples["source"].isin(self.training_sources)
         return in_inventory_order(self.tuples.loc[trained_on & sourced, "concept"].unique())
 

@@ -1,20 +1,24 @@
 """The one place where the cells of a user's CSV file are read and checked."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow.compute import utf8_trim_whitespace
 
 from tadect.datasets.csv_records import RESTORE, find_header, folded, records
 from tadect.schema.errors import InputError
 from tadect.schema.tuples import State
 
 # With a decimal comma too, as a spreadsheet set to German or French saves numbers.
-WHOLE_NUMBER = r"^\+?(-?\d+)[.,]0*$"
+WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0*$")
 LABEL_STATES = {"": State.BLANK, "1": State.POSITIVE, "0": State.NEGATIVE, "-1": State.UNCERTAIN}
-ROWS_AT_ONCE = 20_000
+ROWS_AT_ONCE = 2000
 
 
 def find_csv(folders: Iterable[Path], name: str) -> Path | None:
@@ -43,8 +47,10 @@ class CsvFile:
         # A part at a time, since Python's strings take ten times the memory of Arrow's.
         remaining, parts = islice(records(path, self.header), limit), []
         while part := list(islice(remaining, ROWS_AT_ONCE)):
-            cells = {name: [row[at].strip() for _, row in part] for name, at in places.items()}
-            parts.append(pd.DataFrame(cells, index=[number for number, _ in part], dtype="str"))
+            numbers, rows = zip(*part, strict=True)
+            cells = {name: pa.array([row[at] for row in rows]) for name, at in places.items()}
+            trimmed = pa.table({name: utf8_trim_whitespace(text) for name, text in cells.items()})
+            parts.append(trimmed.to_pandas().set_axis(list(numbers)))
         if not parts:
             raise InputError(f"{path} has no rows. {RESTORE}")
         self.rows = pd.concat(parts)
@@ -109,7 +115,9 @@ class CsvFile:
         allowed = {text: LABEL_STATES[text] for text in ("1", "0")} if binary else LABEL_STATES
         found = {}
         for column, concept in concepts.items():
-            plain = self.rows[column].str.replace(WHOLE_NUMBER, r"\1", regex=True)
-            self.check(column, plain.isin(allowed), "1 or 0" if binary else "1, 0, -1 or blank")
-            found[concept] = plain.map(allowed).astype("int8")
+            codes, cells = pd.factorize(self.rows[column])
+            meant = np.array([allowed.get(WHOLE_NUMBER.sub(r"\1", c), np.nan) for c in cells])
+            states = pd.Series(meant[codes], self.rows.index)
+            self.check(column, states.notna(), "1 or 0" if binary else "1, 0, -1 or blank")
+            found[concept] = states.astype("int8")
         return pd.DataFrame(found, index=self.rows.index)

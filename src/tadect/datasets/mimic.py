@@ -13,7 +13,7 @@ from tadect.datasets.mimic_reports import find_reports, read_sections
 from tadect.datasets.release import Release
 from tadect.schema.concepts import released_names
 from tadect.schema.errors import InputError, all_of
-from tadect.schema.tables import SPLITS, label_tuples
+from tadect.schema.tables import SPLITS, among, label_tuples
 
 log = logging.getLogger(__name__)
 
@@ -55,12 +55,13 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
             *(partial(_read_labels, root, name) for name in sources),
         ]
     )
-    if absent := sorted(listed.loc[~listed["image_id"].isin(described["image_id"]), "image_id"]):
+    if absent := sorted(listed.loc[~among(listed["image_id"], described["image_id"]), "image_id"]):
         raise InputError(
             f"{root}: the metadata has no row for {len(absent)} images of the split file, such as "
             f"{absent[0]}. Download both files again."
         )
-    folders = pd.Series(map(study_folder, listed["patient_id"], listed["study_id"]), listed.index)
+    owners = (listed[column].tolist() for column in ("patient_id", "study_id"))
+    folders = pd.Series(map(study_folder, *owners), listed.index)
     images = listed.assign(path=folders + "/" + listed["image_id"] + ".jpg").merge(described)
 
     studies = listed.drop_duplicates("study_id").assign(label_sources="")
@@ -68,10 +69,10 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     for name, (ids, states) in zip(sources, labels, strict=True):
         # A few curated studies are in `validate`, which chooses the checkpoint.
         eligible = studies[studies["split"] == "test"] if name == "curated" else studies
-        kept = ids[ids.isin(eligible["study_id"])]
+        kept = ids[among(ids, eligible["study_id"])]
         place = "the_test_split" if name == "curated" else "the_split_file"
         left_out[f"{name}_studies_outside_{place}"] = len(ids) - len(kept)
-        studies.loc[studies["study_id"].isin(kept), "label_sources"] += f",{name}"
+        studies.loc[among(studies["study_id"], kept), "label_sources"] += f",{name}"
         tuples.append(label_tuples(states, kept, name))
     studies["label_sources"] = studies["label_sources"].str.removeprefix(",")
 

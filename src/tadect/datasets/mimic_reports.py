@@ -35,7 +35,7 @@ def read_sections(place: Path, names: pd.Series) -> pd.DataFrame:
     """The findings and impression of each named report, indexed like `names`."""
     sections, missing = [], []
     with _opened(place) as read:
-        for name in names:
+        for name in names.tolist():
             try:
                 text = read(name).decode("utf-8-sig", errors="replace")
             except (KeyError, FileNotFoundError):

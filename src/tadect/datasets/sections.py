@@ -8,16 +8,19 @@ from tadect.schema.headings import heading_kind
 
 SECTIONS = ("findings", "impression")
 # Addenda and the resident's first reading stand above this banner.
-FINAL_REPORT = re.compile(r"^[ \t]*FINAL REPORT\b:?", re.M)
-LABEL = re.compile(
-    r"^[ \t]*(?P<plain>[A-Za-z][A-Za-z \t()/,&'_-]{0,70}):(?!\d)"
-    r"|^[ \t]*(?P<no_colon>[A-Z]{7,12})(?:[ \t]*[;.-]|[ \t](?=[ \t]*[A-Z][a-z]))"
-    r"|^[ \t]*(?P<alone>[A-Z][A-Za-z /&]{5,30})[.;]?[ \t]*$"
-    r"|(?<=[.?!_][ \t])[ \t]*(?P<after_stop>[A-Za-z][A-Za-z ()/&]{1,30}):"
-    r"|(?<=[a-z][ \t])[ \t]*(?P<after_word>[A-Z][A-Z ()/&]{5,30}):",
+FINAL_REPORT = re.compile(r"\n[ \t]*+FINAL REPORT\b:?")
+LINE_LABEL = re.compile(
+    r"\n[ \t]*+(?:(?P<plain>[A-Za-z][A-Za-z \t()/,&'_-]{0,70}+):(?!\d)"
+    r"|(?P<no_colon>[A-Z]{7,12}+)(?:[ \t]*[;.-]|[ \t](?=[ \t]*[A-Z][a-z]))"
+    r"|(?P<alone>[A-Z][A-Za-z /&]{5,30}+)[.;]?[ \t]*$)",
     re.M,
 )
-UNFINISHED_LINE = re.compile(r"[A-Za-z,][ \t]*\n\Z")
+INLINE_LABEL = re.compile(
+    r"(?:(?<=[.?!_])[ \t]+(?P<after_stop>[A-Za-z][A-Za-z ()/&]{1,30})"
+    r"|(?<=[a-z])[ \t]+(?P<after_word>[A-Z][A-Z ()/&]{5,30})):\Z"
+)
+INLINE_REACH = 40
+UNFINISHED_LINE = re.compile(r"[A-Za-z,][ \t]*\Z")
 PARAGRAPH_BREAK = re.compile(r"\n[ \t]*\n")
 SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+")
 WORD = re.compile(r"[^\W\d_]+")
@@ -54,11 +57,11 @@ def clean_text(text: str | None) -> str | None:
 def report_sections(report: str) -> tuple[str | None, str | None]:
     """(findings, impression). Without their heading, findings are the text under no other."""
     report = report.replace("\r\n", "\n").replace("\r", "\n")
-    above, *below = FINAL_REPORT.split(report)
+    above, *below = FINAL_REPORT.split(f"\n{report}")
     report = "\n".join(below) if any(map(WORD.search, below)) else above
     parts: dict[str, list[str]] = {section: [] for section in SECTIONS}
     unheaded, paperwork = [], []
-    for kind, text in _blocks(report):
+    for kind, text in _blocks(f"\n{report}"):
         begun = any(parts.values())
         if kind in parts:
             if (line := clean_text(text)) and line not in parts[kind]:
@@ -83,7 +86,7 @@ def report_sections(report: str) -> tuple[str | None, str | None]:
 def _blocks(report: str) -> Iterator[tuple[str, str]]:
     """Each heading's kind and text. A label such as `LUNGS:` continues the section it is in."""
     kind, start = "unheaded", 0
-    for match in LABEL.finditer(report):
+    for match in _labels(report):
         label = match[str(match.lastgroup)].strip()
         found = _kind_of(label, plainly_marked=match.lastgroup == "plain")
         if found is None or (kind in SECTIONS and _is_part_of_the_text(match, label, found)):
@@ -94,12 +97,25 @@ def _blocks(report: str) -> Iterator[tuple[str, str]]:
     yield kind, report[start:]
 
 
+def _labels(report: str) -> list[re.Match[str]]:
+    """Searched for at line starts and before colons alone, for speed."""
+    labels = {match.end(): match for match in LINE_LABEL.finditer(report)}
+    for colon in re.finditer(":", report):
+        if (end := colon.end()) not in labels and (
+            match := INLINE_LABEL.search(report, max(end - INLINE_REACH, 0), end)
+        ):
+            labels[end] = match
+    return [labels[end] for end in sorted(labels)]
+
+
 def _is_part_of_the_text(match: re.Match[str], label: str, kind: str) -> bool:
     """Lines are wrapped by width, so "findings." or "study:" can start one in mid-sentence."""
     if kind in ("unheaded", "unknown"):
         return True
     if match.lastgroup == "after_stop":
         return kind == "comparison" and not label.isupper()
+    if match.lastgroup == "after_word":
+        return False
     if not UNFINISHED_LINE.search(match.string, max(match.start() - 9, 0), match.start()):
         return False
     if match.lastgroup == "plain":

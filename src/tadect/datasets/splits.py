@@ -13,7 +13,7 @@ from tadect.datasets.leaks import check_held_out, check_patients
 from tadect.datasets.release import read_table
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_json, write_parquet
-from tadect.schema.tables import SPLITS
+from tadect.schema.tables import SPLITS, among
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def choose_examples(
     needed = SPLITS if describe(dataset).training_sources else ("test",)
     studies = studies[studies["split"].isin(needed)]
     images = images[images["view"].isin(["frontal", "axial"])]
-    usable = studies["study_id"].isin(images["study_id"])
+    usable = among(studies["study_id"], images["study_id"])
     studies, counts = studies[usable], {"studies_without_usable_image": int((~usable).sum())}
     if holdout_studies:
         studies = _cut_holdout(dataset, studies, holdout_studies)

@@ -20,6 +20,7 @@ from tadect.datasets.release import read_release
 from tadect.datasets.sources import require
 from tadect.datasets.splits import choose_examples
 from tadect.schema.errors import InputError, all_of
+from tadect.schema.tables import among
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +60,8 @@ class DatasetCheck:
         if self.image_root is None or not self.image_root.exists():
             return "no images tried, for want of their root"
         stores = (ShardStore(self.cache, path.stem) for path in self.cache.glob("*.contents"))
-        cached = {image for store in stores for image in store.entries}
-        uncached = examples[~examples["image_id"].isin(cached)]
+        cached = pd.Series([image for store in stores for image in store.entries])
+        uncached = examples[~among(examples["image_id"], cached)]
         sample = uncached.sample(min(SAMPLE, len(uncached)), random_state=0)
         faults, tried, decoded, start = [], 0, 0, time.monotonic()
         for row in sample.to_dict("records"):

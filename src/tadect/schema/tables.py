@@ -38,6 +38,12 @@ def conform(frame: pd.DataFrame, kind: str) -> pd.DataFrame:
     return typed.sort_values(list(columns), ignore_index=True)
 
 
+def among(ids: pd.Series, others: pd.Series) -> pd.Series:
+    """`ids.isin(others)`, which in pandas takes seconds for as many text ids as MIMIC has."""
+    found = pd.Index(others, dtype="str").unique().get_indexer(ids) >= 0
+    return pd.Series(found, ids.index)
+
+
 def tuple_frame(rows: Iterable[tuple[str, str, AtomicTuple]]) -> pd.DataFrame:
     """Rows of (study id, source, tuple) as a `tuples` table."""
     return pd.DataFrame(
