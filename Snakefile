@@ -22,8 +22,9 @@ rule all:
     input:
         rules.data.input,
         [rule.output for rule in (rules.table1, rules.table2, rules.table5)],
+        [rules.labeler_agreement.output for name in layout.converted if name == "mimic"],
         [
             rule.output
-            for rule in (rules.table3, rules.table4, rules.occlusion, rules.figure2)
+            for rule in (rules.table3, rules.table4, rules.occlusion, rules.report_scores, rules.figure2)
             if layout.methods
         ],

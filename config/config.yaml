@@ -114,6 +114,10 @@ scoring:
   bootstrap_draws: 2000 # ours
   bootstrap_seed: 0
 
+# Outside tools: see docs/external-tools.md. A null labeler is our built-in one.
+labelers: { chexpert: null, negbio: null }
+scorers: { radgraph: null, chexbert: null }
+
 # Requests, not measurements. Changing them reruns nothing.
 resources:
   light: { threads: 1, mem_mb: 8000, minutes: 120 }

@@ -41,3 +41,19 @@ use rule table1 as table5 with:
         },
     log:
         f"{LOGS}/table5.log",
+
+
+use rule table1 as labeler_agreement with:
+    input:
+        layout.data_files("mimic", "studies", "tuples"),
+    output:
+        multiext(f"{RESULTS}/tables/labeler_agreement", ".csv", ".md", ".tex"),
+        multiext(f"{RESULTS}/tables/labeler_agreement_classes", ".csv", ".md", ".tex"),
+    params:
+        arguments={
+            "folder": f"{RESULTS}/data/mimic",
+            "labelers": SETTINGS.labelers.record(),
+            "synthetic": bool(layout.phantoms("mimic")),
+        },
+    log:
+        f"{LOGS}/labeler_agreement.log",

@@ -52,7 +52,9 @@ rule label:
         reports=f"{RUN}/reports.parquet",
     output:
         f"{RUN}/tuples.parquet",
+        f"{RUN}/labelers.json",
     params:
+        originals=layout.originals(SETTINGS.scoring.labelers),
         labelers=list(SETTINGS.scoring.labelers),
     log:
         f"{RUN}/logs/label.log",
@@ -64,3 +66,27 @@ rule label:
         "../envs/tadect.yaml"
     script:
         "../workflow/scripts/label.py"
+
+
+rule score_reports:
+    """RadGraph or CheXbert, where the config has it."""
+    input:
+        reports=f"{RUN}/reports.parquet",
+        record=f"{RUN}/run.json",
+        cohort=lambda w: layout.cohort_files(w.dataset),
+    output:
+        multiext(f"{RUN}/{{scorer}}", ".parquet", ".json"),
+    wildcard_constraints:
+        scorer="radgraph|chexbert",
+    params:
+        settings=lambda w: {w.scorer: SETTINGS.scorers.record().get(w.scorer)},
+    log:
+        f"{RUN}/logs/{{scorer}}.log",
+    threads: PREDICT.threads
+    resources:
+        mem_mb=PREDICT.mem_mb,
+        runtime=PREDICT.minutes,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/score_reports.py"

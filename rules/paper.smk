@@ -2,7 +2,7 @@
 rule table3:
     """A table or a figure, from stored predictions alone."""
     input:
-        lambda w: layout.scored_files("reports.parquet", "tuples.parquet"),
+        lambda w: layout.scored_files("reports.parquet", "tuples.parquet", "labelers.json"),
     output:
         multiext(f"{RESULTS}/tables/table3", ".csv", ".md", ".tex"),
         multiext(f"{RESULTS}/tables/classes", ".csv", ".md", ".tex"),
@@ -46,3 +46,16 @@ use rule table3 as figure2 with:
         multiext(f"{RESULTS}/figures/figure2", ".pdf", ".png"),
     log:
         f"{LOGS}/figure2.log",
+
+
+use rule table3 as report_scores with:
+    input:
+        lambda w: layout.scored_files(
+            "reports.parquet", *(f"{scorer}.json" for scorer in SETTINGS.scorers.record())
+        ),
+    output:
+        multiext(f"{RESULTS}/tables/report_scores", ".csv", ".md", ".tex"),
+    params:
+        results=layout.scoring() | {"scorers": list(SETTINGS.scorers.record())},
+    log:
+        f"{LOGS}/report_scores.log",

@@ -33,10 +33,9 @@ onstart:
     for omission in layout.omissions():
         logger.warning(omission)
     try:
-        layout.require(
-            job.wildcards.dataset
-            for job in workflow.dag.needrun_jobs()
-            if "root" in job.params.keys()
-        )
+        jobs = list(workflow.dag.needrun_jobs())
+        layout.require(job.wildcards.dataset for job in jobs if "root" in job.params.keys())
+        if any(job.params.get("originals") for job in jobs):
+            layout.require_originals()
     except InputError as error:
         raise WorkflowError(str(error)) from None

@@ -35,6 +35,7 @@ rule train:
     params:
         decoder=lambda w: layout.decoder(w.dataset, w.method),
         settings=lambda w: layout.run(w.dataset, w.method).record(),
+        originals=lambda w: layout.extractors(w.dataset, w.method),
         synthetic=lambda w: bool(layout.phantoms(w.dataset)),
     log:
         job=f"{RUN}/logs/train.log",

@@ -16,6 +16,7 @@ from tadect.datasets.cohort import Cohort
 from tadect.datasets.phantoms import write_phantoms
 from tadect.datasets.release import convert, read_table
 from tadect.datasets.splits import write_splits
+from tadect.labelers import LABELERS
 from tadect.models.device import Device
 from tadect.training.pretraining import pretrain_decoder
 from tadect.training.tadect_task import TaDectTask
@@ -122,7 +123,10 @@ def make_task(phantoms, base_decoder, config):
         settings = validate(config("smoke", **changes)).run("tadect", modality)
         cohort = Cohort.read(dataset, phantoms / "data" / dataset)
         images = ImageCache(phantoms / "cache" / dataset / "index.parquet")
-        task = TaDectTask(settings, cohort, images, base_decoder, seed, device or Device())
+        extractors = [LABELERS[name] for name in settings.objective.extractors]
+        task = TaDectTask(
+            settings, cohort, images, base_decoder, extractors, seed, device or Device()
+        )
         for weight in task.model.parameters():
             if stirred and weight.requires_grad and not weight.any():
                 torch.nn.init.normal_(weight, std=0.5 if weight.numel() == 1 else 0.05)

@@ -3,6 +3,7 @@ import pytest
 
 from tadect.evaluation.labelling import label_reports
 from tadect.evaluation.stored import StoredRun
+from tadect.labelers import LABELERS
 from tadect.labelers.interface import label_matrix
 from tadect.schema.concepts import released_names
 
@@ -44,7 +45,7 @@ def test_stored_tuples_have_a_global_row_and_one_for_each_full_place(tmp_path):
     report += "No right effusion. Possible left effusion."
     run = StoredRun(tmp_path)
     run.write(pd.DataFrame({"study_id": ["a", "b"], "report": [report, ""]}), "reports")
-    label_reports(run, ["negbio"])
+    label_reports(run, {"negbio": LABELERS["negbio"]})
     stored = run.read("tuples").fillna("")
     assert stored[["concept", "anatomy_region_id", "polarity", "side", "zone"]].values.tolist() == [
         ["lung_opacity", "global", "pos", "right,left", "upper,lower"],

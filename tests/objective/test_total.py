@@ -1,6 +1,7 @@
 """Eq. 9 on the real model, and the gradient paths of section 3.5."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -73,13 +74,28 @@ def test_each_extractor_reads_a_decoded_report_for_each_example(make_task):
         def __init__(self, name):
             self.name, self.concepts = name, LABELERS[name].concepts
 
-        def mentions(self, report):
-            read[self.name].append(report)
-            return LABELERS[self.name].mentions(report)
+        def states(self, reports):
+            read[self.name].extend(reports)
+            return LABELERS[self.name].states(reports)
 
     replace(task.objective, extractors=[*map(Listening, LABELERS)]).terms(task.batches[0])
     assert read["chexpert"] == read["negbio"]
     assert len(read["chexpert"]) == 4 and all(read["chexpert"])
+
+
+def test_the_share_of_reports_that_the_extractors_read_differently_is_logged_and_is_no_loss(
+    make_task,
+):
+    task = make_task()
+
+    def saying(*states):
+        said = [{"cardiomegaly": state} for state in states]
+        return SimpleNamespace(concepts=task.model.concepts, states=lambda reports: said)
+
+    task.objective = replace(task.objective, extractors=[saying(1, 0, 1, 0), saying(1, 0, 1, 1)])
+    logged = task.losses(task.batches[0])
+    assert logged.pop("extractor_disagreement") == 1 / 4
+    assert logged.pop("loss") == task.objective.total(logged)
 
 
 @pytest.mark.parametrize(("gate", "parts"), [(True, set()), (False, IMAGE_HALF)])

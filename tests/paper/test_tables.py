@@ -1,13 +1,20 @@
 """The tables of a four-study test set, worked by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from tadect.config.labelers import ScorerSettings
+from tadect.evaluation import report_scoring
 from tadect.evaluation.labelling import label_reports
 from tadect.evaluation.results import Results
+from tadect.evaluation.scorers import FOURTEEN, ChexbertLabels, RadgraphScores
+from tadect.labelers import LABELERS
 from tadect.paper.classes import classes
 from tadect.paper.figure2 import figure2
+from tadect.paper.report_scores import report_scores
 from tadect.paper.table3 import table3
 from tadect.paper.table4 import table4
 from tadect.schema.errors import InputError
@@ -35,6 +42,8 @@ def results(tmp_path, config):
     write_parquet(tuple_frame(rows), tmp_path / "data/ctrate/tuples.parquet", "tuples")
     examples = pd.DataFrame({"study_id": list(LABELS), "patient_id": list(LABELS)})
     examples = examples.assign(split=["train", *["test"] * 4], label_sources="classifier")
+    examples = examples.assign(impression=["Fine.", "Large heart.", "Fine.", "Fine.", None])
+    examples = examples.assign(findings=None)
     write_parquet(examples, tmp_path / "data/ctrate/splits.parquet", "splits")
     described = {"folder": tmp_path, "methods": {"ctrate": ["tadect"]}, "seeds": [1, 2]}
     results = Results.described_by(described | {"scoring": config()["scoring"]})
@@ -43,8 +52,8 @@ def results(tmp_path, config):
         slots = slots.assign(anatomy_region_id="global", probability=np.ravel(values))
         run.write(slots[::-1], "probabilities")
         run.write(pd.DataFrame({"study_id": list("abcd"), "report": REPORTS}), "reports")
-        label_reports(run, ["chexpert", "negbio"])
-        record = {"synthetic": True, "vision": "v", "decoder": "d"}
+        label_reports(run, LABELERS)
+        record = {"synthetic": True, "vision": "v", "decoder": "d", "extractors": ["ours 7"]}
         record["settings"] = {"labels": {"section": "impression"}}
         write_json(record, run.folder / "run.json", "run")
     return results
@@ -91,3 +100,46 @@ def test_a_study_without_a_prediction_is_an_error_and_not_a_smaller_mean(results
     run.write(run.read("probabilities").query("study_id != 'c'"), "probabilities")
     with pytest.raises(InputError, match="seed2 has no probability for 1 of 4 studies"):
         table3(results)
+
+
+def test_each_row_names_the_labelers_that_it_depends_on(results):
+    named = table3(results).groupby(["method", "path"]).labelers.first()
+    assert named["tadect", "native"] == "trained against ours 7"
+    assert "ours 7; reports read by built-in chexpert" in named["tadect", "parser"]
+    assert named["always_positive", "native"] == ""
+
+
+def test_a_scorer_that_is_not_set_or_not_there_is_not_available_and_says_why(results, tmp_path):
+    settings = ScorerSettings(chexbert={"checkpoint": tmp_path / "gone.pth", "vocabulary": "v"})
+    for run in results.runs("ctrate", "tadect"):
+        report_scoring.score_reports(run, results.cohorts["ctrate"], "chexbert", settings)
+    row = report_scores(replace(results, scorers=["chexbert"])).iloc[0]
+    assert set(row[["radgraph_f1", "chexbert_f1_14", "chexbert_f1_5"]]) == {"not available"}
+    assert "scorers.radgraph is not set" in row.radgraph
+    assert "gone.pth does not exist" in row.chexbert
+
+
+def test_report_scores_are_means_over_seeds_on_the_studies_with_a_reference(results, monkeypatch):
+    def flags(*studies):
+        return np.array([[concept in study for concept in FOURTEEN] for study in studies])
+
+    # Over 14: TP 3, FP 1, FN 1. Over 5: TP 1, FP 1.
+    generated = flags(["cardiomegaly", "fracture"], ["edema"], ["pneumonia"])
+    reference = flags(["cardiomegaly", "fracture"], [], ["no_finding", "pneumonia"])
+    by_seed = iter([[0.9, 0.3, 0.0], [0.6, 0.6, 0.6]])
+
+    def scorer(name, settings, written, references):
+        assert (written, references) == (REPORTS[:3], ["Large heart.", "Fine.", "Fine."])
+        if name == "chexbert":
+            return ChexbertLabels("CheXbert abc", generated, reference)
+        return RadgraphScores("RadGraph abc", np.array(next(by_seed)))
+
+    monkeypatch.setattr(report_scoring, "run_scorer", scorer)
+    for run in results.runs("ctrate", "tadect"):
+        for name in ("radgraph", "chexbert"):
+            report_scoring.score_reports(run, results.cohorts["ctrate"], name, ScorerSettings())
+    row = report_scores(replace(results, scorers=["radgraph", "chexbert"])).iloc[0]
+    found = row[["studies", "radgraph_f1", "chexbert_f1_14", "chexbert_f1_5"]].tolist()
+    assert found == pytest.approx([3, 0.5, 6 / 8, 2 / 3])
+    assert row.radgraph_f1_low < 0.5 < row.radgraph_f1_high
+    assert row.chexbert == "CheXbert abc"

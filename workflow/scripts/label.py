@@ -1,8 +1,12 @@
 from pathlib import Path
 
 from tadect.cli.jobs import logged_to
+from tadect.config.labelers import LabelerSettings
 from tadect.evaluation.labelling import label_reports
 from tadect.evaluation.stored import StoredRun
+from tadect.labelers.choice import chosen_labelers
 
 with logged_to(snakemake.log[0]):
-    label_reports(StoredRun(Path(snakemake.input.reports).parent), snakemake.params.labelers)
+    settings = LabelerSettings(**snakemake.config["labelers"])
+    labelers = chosen_labelers(snakemake.params.labelers, settings)
+    label_reports(StoredRun(Path(snakemake.input.reports).parent), labelers)

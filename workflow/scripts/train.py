@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from tadect.cli.jobs import logged_to
+from tadect.config.labelers import LabelerSettings
 from tadect.config.run import RunSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
@@ -18,4 +19,5 @@ with logged_to(snakemake.log.job):
         int(snakemake.wildcards.seed),
         snakemake.params.synthetic,
         Device.claim(snakemake.threads),
+        LabelerSettings(**snakemake.config["labelers"]),
     )

@@ -5,11 +5,11 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from tadect.cli import bench, check, convert
+from tadect.cli import bench, check, convert, label
 from tadect.schema.errors import InputError
 
 # Each imports what it needs inside `run`, so that `--help` is quick.
-COMMANDS = {"check": check, "convert": convert, "bench": bench}
+COMMANDS = {"check": check, "convert": convert, "label": label, "bench": bench}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -68,6 +68,14 @@ def checks_of(layout: "Layout") -> dict[str, "Check"]:
     if every := [run for listed in runs.values() for run in listed]:
         checks["model weights"] = partial(models.check_weights, every)
         checks["vision towers"] = partial(models.check_towers, every)
+    labelers, scorers = layout.settings.labelers, layout.settings.scorers
+    for name in labelers.record():
+        in_training = any(
+            r.objective.minimax_weight and name in r.objective.extractors for r in every
+        )
+        checks[f"labeler {name}"] = partial(tools.check_labeler, name, labelers, in_training)
+    for name in scorers.record():
+        checks[f"scorer {name}"] = partial(tools.check_scorer, name, scorers)
     checks["packages"] = tools.check_packages
     checks["results folder"] = partial(tools.check_results, Path(layout.results))
     return checks

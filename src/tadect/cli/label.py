@@ -1,7 +1,6 @@
 """Label reports with the 14 CheXpert observations."""
 
 import csv
-import json
 import logging
 import os
 from argparse import ArgumentParser, Namespace
@@ -29,6 +28,12 @@ def declare(parser: ArgumentParser) -> None:
         help="CSV or JSONL with study_id and report, or a folder of <study_id>.txt",
     )
     parser.add_argument("--labeler", choices=("chexpert", "negbio"), default="chexpert")
+    parser.add_argument(
+        "--configfile",
+        metavar="FILE",
+        type=Path,
+        help="an overlay whose `labelers` names an original",
+    )
     parser.add_argument("--out", metavar="FILE", type=Path, help="the CSV of labels")
     parser.add_argument(
         "--explain", action="store_true", help="print each mention and the cue that decided it"
@@ -42,11 +47,10 @@ def run(options: Namespace) -> None:
     from tqdm import tqdm
 
     from tadect.datasets.report_files import read_reports
-    from tadect.labelers import LABELERS
     from tadect.labelers.batches import states_in_order
 
     _check(options)
-    labeler, reports = LABELERS[options.labeler], read_reports(options.reports)
+    labeler, reports = _labeler(options), read_reports(options.reports)
     if empty := [study for study, report in reports.items() if not report.strip()]:
         log.warning("%d reports are empty and get no labels; the first is %s", len(empty), empty[0])
     if options.out:
@@ -58,6 +62,16 @@ def run(options: Namespace) -> None:
         print(f"labeler: {labeler.identity}")
         for study, report in reports.items():
             print(f"\n{study}", *_explanation(labeler, report), sep="\n  ")
+
+
+def _labeler(options: Namespace) -> "Labeler":
+    from tadect.config.files import load_config
+    from tadect.config.labelers import LabelerSettings
+    from tadect.config.workflow import validate
+    from tadect.labelers.choice import chosen_labelers
+
+    settings = validate(load_config([options.configfile])).labelers if options.configfile else None
+    return chosen_labelers([options.labeler], settings or LabelerSettings())[options.labeler]
 
 
 def _cores() -> int:
@@ -77,7 +91,7 @@ def _check(options: Namespace) -> None:
 
 
 def _write(rows: Iterable[tuple[str, Mapping[str, State]]], labeler: "Labeler", out: Path) -> None:
-    from tadect.schema.storage import atomic, write_text
+    from tadect.schema.storage import atomic, write_json
 
     with atomic(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
@@ -86,8 +100,8 @@ def _write(rows: Iterable[tuple[str, Mapping[str, State]]], labeler: "Labeler", 
             cells = (float(states[c]) if c in states else "" for c in COLUMNS.values())
             writer.writerow([study, *cells])
     # Beside the CSV, so that tools written for the released label files can read ours.
-    record = json.dumps({"labels": out.name, "labeler": labeler.identity}, indent=2)
-    write_text(f"{record}\n", out.with_name(f"{out.name}.labeler.json"))
+    record = {"labels": out.name, "labeler": labeler.identity}
+    write_json(record, out.with_name(f"{out.name}.labeler.json"), "label_source")
 
 
 def _explanation(labeler: "Labeler", report: str) -> Iterator[str]:

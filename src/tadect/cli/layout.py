@@ -1,13 +1,14 @@
 """What the Snakefile asks of the config about runs: where they go, and what each depends on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tadect.cli.data_layout import DataLayout
 from tadect.config.run import RunSettings
 from tadect.config.workflow import validate
-from tadect.schema.errors import InputError
+from tadect.schema.errors import InputError, all_of
 
 
 class Layout(DataLayout):
@@ -37,6 +38,28 @@ class Layout(DataLayout):
             "shape": shared.model.decoder.shape.record(),
             "loop": self.settings.decoder_pretraining.record(),
         }
+
+    def originals(self, names: Iterable[str]) -> dict[str, Any]:
+        """The settings of those labelers that the config swaps for the original tools."""
+        swapped = self.settings.labelers.record()
+        # A longer timeout changes no label, so it is no param and retrains nothing.
+        return {
+            name: {key: value for key, value in swapped[name].items() if key != "timeout_seconds"}
+            for name in names
+            if name in swapped
+        }
+
+    def extractors(self, dataset: str, method: str) -> dict[str, Any]:
+        objective = self.run(dataset, method).objective
+        return self.originals(objective.extractors if objective.minimax_weight else ())
+
+    def require_originals(self) -> None:
+        """Their files, that is. `tadect check` also starts them."""
+        if names := self.settings.labelers.record():
+            from tadect.labelers.choice import chosen_labelers
+
+            chosen = chosen_labelers(names, self.settings.labelers).values()
+            all_of(partial(getattr, labeler, "identity") for labeler in chosen)
 
     def run_files(self, *names: str, boxed_only: bool = False) -> list[str]:
         """The named files of every run that the config lists."""

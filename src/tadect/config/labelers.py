@@ -1,13 +1,11 @@
 """Where the outside labelers and scorers are installed. Nothing here is ever downloaded."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator, PositiveFloat
+from pydantic import PositiveFloat
 
-from tadect.config.section import Section
-
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+from tadect.config.section import Section, UserPath
 
 
 class OriginalSettings(Section):
@@ -35,3 +33,15 @@ class RadgraphSettings(Section):
 class ChexbertSettings(Section):
     checkpoint: UserPath
     vocabulary: UserPath
+
+
+class LabelerSettings(Section):
+    """None stands for the built-in one."""
+
+    chexpert: OriginalChexpertSettings | None = None
+    negbio: OriginalSettings | None = None
+
+
+class ScorerSettings(Section):
+    radgraph: RadgraphSettings | None = None
+    chexbert: ChexbertSettings | None = None

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:

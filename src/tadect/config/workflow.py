@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, ValidationError
 
+from tadect.config.labelers import LabelerSettings, ScorerSettings
 from tadect.config.overlays import MODALITIES, Modality, for_modality, merge
 from tadect.config.run import LabelerName, LoopSettings, RunSettings, Share
-from tadect.config.section import Section, unknown
+from tadect.config.section import Section, UserPath, unknown
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import Precedence
 
@@ -21,7 +21,6 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 FolderName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Distinct = AfterValidator(_distinct)
 
 
@@ -95,6 +94,8 @@ class WorkflowSettings(Section):
     decoder_pretraining: LoopSettings | None = None
     decoding: DecodingSettings
     scoring: ScoringSettings
+    labelers: LabelerSettings
+    scorers: ScorerSettings
     resources: Resources
 
     def run(self, method: str | None, modality: Modality) -> RunSettings:

@@ -4,26 +4,27 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from tadect.evaluation.stored import StoredRun
-from tadect.labelers import LABELERS
-from tadect.labelers.interface import Mention, Place, listed
+from tadect.labelers.interface import Labeler, Mention, Place, listed
 from tadect.schema.mapping import resolve
 from tadect.schema.regions import GLOBAL, region_named
+from tadect.schema.storage import write_json
 from tadect.schema.tables import conform, tuple_frame
 from tadect.schema.tuples import STATE_FIELDS, AtomicTuple, State
 
 
-def label_reports(run: StoredRun, labelers: Sequence[str]) -> None:
+def label_reports(run: StoredRun, labelers: Mapping[str, Labeler]) -> None:
     stored = run.read("reports")
     studies, reports = list(stored["study_id"]), list(stored["report"])
     rows, places = [], []
-    for name in labelers:
-        labeler = LABELERS[name]
+    for name, labeler in labelers.items():
         for study, report, states in zip(studies, reports, labeler.states(reports), strict=True):
             for atom, place in report_tuples(states, labeler.mentions(report)):
                 rows.append((study, name, atom))
                 places.append(place)
     frame = tuple_frame(rows).assign(side=[p[0] for p in places], zone=[p[1] for p in places])
     run.write(conform(frame, "tuples"), "tuples")
+    identities = {name: labeler.identity for name, labeler in labelers.items()}
+    write_json(identities, run.folder / "labelers.json", "labelers")
 
 
 def report_tuples(

@@ -63,6 +63,8 @@ class Results:
     scoring: ScoringSettings
     boxed: Sequence[str] = ()
     """The datasets whose runs were tested on held-out boxes."""
+    scorers: Sequence[str] = ()
+    """Those of RadGraph and CheXbert that were asked to score the runs."""
 
     @classmethod
     def described_by(cls, given: Mapping[str, Any]) -> Self:
@@ -76,12 +78,20 @@ class Results:
     def runs(self, dataset: str, method: str) -> list[StoredRun]:
         return [StoredRun(self.folder / "runs" / dataset / method / f"seed{k}") for k in self.seeds]
 
-    def provenance(self, dataset: str, runs: Sequence[StoredRun]) -> dict[str, str]:
-        """What made a row, so that a synthetic result can't pass for a real one."""
+    def provenance(
+        self, dataset: str, runs: Sequence[StoredRun], parsed: bool = False
+    ) -> dict[str, str]:
+        """What made a row, so that no phantom passes for a patient, nor our labeler for another."""
+        used = {
+            "trained against": [name for run in runs for name in run.extractors()],
+            "reports read by": [name for run in runs if parsed for name in run.labelers()],
+        }
+        labelers = (f"{role} {' + '.join(dict.fromkeys(n))}" for role, n in used.items() if n)
         record = (runs or self.runs(dataset, self.methods[dataset][0]))[0].record()
         return {
             "data": "synthetic phantoms" if record["synthetic"] else "real studies",
             "models": f"{record['vision']} + {record['decoder']}" if runs else "",
+            "labelers": "; ".join(labelers),
         }
 
     def intervals(

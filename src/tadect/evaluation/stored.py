@@ -27,6 +27,14 @@ class StoredRun:
     def record(self) -> dict[str, Any]:
         return read_json(self.folder / "run.json", "run")
 
+    def extractors(self) -> list[str]:
+        """The labelers that it was trained against."""
+        return self.record().get("extractors", ["labelers that were not recorded"])
+
+    def labelers(self) -> list[str]:
+        """The labelers that read its reports."""
+        return list(read_json(self.folder / "labelers.json", "labelers").values())
+
     def read(self, kind: str) -> pd.DataFrame:
         return read_table(self.folder, kind)
 

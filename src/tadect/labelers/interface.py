@@ -35,8 +35,10 @@ class Mention:
 
 class Labeler(Protocol):
     concepts: tuple[str, ...]
-    identity: str
-    """Which labeler and which version, as results record it."""
+
+    @property
+    def identity(self) -> str:
+        """Which labeler and which version, as results record it."""
 
     def states(self, reports: Sequence[str]) -> list[dict[str, State]]:
         """What each report says of each concept, with blanks left out."""

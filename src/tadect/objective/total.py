@@ -58,10 +58,14 @@ class Objective:
             "completeness": settings.completeness_weight,
             "text": settings.text_weight,
         }
-        return torch.stack([weights[name] * term for name, term in terms.items()]).sum()
+        return torch.stack([weights[name] * terms[name] for name in terms if name in weights]).sum()
 
     def terms(self, batch: Batch) -> dict[str, torch.Tensor]:
-        """This part's share of each unweighted term. A costly term of weight 0 is left out."""
+        """This part's share of each unweighted term. A costly term of weight 0 is left out.
+
+        With them comes `extractor_disagreement`, the share of reports that the extractors label
+        differently. It is only logged.
+        """
         settings = self.model.settings.objective
         reading = self.model.classifier(batch.images)
         logits, memory = reading.logits[..., GLOBAL_INDEX], self.model.memory(reading)
@@ -70,7 +74,11 @@ class Objective:
             "completeness": completeness_loss(logits, batch.states),
         }
         if settings.minimax_weight:
-            by_example["minimax"] = self._minimax(logits, memory, batch.states)
+            read = self._read_reports(memory)
+            by_example["minimax"] = self._minimax(logits, read, batch.states)
+            if len(read) > 1:
+                differ = (read != read[0]).any(axis=(0, 2))
+                by_example["extractor_disagreement"] = torch.from_numpy(differ).float()
         terms = {name: loss.sum() / batch.step_examples for name, loss in by_example.items()}
         if settings.counterfactual_weight:
             loss = self._counterfactual(reading.logits, batch)
@@ -80,12 +88,16 @@ class Objective:
             terms["text"] = loss.sum() / max(batch.step_tokens, 1)
         return terms
 
-    def _minimax(
-        self, logits: torch.Tensor, memory: torch.Tensor, states: torch.Tensor
-    ) -> torch.Tensor:
+    def _read_reports(self, memory: torch.Tensor) -> np.ndarray:
+        """[extractor, example, concept] states of the reports that the decoder writes now."""
         concepts, limit = self.model.concepts, self.model.settings.training.report_tokens
         reports = write_reports(self.model.decoder, self.tokenizer, memory, 1, limit)
-        read = np.stack([label_matrix(labeler, reports, concepts) for labeler in self.extractors])
+        return np.stack([label_matrix(labeler, reports, concepts) for labeler in self.extractors])
+
+    def _minimax(
+        self, logits: torch.Tensor, read: np.ndarray, states: torch.Tensor
+    ) -> torch.Tensor:
+        concepts = self.model.concepts
         extracted = torch.as_tensor(parser_indicator(read), device=logits.device)
         covered = [[[c in labeler.concepts for c in concepts]] for labeler in self.extractors]
         mask = torch.tensor(covered, device=logits.device).expand_as(extracted)

@@ -56,7 +56,7 @@ def _row(results: Results, scored: Scored) -> dict[str, object]:
         "ece": np.mean(errors) if errors else np.nan,
         "excluded": 1 - evaluable(reference.states).mean(),
         "distinct_reports": _distinct_reports(scored),
-        **results.provenance(reference.dataset, runs),
+        **results.provenance(reference.dataset, runs, parsed=scored.path == "parser"),
     }
 
 

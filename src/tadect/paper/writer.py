@@ -9,7 +9,7 @@ from tabulate import tabulate
 
 from tadect.schema.storage import write_text
 
-PROVENANCE = ["data", "models"]
+PROVENANCE = ["data", "models", "labelers"]
 
 
 def provenance_note(frame: pd.DataFrame) -> str:
@@ -21,6 +21,9 @@ def provenance_note(frame: pd.DataFrame) -> str:
         notes.append(f"Data: {'; '.join(data)}.")
     if "models" in frame:
         notes.append(f"Models: {'; '.join(name for name in frame['models'].unique() if name)}.")
+    roles = (role for cell in frame.get("labelers", ()) for role in cell.split("; ") if role)
+    if labelers := "; ".join(dict.fromkeys(roles)):
+        notes.append(f"Labelers: {labelers}.")
     return " ".join(notes)
 
 

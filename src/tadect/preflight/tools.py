@@ -1,5 +1,6 @@
 """The programs that jobs need, and the place that they write to."""
 
+import logging
 import os
 import shutil
 from importlib.metadata import PackageNotFoundError, requires, version
@@ -7,7 +8,10 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from tadect.config.labelers import LabelerSettings, ScorerSettings
 from tadect.schema.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def check_packages() -> str:
@@ -22,6 +26,26 @@ def check_packages() -> str:
     if faults:
         raise InputError("\n".join(faults))
     return f"snakemake {version('snakemake')} and the other packages are installed"
+
+
+def check_labeler(name: str, settings: LabelerSettings, in_training: bool) -> str:
+    from tadect.labelers.choice import chosen_labelers
+
+    labeler = chosen_labelers([name], settings)[name]
+    labeler.states([])  # An original starts, and must label a known sentence right.
+    if in_training:
+        log.warning("It labels one or two reports a second, and training waits for it each step.")
+    return labeler.identity
+
+
+def check_scorer(name: str, settings: ScorerSettings) -> str:
+    from tadect.evaluation.report_scoring import run_scorer
+    from tadect.evaluation.scorers import Unavailable
+
+    found = run_scorer(name, settings, ["No pleural effusion."], ["Small pleural effusion."])
+    if isinstance(found, Unavailable):
+        raise InputError(f"It is not available: {found.reason}. {found.cure}")
+    return found.identity
 
 
 def check_results(folder: Path) -> str:

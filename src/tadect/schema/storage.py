@@ -30,6 +30,11 @@ FORMAT_VERSIONS = {
     "reports": 1,
     "grid_occlusion": 1,
     "box_occlusion": 1,
+    "labelers": 1,
+    "label_source": 1,
+    "scorer": 1,
+    "radgraph": 1,
+    "chexbert": 1,
     "benchmark": 1,
 }
 

@@ -1,7 +1,7 @@
 """TA-DECT as a task for the loop."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort, require_reports, target_texts
 from tadect.evaluation.inference import Inference
 from tadect.evaluation.metrics import outcomes, prevalence, rates
-from tadect.labelers import LABELERS
+from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer, load_language_model
 from tadect.models.tadect.model import TaDect
@@ -39,6 +39,7 @@ class TaDectTask:
         cohort: Cohort,
         images: ImageCache,
         decoder: str,
+        extractors: Sequence[Labeler],
         seed: int,
         device: Device,
     ) -> None:
@@ -71,7 +72,6 @@ class TaDectTask:
             self.model.enable_gradient_checkpointing()
 
         weights = slot_weights(shares, settings.objective.prevalence_epsilon).to(device.name)
-        extractors = [LABELERS[name] for name in settings.objective.extractors]
         self.objective = Objective(self.model, tokenizer, extractors, weights)
         self.batches = MicroBatches(examples, states, texts, images, tokenizer, settings, seed)
         self.inference = Inference(
