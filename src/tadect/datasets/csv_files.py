@@ -16,7 +16,7 @@ from tadect.schema.errors import InputError
 from tadect.schema.tuples import State
 
 # With a decimal comma too, as a spreadsheet set to German or French saves numbers.
-WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]0*$")
+WHOLE_NUMBER = re.compile(r"^(-?\d+)(?:[.,]0*)?(?:[eE][+-]?0+)?$")
 LABEL_STATES = {"": State.BLANK, "1": State.POSITIVE, "0": State.NEGATIVE, "-1": State.UNCERTAIN}
 ROWS_AT_ONCE = 2000
 
