@@ -34,3 +34,10 @@ def test_methods_share_a_cache_unless_their_images_differ(config):
     layout = having(config, "mimic", "ctrate", methods=methods, runs=runs)
     assert layout.caches("mimic") == ["448px"]
     assert layout.caches("ctrate") == [f"448px_{n}slices_-1000to400hu" for n in (32, 64)]
+
+
+def test_a_manifest_is_of_radiographs_unless_the_config_says_ct(config):
+    datasets = {"manifest": {"root": "a"}, "manifest_ct": {"root": "b", "modality": "ct"}}
+    layout = Layout(config(datasets=datasets, runs={name: ["tadect"] for name in datasets}))
+    assert [layout.source(name).modality for name in datasets] == ["cxr", "ct"]
+    assert layout.run("manifest_ct", "tadect").training.steps == 40_000

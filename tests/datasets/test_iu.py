@@ -132,3 +132,19 @@ def test_real_labels_equal_those_that_negbios_authors_derived(real_data):
     }.items():
         ours = rows[(rows.concept == concept) & (rows.polarity == "pos")].study_id
         assert set(ours) == set(theirs.index[theirs[column] == 1]), concept
+
+
+def test_studies_without_an_image_or_a_section_are_kept_and_masks_stay_in_the_text(nlm):
+    (nlm / "CXR2_IM-0002-1001.png").unlink()
+    report = nlm / "ecgen-radiology/1.xml"
+    masked = report.read_text().replace("Clear lungs.", "XXXX are clear.")
+    report.write_text(masked.replace("Normal.", "XXXX."))
+    found = tables(nlm)
+    assert found["studies"][["findings", "impression"]].fillna("-").to_numpy().tolist() == [
+        ["XXXX are clear.", "-"],
+        ["-", "Left basilar opacity."],
+        ["Limited.", "-"],
+    ]
+    assert list(found["images"].study_id) == ["CXR1", "CXR3"]
+    # Its code has stray spaces.
+    assert "left_lower" in set(found["tuples"].anatomy_region_id)

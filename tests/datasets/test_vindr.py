@@ -145,3 +145,10 @@ def test_a_finding_without_a_box_or_of_no_known_class_is_an_error(
     (tmp_path / "train.csv").write_text(KAGGLE + row)
     with pytest.raises(InputError, match=f"row 2: {message}"):
         tables_of("vindr", tmp_path)
+
+
+def test_an_image_that_was_shrunk_since_its_boxes_were_drawn_is_not_used(tmp_path, tables_of):
+    (tmp_path / "train.csv").write_text(f"{KAGGLE}a,Cardiomegaly,3,R1,691,1375,1653,1831")
+    write_dicom(tmp_path / "train/a.dicom", np.eye(1024, dtype=np.uint16), 12)
+    tables = tables_of("vindr", tmp_path)
+    assert tables.boxes.empty and "smaller than its boxes" in tables.images.fault[0]

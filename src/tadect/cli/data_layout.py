@@ -24,7 +24,10 @@ class DataLayout:
         self.methods = {name: list(settings.runs[name]) for name in given if name in trained}
 
     def source(self, dataset: str) -> DatasetSettings:
-        return self.settings.datasets.get(dataset, DatasetSettings())
+        source, known = self.settings.datasets.get(dataset, DatasetSettings()), describe(dataset)
+        # Stated outright, so that a manifest of volumes is never trained on as radiographs.
+        unstated = "modality" in known.keys and not source.modality
+        return source.model_copy(update={"modality": known.modality}) if unstated else source
 
     def modality(self, dataset: str) -> Modality:
         return self.source(dataset).modality or describe(dataset).modality

@@ -9,7 +9,7 @@ from itertools import product
 import pandas as pd
 
 from tadect.schema.concepts import in_inventory_order
-from tadect.schema.regions import GLOBAL, SIDES, ZONES, region_named
+from tadect.schema.regions import GLOBAL, listed, region_named
 from tadect.schema.tables import tuple_frame
 from tadect.schema.tuples import STATE_FIELDS, AtomicTuple, State
 
@@ -71,10 +71,7 @@ def mesh_tuples(codes_by_study: Mapping[str, Sequence[str]]) -> pd.DataFrame:
             by_region = {region_named(*place): {place} for place in places} | {GLOBAL: places}
             for region, named in by_region.items():
                 rows.append((study, SOURCE, AtomicTuple(concept, region, *fields)))
-                sides.append(_listed(SIDES, {side for side, _ in named}))
-                zones.append(_listed(ZONES, {zone for _, zone in named}))
+                side, zone = listed(named)
+                sides.append(side)
+                zones.append(zone)
     return tuple_frame(rows).assign(side=sides, zone=zones)
-
-
-def _listed(order: Sequence[str], named: set[str | None]) -> str | None:
-    return ",".join(name for name in order if name in named) or None

@@ -41,7 +41,7 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     is_volume = paths.str.lower().str.endswith((".nii", ".nii.gz"))
     volumes = source.modality == "ct" if source.modality else is_volume.mean() > 0.5
     kind = "a NIfTI volume" if volumes else "a radiograph"
-    table.check("path", is_volume == volumes, f"{kind}, like the rest of the dataset")
+    table.check("path", is_volume == volumes, f"{kind}: all must fit the dataset's `modality`")
 
     rows = pd.DataFrame(
         {

@@ -30,13 +30,13 @@ KAGGLE_CLASSES = (
 PIXEL_CORNERS = ["x_min", "y_min", "x_max", "y_max"]
 # Waiting on a shared file system takes longer than parsing a header.
 HEADER_READERS = 8
+OVERHANG = 1.05
+RESIZED = "smaller than its boxes, so it is not the released image"
 
 
 def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     places = [root / "annotations", root]
     tables = {part: find_csv(places, f"annotations_{part}.csv") for part in ("train", "test")}
-    if tables["test"] is None and not (tables["train"] or find_csv([root], "train.csv")):
-        tables["test"] = root / "annotations/annotations_test.csv"
     steps = [partial(_read_physionet, root, path, part) for part, path in tables.items() if path]
     parts = all_of(steps or [partial(_read_kaggle, root)])
     images, votes, boxes = (pd.concat(frames) for frames in zip(*parts, strict=True))
@@ -129,8 +129,13 @@ def _measured(
         found = list(pool.map(_geometry, (root / path for path in boxed["path"])))
     geometry = pd.DataFrame(found, columns=["height", "width", "turn", "fault"])
     geometry["image_id"] = pd.Series(list(boxed["image_id"]), dtype="str")
-    if unread := geometry["fault"].notna().sum():
-        log.warning("%s: %d images can't be opened, so their boxes are left out.", root, unread)
+    sized = boxes.merge(geometry, on="image_id")
+    beyond = (sized["x1"] > OVERHANG * sized["width"]) | (sized["y1"] > OVERHANG * sized["height"])
+    resized = geometry["image_id"].isin(sized.loc[beyond, "image_id"])
+    geometry["fault"] = geometry["fault"].astype("str").mask(resized, RESIZED)
+    # PhysioNet's training images are not used, and need not be there.
+    if unread := (geometry["fault"].notna() & (boxed["split"] == "test").to_numpy()).sum():
+        log.warning("%s: %d images can't be used, so their boxes are left out.", root, unread)
     boxes = as_shares(boxes.merge(geometry[geometry["fault"].isna()], on="image_id"))
     upright = [
         turn.box(tuple(box)) for turn, box in zip(boxes["turn"], boxes[CORNERS].values, strict=True)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from tadect.evaluation.stored import StoredRun
-from tadect.labelers.interface import Labeler, Mention, Place, listed
+from tadect.labelers.interface import Labeler, Mention
 from tadect.schema.mapping import resolve
-from tadect.schema.regions import GLOBAL, region_named
+from tadect.schema.regions import GLOBAL, Place, listed, region_named
 from tadect.schema.storage import write_json
 from tadect.schema.tables import conform, tuple_frame
 from tadect.schema.tuples import STATE_FIELDS, AtomicTuple, State

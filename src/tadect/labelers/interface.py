@@ -1,16 +1,13 @@
 """What every labeler offers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from tadect.schema.regions import SIDES, ZONES
+from tadect.schema.regions import Place, listed
 from tadect.schema.tuples import State
-
-Place = tuple[str | None, str | None]
-"""A side and a zone. A report may give only one of them."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +42,6 @@ class Labeler(Protocol):
 
     def mentions(self, report: str) -> list[Mention]:
         """In the report's order. Empty from a labeler that gives only study-level states."""
-
-
-def listed(places: Collection[Place]) -> Place:
-    """Every side and every zone, as the `side` and `zone` columns hold them: `right,left`."""
-    sides = [side for side in SIDES if any(side == place[0] for place in places)]
-    zones = [zone for zone in ZONES if any(zone == place[1] for place in places)]
-    return ",".join(sides) or None, ",".join(zones) or None
 
 
 def label_matrix(labeler: Labeler, reports: Sequence[str], concepts: Sequence[str]) -> np.ndarray:

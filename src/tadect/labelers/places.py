@@ -4,11 +4,10 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise, product
 
-from tadect.labelers.interface import Place
 from tadect.labelers.observations import NAMES, Name
 from tadect.labelers.organs import ORGANS
 from tadect.labelers.phrases import Term, Vocabulary
-from tadect.schema.regions import SIDES, ZONES
+from tadect.schema.regions import SIDES, ZONES, Place
 
 _VOCABULARY = Vocabulary("observations")
 _JOINTS, _LOCATING = _VOCABULARY.words("joints"), _VOCABULARY.words("locating")

@@ -1,5 +1,7 @@
 """The nine coarse regions and the global one. Sides are the patient's, so `right` is drawn left."""
 
+from collections.abc import Collection
+
 SIDES = ("right", "center", "left")
 ZONES = ("upper", "middle", "lower")
 GLOBAL = "global"
@@ -8,11 +10,20 @@ GLOBAL_INDEX = REGIONS.index(GLOBAL)
 
 Box = tuple[float, float, float, float]
 """x0, y0, x1, y1, as shares of the image's width and height."""
+Place = tuple[str | None, str | None]
+"""A side and a zone. A report may give only one of them."""
 
 
 def region_named(side: str | None, zone: str | None) -> str:
     """Table 1, row 3: a full location has its region, and anything less is global."""
     return f"{side}_{zone}" if side in SIDES and zone in ZONES else GLOBAL
+
+
+def listed(places: Collection[Place]) -> Place:
+    """Every side and every zone, as the `side` and `zone` columns hold them: `right,left`."""
+    sides = [side for side in SIDES if any(side == place[0] for place in places)]
+    zones = [zone for zone in ZONES if any(zone == place[1] for place in places)]
+    return ",".join(sides) or None, ",".join(zones) or None
 
 
 def region_of_box(box: Box) -> str:

@@ -1,5 +1,6 @@
 """Why an image can't be used, in words for the file of exclusions."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import prod
@@ -43,7 +44,7 @@ def faults_named(path: Path) -> Iterator[bytes]:
         raise
     except Exception as error:
         # A failing disk or network says nothing of the file, and must not shrink the dataset.
-        if isinstance(error, OSError) and error.errno:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
         # Four decoders, each with errors of many classes.
         cause = " ".join(str(error).replace(str(path), path.name).split())[-160:]
