@@ -2,8 +2,9 @@
 
 import logging
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -20,6 +21,7 @@ GET_REPORTS = (
 )
 # More than this, and the download or the unpacking was cut short.
 FEW_MISSING, MISSING_SHARE = 5, 0.01
+READERS, FILES_A_TASK = 4, 500
 
 
 def find_reports(root: Path, given: Path | None) -> Path:
@@ -33,17 +35,12 @@ def find_reports(root: Path, given: Path | None) -> Path:
 
 def read_sections(place: Path, names: pd.Series) -> pd.DataFrame:
     """The findings and impression of each named report, indexed like `names`."""
-    sections, missing = [], []
-    with _opened(place) as read:
-        for name in names.tolist():
-            try:
-                text = read(name).decode("utf-8-sig", errors="replace")
-            except (KeyError, FileNotFoundError):
-                text = ""
-                missing.append(name)
-            except (OSError, BadZipFile, zlib.error) as error:
-                raise InputError(f"{place}: can't read {name} ({error}). {GET_REPORTS}") from error
-            sections.append(report_sections(text))
+    sections, missing, listed = [], [], names.tolist()
+    reports = (_from_folder if place.is_dir() else _from_archive)(place, listed)
+    for name, content in zip(listed, reports, strict=True):
+        if content is None:
+            missing.append(name)
+        sections.append(report_sections((content or b"").decode("utf-8-sig", errors="replace")))
     if missing:
         fault = f"{place} lacks {len(missing)} of {len(names)} reports, such as {min(missing)}."
         if len(missing) > min(max(FEW_MISSING, MISSING_SHARE * len(names)), len(names) - 1):
@@ -52,17 +49,30 @@ def read_sections(place: Path, names: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(sections, names.index, ["findings", "impression"], dtype="str")
 
 
-@contextmanager
-def _opened(place: Path) -> Iterator[Callable[[str], bytes]]:
-    if place.is_dir():
-        yield lambda name: (place / name).read_bytes()
-        return
+def _from_folder(folder: Path, names: list[str]) -> Iterator[bytes | None]:
+    """Several at a time, since the wait for each small file is longer than the work on it."""
+
+    def read(name: str) -> bytes | None:
+        try:
+            with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+                return file.readall()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise InputError(f"{folder}: can't read {name} ({error}). {GET_REPORTS}") from error
+
+    parts = (names[start : start + FILES_A_TASK] for start in range(0, len(names), FILES_A_TASK))
+    with ThreadPoolExecutor(READERS) as pool:
+        # All are read before any is parsed, or the readers would queue for the interpreter.
+        return chain.from_iterable(list(pool.map(lambda part: list(map(read, part)), parts)))
+
+
+def _from_archive(path: Path, names: list[str]) -> Iterator[bytes | None]:
     try:
-        archive = ZipFile(place)
-    except BadZipFile as error:
-        raise InputError(f"{place} is not a whole zip archive. {GET_REPORTS}") from error
-    with archive:
-        # An archive that was packed again may have a folder above `files/`.
-        first = next((name for name in archive.namelist() if "files/p" in name), "")
-        prefix = first.partition("files/p")[0]
-        yield lambda name: archive.read(prefix + name)
+        with ZipFile(path) as archive:
+            # An archive that was packed again may have a folder above `files/`.
+            held = {name[max(name.find("files/p"), 0) :]: name for name in archive.namelist()}
+            for name in names:
+                yield archive.read(held[name]) if name in held else None
+    except (BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is not a whole zip archive ({error}). {GET_REPORTS}") from error

@@ -10,7 +10,8 @@ CONJUNCTIONS = frozenset(("comma", "and", "or", "versus"))
 PREPOSITIONS = frozenset(("of", "without", "preposition"))
 OUTCOMES = frozenset(("seen", "gone", "excluded"))
 
-_CLASSES = PhraseBook(Vocabulary("negbio").kinds("classes"))
+PHRASES = Vocabulary("negbio").kinds("classes")
+_CLASSES = PhraseBook(PHRASES)
 _LINKS = CONJUNCTIONS | PREPOSITIONS | {"clause", "relative"}
 _PARTICIPLES = OUTCOMES | {"seen_earlier", "steady", "doubted", "partly"}
 _VERBAL = TRANSITIVE | {"auxiliary", "infinitive", "copula", "modal", "not"}

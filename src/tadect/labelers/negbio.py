@@ -6,7 +6,7 @@ phrase that governs it. Distance plays no part. As in NegBio, a negation outrank
 
 from collections.abc import Sequence
 
-from tadect.labelers.chunks import OUTCOMES, TRANSITIVE, Chunk, chunks_of, tokens_of
+from tadect.labelers.chunks import OUTCOMES, PHRASES, TRANSITIVE, Chunk, chunks_of, tokens_of
 from tadect.labelers.dependencies import attach
 from tadect.labelers.phrases import Term
 from tadect.labelers.rule_based import RuleBasedLabeler, Verdict
@@ -16,6 +16,8 @@ _RANKS = {State.BLANK: 0, State.NEGATIVE: 1, State.UNCERTAIN: 2, State.POSITIVE:
 _CUES = frozenset(
     ("no", "not", "without", "gone", "ending", "excluded", "excludes", "asks", "aside")
 ) | {"modal", "doubted", "doubt", "suggests", "or", "versus"}
+_CUE_WORDS = frozenset(max(phrase.split(), key=len) for kind in _CUES for phrase in PHRASES[kind])
+"""Every cue has one of these words."""
 _VERB_CUES = ("not", "modal", "doubted", "seen", "gone", "excluded", *TRANSITIVE)
 
 
@@ -23,9 +25,10 @@ class NegbioLabeler(RuleBasedLabeler):
     identity = "built-in negbio 2"
 
     def judge(self, words: Sequence[str]) -> dict[int, Verdict]:
-        tokens = tokens_of(words)
-        if all(token.kinds.isdisjoint(_CUES) for token in tokens):
-            return {}  # nothing could govern a finding, so the graph need not be built
+        # Where nothing could govern a finding, the graph need not be built.
+        tokens = () if _CUE_WORDS.isdisjoint(words) else tokens_of(words)
+        if all(map(_CUES.isdisjoint, [token.kinds for token in tokens])):
+            return {}
         chunks = chunks_of(tokens)
         attach(chunks)
         verdicts: dict[Chunk | None, Verdict] = {}

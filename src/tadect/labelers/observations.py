@@ -18,6 +18,7 @@ _FILLERS = _VOCABULARY.words("fillers")
 NAMES = PhraseBook(_KINDS, _FILLERS)
 _CONCEPTS = frozenset(_FINDINGS)
 _NAMING = _CONCEPTS.union(ORGANS)
+_CONCEPTS_OF = {kinds: sorted(kinds & _CONCEPTS) for kinds in NAMES.meanings if kinds & _NAMING}
 _LAST_WORDS = frozenset(phrase.split()[-1] for kind in _NAMING for phrase in _KINDS[kind])
 _AIRSPACE = frozenset(("lung_opacity", "consolidation", "atelectasis", "lung"))
 _OF_THE_CHEST = frozenset(
@@ -47,16 +48,16 @@ def names_in(words: Sequence[str]) -> list[Name]:
     names, terms = [], NAMES.find(words)
     is_specific = None
     for index, term in enumerate(terms):
-        if term.kinds.isdisjoint(_NAMING):
+        if (concepts := _CONCEPTS_OF.get(term.kinds)) is None:
             continue
-        if concepts := term.kinds & _CONCEPTS:
-            if concepts <= _OF_THE_CHEST and _lies_elsewhere(words, terms, index):
-                concepts = frozenset([OTHER_DISEASES])
+        if concepts:
+            if _OF_THE_CHEST.issuperset(concepts) and _lies_elsewhere(words, terms, index):
+                concepts = [OTHER_DISEASES]
             elif "unspecific" in term.kinds:
                 if is_specific is None:
                     is_specific = _blames_the_lungs(words, terms)
-                concepts = concepts if is_specific else frozenset([OTHER_DISEASES])
-            for concept in sorted(concepts):
+                concepts = concepts if is_specific else [OTHER_DISEASES]
+            for concept in concepts:
                 names.append(Name(concept, term.start, term.end, term))
             if "heart_failure" in term.kinds:
                 names.append(

@@ -13,7 +13,7 @@ _CLUES = PhraseBook(Vocabulary("layout").kinds("clues"))
 _BEFORE_A_COLON = re.compile(r"[A-Za-z][A-Za-z ()/&\t]*$")
 _COLON = re.compile(":")
 # Without a colon, a heading has a line to itself, or a dash after it.
-_BARE_LABEL = re.compile(r"^[ \t#*]{0,20}([A-Za-z][A-Za-z ]{1,30}?)(?:\**\r?$| [-\u2013] )", re.M)
+_BARE_LABEL = re.compile(r"^[ \t#*]{0,20}+([A-Za-z][A-Za-z ]{1,30}?)(?:\**\r?$| [-\u2013] )", re.M)
 _LINE_BREAK = re.compile(r"[\r\n]")
 _WORDS = re.compile(r"[^\W_]")
 _LONGEST_LABEL = 50
@@ -28,7 +28,12 @@ class _Heading(NamedTuple):
 
 def described(report: str) -> Iterator[Span]:
     """The sentences that report on the image."""
-    headings = sorted([*_labelled(report), *_bare(report)])
+    if not (headings := sorted([*_labelled(report), *_bare(report)])):
+        return sentence_spans(report, 0, len(report))
+    return _under_headings(report, headings)
+
+
+def _under_headings(report: str, headings: list[_Heading]) -> Iterator[Span]:
     last = {heading.kind: heading.start for heading in headings}
     ends = [*(heading.start for heading in headings), len(report)]
     yield from sentence_spans(report, 0, ends[0])

@@ -17,6 +17,7 @@ _INVISIBLE = "\u00ad\u200b\u200c\u200d\u2060"
 _PLAIN_SPELLING = str.maketrans("\u2019", "'", _INVISIBLE)
 _WORD = re.compile(rf"[^\W\d_]+(?:['\u2019{_INVISIBLE}][^\W\d_]+)*|\d+|[,:?/&]")
 _ASCII_WORD = re.compile(r"[a-z]+(?:'[a-z]+)*|\d+|[,:?/&]")
+_SIMPLE_WORD = re.compile(r"[a-z]++|[,:?/&]|[0-9]++")  # the same where no apostrophe is, and faster
 _POSSIBLE_END = re.compile(
     r"""[.!?;)\u2022\u3002\r\n]
     (?: (?<=[!;\u2022\u3002])
@@ -48,7 +49,7 @@ def sentence_spans(report: str, start: int, end: int) -> Iterator[Span]:
 def words_of(sentence: str) -> list[str]:
     """Lower-case words, numbers, and the punctuation that bears on scope."""
     if sentence.isascii():
-        words = _ASCII_WORD.findall(sentence.lower())
+        words = (_ASCII_WORD if "'" in sentence else _SIMPLE_WORD).findall(sentence.lower())
     else:
         words = [
             unicodedata.normalize("NFKC", word).translate(_PLAIN_SPELLING).lower()
