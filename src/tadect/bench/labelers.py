@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 Figures = dict[str, Any]
 
-NAMES = ("chexpert", "negbio")
 SYNTHETIC_REPORTS = 2000
 # The findings that both the labelers and Open-i's coding have, as `mesh_labels.csv` names them.
 MESH_COLUMNS = {
@@ -49,14 +48,13 @@ def measure(options: Namespace) -> Figures:
 
     if options.repeats < 1:
         raise InputError(f"--repeats is {options.repeats}. Make it 1 or more.")
-    labelers = {name: LABELERS[name] for name in NAMES}
     accuracy = {}
     if options.openi:
         studies, coded, coding = _openi(options.openi)
         data, texts = "real reports: Open-i", list(studies["findings_and_impression"])
         accuracy = {"reference": coding} | {
             name: _accuracy(labeler, studies, coded) | _against_original(labeler, options.openi)
-            for name, labeler in labelers.items()
+            for name, labeler in LABELERS.items()
         }
     elif options.reports:
         data, texts = f"from {options.reports.name}", list(read_reports(options.reports).values())
@@ -68,8 +66,8 @@ def measure(options: Namespace) -> Figures:
         "data": data,
         "distinct_reports": len(reports),
         "mean_characters": round(sum(map(len, reports)) / len(reports)),
-        "labelers": {name: _speed(one, reports, options) for name, one in labelers.items()},
-        "disagreement": _disagreement(labelers, reports),
+        "labelers": {name: _speed(one, reports, options) for name, one in LABELERS.items()},
+        "disagreement": _disagreement(LABELERS, reports),
     } | ({"accuracy": accuracy} if accuracy else {})
 
 

@@ -70,9 +70,7 @@ def checks_of(layout: "Layout") -> dict[str, "Check"]:
         checks["vision towers"] = partial(models.check_towers, every)
     labelers, scorers = layout.settings.labelers, layout.settings.scorers
     for name in labelers.record():
-        in_training = any(
-            r.objective.minimax_weight and name in r.objective.extractors for r in every
-        )
+        in_training = any(name in run.objective.extractors_in_use for run in every)
         checks[f"labeler {name}"] = partial(tools.check_labeler, name, labelers, in_training)
     for name in scorers.record():
         checks[f"scorer {name}"] = partial(tools.check_scorer, name, scorers)

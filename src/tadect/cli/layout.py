@@ -50,8 +50,7 @@ class Layout(DataLayout):
         }
 
     def extractors(self, dataset: str, method: str) -> dict[str, Any]:
-        objective = self.run(dataset, method).objective
-        return self.originals(objective.extractors if objective.minimax_weight else ())
+        return self.originals(self.run(dataset, method).objective.extractors_in_use)
 
     def require_originals(self) -> None:
         """Their files, that is. `tadect check` also starts them."""

@@ -100,6 +100,11 @@ class ObjectiveSettings(Section):
     anchor_gate: bool
     counterfactual: CounterfactualSettings
 
+    @property
+    def extractors_in_use(self) -> tuple[LabelerName, ...]:
+        """Without the minimax term, no report is decoded or labelled in training."""
+        return self.extractors if self.minimax_weight else ()
+
 
 class AugmentationSettings(Section):
     degrees: NonNegativeFloat

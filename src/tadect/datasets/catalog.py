@@ -165,3 +165,8 @@ def describe(name: str) -> Dataset:
     if name not in DATASETS:
         raise InputError(unknown("dataset", name, DATASETS))
     return DATASETS[name]
+
+
+def data_kind(synthetic: bool) -> str:
+    """How every table says what it was made from."""
+    return "synthetic phantoms" if synthetic else "real studies"

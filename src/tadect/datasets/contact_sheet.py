@@ -18,6 +18,7 @@ from tadect.datasets.release import read_table
 from tadect.schema.concepts import NO_FINDING
 from tadect.schema.regions import GLOBAL
 from tadect.schema.storage import atomic
+from tadect.schema.tables import among
 
 ROWS, COLUMNS = 3, 4
 BOX, MARK = "#e69f00", "#56b4e9"
@@ -58,8 +59,8 @@ def _most_telling(examples: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
     located = found[found["anatomy_region_id"] != GLOBAL]
     studies = examples.drop_duplicates("study_id")
     ranked = studies.assign(
-        unlocated=~studies["study_id"].isin(located["study_id"]),
-        normal=~studies["study_id"].isin(found["study_id"]),
+        unlocated=~among(studies["study_id"], located["study_id"]),
+        normal=~among(studies["study_id"], found["study_id"]),
         draw=studies["study_id"].map(lambda study: hash_share("sheet", study)),
     )
     return ranked.sort_values(["unlocated", "normal", "draw"]).head(ROWS * COLUMNS)

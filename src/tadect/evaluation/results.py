@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tadect.config.workflow import ScoringSettings
-from tadect.datasets.catalog import Anchor
+from tadect.datasets.catalog import Anchor, data_kind
 from tadect.datasets.cohort import Cohort, labelled_by
 from tadect.evaluation.bootstrap import Statistics, intervals
 from tadect.evaluation.metrics import outcomes, prevalence
@@ -89,7 +89,7 @@ class Results:
         labelers = (f"{role} {' + '.join(dict.fromkeys(n))}" for role, n in used.items() if n)
         record = (runs or self.runs(dataset, self.methods[dataset][0]))[0].record()
         return {
-            "data": "synthetic phantoms" if record["synthetic"] else "real studies",
+            "data": data_kind(record["synthetic"]),
             "models": f"{record['vision']} + {record['decoder']}" if runs else "",
             "labelers": "; ".join(labelers),
         }

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from tadect.labelers.chunks import OUTCOMES, PHRASES, TRANSITIVE, Chunk, chunks_of, tokens_of
 from tadect.labelers.dependencies import attach
 from tadect.labelers.phrases import Term
-from tadect.labelers.rule_based import RuleBasedLabeler, Verdict
+from tadect.labelers.rule_based import STRENGTH, RuleBasedLabeler, Verdict
 from tadect.schema.tuples import State
 
-_RANKS = {State.BLANK: 0, State.NEGATIVE: 1, State.UNCERTAIN: 2, State.POSITIVE: 3}
 _CUES = frozenset(
     ("no", "not", "without", "gone", "ending", "excluded", "excludes", "asks", "aside")
 ) | {"modal", "doubted", "doubt", "suggests", "or", "versus"}
@@ -50,7 +49,7 @@ class NegbioLabeler(RuleBasedLabeler):
 
 def _stronger(one: Verdict | None, other: Verdict | None) -> Verdict | None:
     if one and other:
-        return other if _RANKS[other.state] < _RANKS[one.state] else one
+        return other if STRENGTH[other.state] < STRENGTH[one.state] else one
     return one or other
 
 

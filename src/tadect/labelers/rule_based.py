@@ -13,7 +13,7 @@ from tadect.labelers.sentences import word_spans, words_of
 from tadect.schema.concepts import CHEXPERT_CONCEPTS, NO_FINDING
 from tadect.schema.tuples import State
 
-_STRENGTH = {State.BLANK: 0, State.NEGATIVE: 1, State.UNCERTAIN: 2, State.POSITIVE: 3}
+STRENGTH = {State.BLANK: 0, State.NEGATIVE: 1, State.UNCERTAIN: 2, State.POSITIVE: 3}
 
 
 class Verdict(NamedTuple):
@@ -60,7 +60,7 @@ class RuleBasedLabeler(ABC):
         verdicts = []
         for name in names:
             verdict = judged.get(name.head.start, STATED)
-            if _STRENGTH[verdict.state] > _STRENGTH[name.at_most]:
+            if STRENGTH[verdict.state] > STRENGTH[name.at_most]:
                 verdict = Verdict(name.at_most, name.head)
             elif name.is_implied and verdict.state == State.NEGATIVE:
                 verdict = Verdict(State.BLANK, verdict.cue)
@@ -77,7 +77,7 @@ class RuleBasedLabeler(ABC):
             if not (names := names_in(words)):
                 continue
             for name, (state, _) in zip(names, self._verdicts(words, names), strict=True):
-                if _STRENGTH[state] > _STRENGTH[states.get(name.concept, State.BLANK)]:
+                if STRENGTH[state] > STRENGTH[states.get(name.concept, State.BLANK)]:
                     states[name.concept] = state
         asserted = {concept for concept, state in states.items() if state != State.NEGATIVE}
         # A text with no word that we could read says nothing, so a silent model earns no credit.

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tadect.config.labelers import LabelerSettings
+from tadect.datasets.catalog import data_kind
 from tadect.datasets.cohort import labelled_by, target_texts
 from tadect.datasets.hashing import hash_share
 from tadect.datasets.release import read_table
@@ -75,7 +76,7 @@ def labeler_agreement(
 def write(path: Path, folder: str, labelers: Mapping[str, object], synthetic: bool) -> None:
     chosen = chosen_labelers(LABELERS, LabelerSettings.model_validate(labelers))
     table = labeler_agreement(Path(folder), chosen, STUDIES_FOR_ORIGINALS if labelers else None)
-    table["data"] = "synthetic phantoms" if synthetic else "real studies"
+    table["data"] = data_kind(synthetic)
     overall = table["concept"] == "all"
     write_table(table[overall], path, TITLE)
     write_table(table[~overall], path.with_stem(f"{path.stem}_classes"), TITLE)

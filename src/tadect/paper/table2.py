@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tadect.datasets.catalog import describe
+from tadect.datasets.catalog import data_kind, describe
 from tadect.paper.writer import write_table
 
 TITLE = (
@@ -22,7 +22,6 @@ def table2(uses: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
         dataset, methods = describe(name), use["methods"]
         boxes_of = name if dataset.has_boxes else dataset.held_out
         interventions = ["grid"] * bool(dataset.training_sources) + ["box"] * bool(boxes_of)
-        source = "synthetic phantoms" if use["synthetic"] else "real studies"
         rows.append(
             {
                 "dataset": name,
@@ -36,7 +35,7 @@ def table2(uses: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
                 "interventions": ", ".join(interventions),
                 "role": "train + test" if dataset.training_sources else "test",
                 "methods_trained": len(methods),
-                "source": source if use["set"] else "not set",
+                "source": data_kind(use["synthetic"]) if use["set"] else "not set",
             }
         )
     return pd.DataFrame(rows)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from tadect.datasets.catalog import data_kind
 from tadect.datasets.cohort import Cohort, labelled_by
 from tadect.datasets.release import read_table
 from tadect.paper.quoted import quoted
@@ -18,14 +19,14 @@ TITLE = (
     "are the anchor's, and excluded_in_dataset those of all splits. The quoted columns are the "
     "paper's figures."
 )
-PHANTOMS = {"data": "synthetic phantoms", "raters": "none: planted by a program"}
+NO_RATERS = {"raters": "none: planted by a program"}
 QUOTED = ("studies", "evaluable", "positive", "negative")
 ONLY_IN_CSV = ["block", "uncertain", "blank", "quoted_positive", "quoted_negative", "left_out"]
 
 
 def table5(data: Path, synthetic: Mapping[str, bool], precedence: Precedence) -> pd.DataFrame:
     rows = [
-        row | (PHANTOMS if is_synthetic else {"data": "real studies"})
+        row | {"data": data_kind(is_synthetic)} | (NO_RATERS if is_synthetic else {})
         for dataset, is_synthetic in synthetic.items()
         for row in _rows(dataset, data / dataset, precedence)
     ]

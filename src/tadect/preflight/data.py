@@ -63,10 +63,9 @@ class DatasetCheck:
         cached = pd.Series([image for store in stores for image in store.entries])
         uncached = examples[~among(examples["image_id"], cached)]
         sample = uncached.sample(min(SAMPLE, len(uncached)), random_state=0)
-        faults, tried, decoded, start = [], 0, 0, time.monotonic()
+        faults, tried, decoded, start = [], len(sample), 0, time.monotonic()
         for row in sample.to_dict("records"):
             path, late = original(self.image_root, row["path"]), time.monotonic() - start
-            tried += 1
             # Once the time for decoding is up, a file only has to be there.
             if late > SAMPLE_SECONDS and path.is_file() and path.stat().st_size:
                 continue

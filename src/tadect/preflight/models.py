@@ -88,7 +88,6 @@ def _in_folder(folder: Path, needs: Sequence[Sequence[str]], key: str) -> str:
 
 def _on_hub(repository: str, files: Sequence[str], key: str) -> str:
     """Asks for a weights file's size, since a gated model shows anyone its page."""
-    causes = []
     for name in files:
         if "/" in repository and isinstance(try_to_load_from_cache(repository, name), str):
             return f"{repository} is downloaded"
@@ -97,11 +96,11 @@ def _on_hub(repository: str, files: Sequence[str], key: str) -> str:
             get_hf_file_metadata(hf_hub_url(repository, name), timeout=HUB_SECONDS)
             return f"{repository} can be downloaded"
         except Exception as error:  # The hub's client raises errors of two libraries.
-            causes.append(type(error).__name__)
-            if "EntryNotFound" not in causes[-1]:
+            cause = type(error).__name__
+            if "EntryNotFound" not in cause:
                 break
     raise InputError(
-        f"{repository} is not downloaded, and can't be ({causes[-1]}). Check `{key}`. For a gated "
+        f"{repository} is not downloaded, and can't be ({cause}). Check `{key}`. For a gated "
         "model, accept its terms on huggingface.co and run `hf auth login`. Without internet, "
         "download it elsewhere and name its folder."
     )

@@ -23,8 +23,7 @@ def train(
     device: Device,
     labelers: LabelerSettings,
 ) -> None:
-    names = settings.objective.extractors if settings.objective.minimax_weight else ()
-    extractors = list(chosen_labelers(names, labelers).values())
+    extractors = list(chosen_labelers(settings.objective.extractors_in_use, labelers).values())
     # Before the models load: an original tool starts, and is tried, on its first call.
     for extractor in extractors:
         extractor.states([])
