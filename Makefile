@@ -2,9 +2,10 @@ PYTHON ?= python3
 CORES ?= 2
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
+OPTIONS := --cores $(CORES) --rerun-incomplete --quiet rules
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint lock
+.PHONY: install demo demo-all test lint lock
 
 install: $(INSTALLED)
 
@@ -15,11 +16,16 @@ $(INSTALLED): pyproject.toml requirements.lock
 	touch $@
 
 demo: $(INSTALLED)
-	$(BIN)/snakemake all --configfile config/demo.yaml --cores $(CORES) --rerun-incomplete --quiet rules
+	$(BIN)/snakemake table3 figure2 occlusion --configfile config/demo.yaml config/first-look.yaml $(OPTIONS)
 	@echo
 	@cat results/demo/tables/table3.md
 	@echo
-	@echo "Figure 2 is in results/demo/figures/figure2.png, and all tables in results/demo/tables/."
+	@echo "Figure 2 is in results/demo/figures/figure2.png. For the whole paper: make demo-all"
+
+demo-all: $(INSTALLED)
+	$(BIN)/snakemake all --configfile config/demo.yaml $(OPTIONS)
+	@echo
+	@echo "The tables are in results/demo/tables/, and the figures in results/demo/figures/."
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

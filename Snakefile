@@ -14,6 +14,7 @@ include: "rules/cache.smk"
 include: "rules/describe.smk"
 include: "rules/train.smk"
 include: "rules/evaluate.smk"
+include: "rules/evidence.smk"
 include: "rules/paper.smk"
 
 
@@ -21,10 +22,6 @@ rule all:
     default_target: True
     input:
         rules.data.input,
-        [rule.output for rule in (rules.table1, rules.table2, rules.table5)],
+        [getattr(rules, name).output for name in ("table1", "table2", "table5", "figure1")],
         [rules.labeler_agreement.output for name in layout.converted if name == "mimic"],
-        [
-            rule.output
-            for rule in (rules.table3, rules.table4, rules.occlusion, rules.report_scores, rules.figure2)
-            if layout.methods
-        ],
+        [getattr(rules, name).output for name in layout.targets()],

@@ -31,9 +31,10 @@ cache:
   max_excluded_share: 0.01
 
 runs:
-  chexpert: [tadect, direct, no_dual, single, grounding]
-  mimic: [tadect, direct, no_dual, single, grounding]
-  ctrate: [tadect, direct]
+  chexpert: [tadect, direct, no_dual, single, no_mask, no_cf, no_comp, grounding, blank_negative]
+  mimic:
+    [tadect, direct, no_dual, single, no_mask, no_cf, no_comp, grounding, mixed_grid, blank_negative]
+  ctrate: [tadect, direct, no_cf, no_comp, mixed_grid, slices64]
 
 # A method lists how it differs from the five sections that follow.
 methods:
@@ -41,7 +42,13 @@ methods:
   direct: { model: { summary_tokens: 0 } }
   no_dual: { objective: { minimax_weight: 0 } }
   single: { objective: { extractors: [chexpert] } }
+  no_mask: { objective: { anchor_gate: false } }
+  no_cf: { objective: { counterfactual_weight: 0 } }
+  no_comp: { objective: { completeness_weight: 0 } }
   grounding: { objective: { minimax_weight: 0, completeness_weight: 0 } }
+  mixed_grid: { objective: { counterfactual: { grids: [3, 7] } } }
+  slices64: { images: { slices: 64 } }
+  blank_negative: { labels: { blanks: negative } } # our control
 
 # In these five, {cxr: a, ct: b} gives each modality its own value.
 images:
@@ -113,6 +120,38 @@ scoring:
   ece_bins: 15
   bootstrap_draws: 2000 # ours
   bootstrap_seed: 0
+
+# Which of the trained methods each analysis shows. One that none names joins `findings`.
+analyses:
+  findings: [tadect, direct, no_dual, single, grounding, blank_negative] # Tables 3, 4; Figure 2
+  rescoring: [tadect, direct, blank_negative] # Table 6
+  retraining: [tadect, mixed_grid, slices64] # Table 6
+  evidence: [tadect, direct, no_cf, grounding] # Table 7, Figure 3
+  ablations: [tadect, no_dual, no_cf, no_comp, single, no_mask, direct] # Table 8
+  shifts: [tadect, direct] # Table 9, Figure 4
+  gaming: [tadect] # Figure 5
+  cases: [tadect] # Table 10, Figure 6
+
+rescoring:
+  thresholds: [0.3, 0.5, 0.7]
+
+evidence:
+  boxes: { mimic: [mscxr, vindr] } # whose runs are tested on which boxes
+  fine_grids: [7, 16]
+  fine_studies: 200 # ours
+
+shifts:
+  pairs: [[mimic, chexpert], [chexpert, mimic], [mimic, ctrate], [ctrate, chexpert]]
+  severities: { mild: 0.78, moderate: 1.0, severe: 1.28 }
+  degradation: { gamma: 0.4, blur: 0.005, noise: 0.04 } # ours: what a severity multiplies
+
+gaming: # ours
+  kept_share: 0.5
+  shrinkage: 0.7 # kappa
+
+review:
+  studies: 20
+  sheet: null # the review sheet, once a person has filled it in
 
 # Outside tools: see docs/external-tools.md. A null labeler is our built-in one.
 labelers: { chexpert: null, negbio: null }

@@ -20,7 +20,21 @@ cache:
 runs:
   chexpert: [tadect]
   mimic: [tadect, direct]
-  ctrate: [tadect]
+  ctrate: [tadect, slices64]
+
+methods:
+  slices64: { images: { slices: 8 } }
+
+analyses:
+  evidence: [tadect]
+  ablations: [tadect]
+  shifts: [tadect]
+
+evidence:
+  fine_studies: 2
+
+shifts:
+  pairs: [[mimic, chexpert], [mimic, ctrate], [ctrate, chexpert]]
 
 images:
   size: 48

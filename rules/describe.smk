@@ -1,7 +1,7 @@
 # Tables of the protocol and the data, which need no run.
 rule table1:
     output:
-        multiext(f"{RESULTS}/tables/table1", ".csv", ".md", ".tex"),
+        layout.tables("table1"),
     params:
         arguments=SETTINGS.scoring.model_dump(include={"threshold", "precedence"}),
     log:
@@ -18,11 +18,22 @@ rule table1:
 
 use rule table1 as table2 with:
     output:
-        multiext(f"{RESULTS}/tables/table2", ".csv", ".md", ".tex"),
+        layout.tables("table2"),
     params:
         arguments={"uses": layout.uses()},
     log:
         f"{LOGS}/table2.log",
+
+
+use rule table1 as figure1 with:
+    input:
+        layout.code("figure1"),
+    output:
+        layout.figure("figure1"),
+    params:
+        arguments={"settings": SETTINGS.run(None, "cxr").record()},
+    log:
+        f"{LOGS}/figure1.log",
 
 
 use rule table1 as table5 with:
@@ -32,7 +43,7 @@ use rule table1 as table5 with:
             for dataset in layout.datasets
         ],
     output:
-        multiext(f"{RESULTS}/tables/table5", ".csv", ".md", ".tex"),
+        layout.tables("table5"),
     params:
         arguments={
             "data": f"{RESULTS}/data",
@@ -47,8 +58,8 @@ use rule table1 as labeler_agreement with:
     input:
         layout.data_files("mimic", "studies", "tuples"),
     output:
-        multiext(f"{RESULTS}/tables/labeler_agreement", ".csv", ".md", ".tex"),
-        multiext(f"{RESULTS}/tables/labeler_agreement_classes", ".csv", ".md", ".tex"),
+        layout.tables("labeler_agreement"),
+        layout.tables("labeler_agreement_classes"),
     params:
         arguments={
             "folder": f"{RESULTS}/data/mimic",

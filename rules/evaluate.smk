@@ -26,24 +26,26 @@ rule predict:
         "../workflow/scripts/predict.py"
 
 
-rule occlude_boxes:
-    """Hide each held-out box, and an equal box elsewhere."""
+use rule predict as predict_shifted with:
     input:
+        splits=f"{TARGET}/splits.parquet",
+        tuples=f"{TARGET}/tuples.parquet",
+        exclusions=f"{TARGET}/exclusions.parquet",
+        images=lambda w: layout.cache_index(w.target, w.method),
         checkpoint=f"{RUN}/model.safetensors",
-        held_out=lambda w: layout.data_files(layout.held_out(w.dataset), "splits", "boxes"),
-        images=lambda w: layout.cache_index(layout.held_out(w.dataset), w.method),
+        decoder=lambda w: layout.pretrained_here(w.dataset, w.method),
     output:
-        f"{RUN}/box_occlusion.parquet",
+        f"{AWAY}/probabilities.parquet",
+        f"{AWAY}/reports.parquet",
+        f"{AWAY}/grid_occlusion.parquet",
+    wildcard_constraints:
+        target=f"(?!(?:{BOXED})/)[a-z0-9_]+",
+    params:
+        batch=lambda w: layout.batch(w.target, w.method),
+        decoder=lambda w: layout.decoder(w.dataset, w.method),
+        decoding=SETTINGS.decoding.record(),
     log:
-        f"{RUN}/logs/occlude_boxes.log",
-    threads: PREDICT.threads
-    resources:
-        mem_mb=PREDICT.mem_mb,
-        runtime=PREDICT.minutes,
-    conda:
-        "../envs/tadect.yaml"
-    script:
-        "../workflow/scripts/occlude_boxes.py"
+        f"{AWAY}/logs/predict.log",
 
 
 rule label:
@@ -66,6 +68,59 @@ rule label:
         "../envs/tadect.yaml"
     script:
         "../workflow/scripts/label.py"
+
+
+use rule label as label_shifted with:
+    input:
+        reports=f"{AWAY}/reports.parquet",
+    output:
+        f"{AWAY}/tuples.parquet",
+        f"{AWAY}/labelers.json",
+    log:
+        f"{AWAY}/logs/label.log",
+
+
+rule label_references:
+    """Read the test studies' own reports with the labelers."""
+    input:
+        lambda w: layout.cohort_files(w.dataset),
+    output:
+        [f"{RESULTS}/references/{{dataset}}/{name}" for name in REPORTS],
+    params:
+        originals=layout.originals(SETTINGS.scoring.labelers),
+        labelers=list(SETTINGS.scoring.labelers),
+    log:
+        f"{LOGS}/label_references/{{dataset}}.log",
+    threads: LIGHT.threads
+    resources:
+        mem_mb=LIGHT.mem_mb,
+        runtime=LIGHT.minutes,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/label_references.py"
+
+
+rule game_reports:
+    """Truncate and hedge the generated reports, and read them again."""
+    input:
+        reports=f"{RUN}/reports.parquet",
+    output:
+        [f"{RUN}/{name}" for name in GAMED],
+    params:
+        originals=layout.originals(SETTINGS.scoring.labelers),
+        labelers=list(SETTINGS.scoring.labelers),
+        kept_share=SETTINGS.gaming.kept_share,
+    log:
+        f"{RUN}/logs/game_reports.log",
+    threads: LIGHT.threads
+    resources:
+        mem_mb=LIGHT.mem_mb,
+        runtime=LIGHT.minutes,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/game_reports.py"
 
 
 rule score_reports:

@@ -1,13 +1,17 @@
-# The script hands each output to the module of the same name in tadect.paper.
+# The script hands the first output to the module of the same name in tadect.paper.
+FINE_GRIDS = list(SETTINGS.evidence.fine_grids)
+
+
 rule table3:
     """A table or a figure, from stored predictions alone."""
     input:
-        lambda w: layout.scored_files("reports.parquet", "tuples.parquet", "labelers.json"),
+        lambda w: layout.inputs(
+            "table3", layout.scored_files("findings", *REPORTS), layout.reference_files("findings")
+        ),
     output:
-        multiext(f"{RESULTS}/tables/table3", ".csv", ".md", ".tex"),
-        multiext(f"{RESULTS}/tables/classes", ".csv", ".md", ".tex"),
+        layout.tables("table3", "classes"),
     params:
-        results=layout.scoring(),
+        results=layout.scoring("findings"),
     log:
         f"{LOGS}/table3.log",
     threads: LIGHT.threads
@@ -22,40 +26,181 @@ rule table3:
 
 use rule table3 as table4 with:
     input:
-        lambda w: layout.scored_files(),
+        lambda w: layout.inputs("table4", layout.scored_files("findings")),
     output:
-        multiext(f"{RESULTS}/tables/table4", ".csv", ".md", ".tex"),
+        layout.tables("table4"),
     log:
         f"{LOGS}/table4.log",
 
 
-use rule table3 as occlusion with:
+use rule table3 as table6 with:
     input:
-        lambda w: layout.scored_files("grid_occlusion.parquet"),
-        layout.run_files("box_occlusion.parquet", boxed_only=True),
+        lambda w: layout.inputs(
+            "table6",
+            layout.scored_files("rescoring", *REPORTS),
+            layout.reference_files("rescoring"),
+            layout.occlusion_files("retraining"),
+        ),
     output:
-        multiext(f"{RESULTS}/tables/occlusion", ".csv", ".md", ".tex"),
+        layout.tables("table6"),
+    params:
+        results=layout.scoring("rescoring", "retraining"),
+        arguments={"thresholds": list(SETTINGS.rescoring.thresholds), "grids": FINE_GRIDS},
     log:
-        f"{LOGS}/occlusion.log",
+        f"{LOGS}/table6.log",
+
+
+use rule table3 as table7 with:
+    input:
+        lambda w: layout.inputs("table7", layout.box_files()),
+    output:
+        layout.tables("table7"),
+    params:
+        results=layout.scoring("evidence"),
+    log:
+        f"{LOGS}/table7.log",
+
+
+use rule table3 as table8 with:
+    input:
+        lambda w: layout.inputs(
+            "table8", layout.scored_files("ablations", *REPORTS), layout.occlusion_files("ablations")
+        ),
+    output:
+        layout.tables("table8"),
+    params:
+        results=layout.scoring("ablations"),
+        arguments={"grids": FINE_GRIDS},
+    log:
+        f"{LOGS}/table8.log",
+
+
+use rule table3 as table9 with:
+    input:
+        lambda w: layout.inputs("table9", layout.shift_files()),
+    output:
+        layout.tables("table9"),
+    params:
+        results=layout.scoring("shifts"),
+    log:
+        f"{LOGS}/table9.log",
+
+
+# The sheet is no output, since Snakemake would delete it with a person's answers in it.
+use rule table3 as table10 with:
+    input:
+        lambda w: layout.inputs("table10", layout.review_files(), layout.filled_sheet()),
+    output:
+        layout.tables("table10"),
+        f"{RESULTS}/review/review.html",
+    params:
+        results=layout.scoring("cases") | {"seeds": list(SETTINGS.seeds[:1])},
+        arguments={"settings": SETTINGS.review.record(), "images": layout.review_images()},
+    log:
+        f"{LOGS}/table10.log",
 
 
 use rule table3 as figure2 with:
     input:
-        lambda w: layout.scored_files(),
+        lambda w: layout.inputs("figure2", layout.scored_files("findings")),
     output:
-        multiext(f"{RESULTS}/figures/figure2", ".pdf", ".png"),
+        layout.figure("figure2"),
     log:
         f"{LOGS}/figure2.log",
 
 
-use rule table3 as report_scores with:
+use rule table3 as figure3 with:
     input:
-        lambda w: layout.scored_files(
-            "reports.parquet", *(f"{scorer}.json" for scorer in SETTINGS.scorers.record())
+        lambda w: layout.inputs(
+            "figure3",
+            layout.box_files(),
+            layout.trial_files(
+                layout.on_volumes("evidence"), "probabilities.parquet", "grid_occlusion.parquet"
+            ),
         ),
     output:
-        multiext(f"{RESULTS}/tables/report_scores", ".csv", ".md", ".tex"),
+        layout.figure("figure3"),
+        layout.tables("figure3"),
     params:
-        results=layout.scoring() | {"scorers": list(SETTINGS.scorers.record())},
+        results=layout.scoring("evidence"),
+        arguments={"on_grid": layout.on_volumes("evidence")},
+    log:
+        f"{LOGS}/figure3.log",
+
+
+use rule table3 as figure4 with:
+    input:
+        lambda w: layout.inputs("figure4", layout.shift_files("degraded.parquet")),
+    output:
+        layout.figure("figure4"),
+        layout.tables("figure4"),
+    params:
+        results=layout.scoring("shifts"),
+    log:
+        f"{LOGS}/figure4.log",
+
+
+use rule table3 as figure5 with:
+    input:
+        lambda w: layout.inputs("figure5", layout.gaming_files()),
+    output:
+        layout.figure("figure5"),
+        layout.tables("figure5"),
+    params:
+        results=layout.scoring("gaming"),
+        arguments=SETTINGS.gaming.record(),
+    log:
+        f"{LOGS}/figure5.log",
+
+
+use rule table3 as figure6 with:
+    input:
+        lambda w: layout.inputs("figure6", layout.case_files()),
+    output:
+        layout.figure("figure6"),
+    params:
+        results=layout.scoring("cases") | {"seeds": list(SETTINGS.seeds[:1])},
+        arguments={"cases": layout.case_images()},
+    log:
+        f"{LOGS}/figure6.log",
+
+
+use rule table3 as claims with:
+    input:
+        lambda w: layout.inputs("claims", layout.claim_files()),
+    output:
+        layout.tables("claims"),
+    params:
+        results=layout.scoring(EVERY_RUN, "evidence", "shifts", "gaming"),
+        arguments={"shrinkage": SETTINGS.gaming.shrinkage},
+    log:
+        f"{LOGS}/claims.log",
+
+
+use rule table3 as occlusion with:
+    input:
+        lambda w: layout.inputs(
+            "occlusion", layout.scored_files(EVERY_RUN, "grid_occlusion.parquet"), layout.box_files()
+        ),
+    output:
+        layout.tables("occlusion"),
+    params:
+        results=layout.scoring(EVERY_RUN, "evidence"),
+    log:
+        f"{LOGS}/occlusion.log",
+
+
+use rule table3 as report_scores with:
+    input:
+        lambda w: layout.inputs(
+            "report_scores",
+            layout.scored_files(
+                "findings", "reports.parquet", *(f"{s}.json" for s in SETTINGS.scorers.record())
+            ),
+        ),
+    output:
+        layout.tables("report_scores"),
+    params:
+        results=layout.scoring("findings") | {"scorers": list(SETTINGS.scorers.record())},
     log:
         f"{LOGS}/report_scores.log",

@@ -1,14 +1,15 @@
 from snakemake.exceptions import WorkflowError
 
-from tadect.cli.layout import Layout
+from tadect.cli.paper_layout import EVERY_RUN, GAMED, REPORTS, PaperLayout
 from tadect.config.files import results_name
+from tadect.datasets.catalog import DATASETS
 from tadect.schema.errors import InputError
 
 config["name"] = results_name(
     workflow.config_settings.configfiles, workflow.config_settings.overwrite_config, config["name"]
 )
 try:
-    layout = Layout(config)
+    layout = PaperLayout(config)
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
@@ -18,10 +19,15 @@ RESULTS = layout.results
 DATA = f"{RESULTS}/data/{{dataset}}"
 RUN = f"{RESULTS}/runs/{{dataset}}/{{method}}/seed{{seed}}"
 LOGS = f"{RESULTS}/logs"
+# A run is also tested on other datasets: on their boxes, or else as a shift.
+BOXED = "|".join(name for name, dataset in DATASETS.items() if dataset.has_boxes)
+TARGET = f"{RESULTS}/data/{{target}}"
+AWAY = f"{RUN}/on/{{target}}"
 
 
 wildcard_constraints:
     dataset=r"[a-z][a-z0-9_]*",
+    target=r"[a-z][a-z0-9_]*",
     cache=r"\d+px[^/]*",
     shard=r"\d{3}-of-\d{3}",
     method=r"[\w.-]+",

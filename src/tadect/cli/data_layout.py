@@ -1,9 +1,11 @@
 """What the Snakefile asks of the config about datasets: which take part, and where they go."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from tadect.config.overlays import Modality
+from tadect.config.run import RunSettings
 from tadect.config.workflow import DatasetSettings, WorkflowSettings
 from tadect.datasets.cache.naming import cache_name, shard_names
 from tadect.datasets.catalog import DATASETS, describe
@@ -22,6 +24,8 @@ class DataLayout:
         self.converted = given
         self.datasets = [name for name in given if (describe(name).images_of or name) in given]
         self.methods = {name: list(settings.runs[name]) for name in given if name in trained}
+        # Each of a thousand jobs asks several times.
+        self._run = cache(settings.run)
 
     def source(self, dataset: str) -> DatasetSettings:
         source, known = self.settings.datasets.get(dataset, DatasetSettings()), describe(dataset)
@@ -31,6 +35,9 @@ class DataLayout:
 
     def modality(self, dataset: str) -> Modality:
         return self.source(dataset).modality or describe(dataset).modality
+
+    def run(self, dataset: str, method: str | None) -> RunSettings:
+        return self._run(method, self.modality(dataset))
 
     def require(self, datasets: Iterable[str]) -> None:
         require((name, self.source(name)) for name in sorted(set(datasets)))
@@ -89,18 +96,24 @@ class DataLayout:
 
     def cache(self, dataset: str, method: str | None = None) -> str:
         """The name of a method's cache or, for None, of the one that all methods start from."""
-        modality = self.modality(dataset)
-        return cache_name(self.settings.run(method, modality).images, modality)
+        return cache_name(self.run(dataset, method).images, self.modality(dataset))
 
     def caches(self, dataset: str) -> list[str]:
         """Every cache of the dataset that the config needs."""
-        methods = [None, *self.methods.get(describe(dataset).images_of or dataset, [])]
+        methods = [None, *self.methods.get(dataset, []), *self.visitors(dataset)]
         return sorted({self.cache(dataset, method) for method in methods})
+
+    def visitors(self, dataset: str) -> list[str]:
+        """The methods that are trained elsewhere and tested on this dataset."""
+        analyses, boxes = self.settings.analyses, self.settings.evidence.boxes
+        visits = [(s, analyses.shifts) for s, to in self.settings.shifts.pairs if to == dataset]
+        visits += [(s, analyses.evidence + analyses.cases) for s in boxes if dataset in boxes[s]]
+        return [m for source, shown in visits for m in shown if m in self.methods.get(source, ())]
 
     def cache_settings(self, dataset: str, cache: str) -> dict[str, Any]:
         """As for the splits: a change of the CT window is nothing to a radiograph."""
         modality = self.modality(dataset)
-        every = (self.settings.run(m, modality).images for m in (None, *self.settings.methods))
+        every = (self.run(dataset, m).images for m in (None, *self.settings.methods))
         settings = next(images for images in every if cache_name(images, modality) == cache)
         return settings.record() if modality == "ct" else {"size": settings.size}
 

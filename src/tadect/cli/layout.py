@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from tadect.cli.data_layout import DataLayout
-from tadect.config.run import RunSettings
 from tadect.config.workflow import validate
 from tadect.schema.errors import InputError, all_of
 
@@ -17,9 +16,6 @@ class Layout(DataLayout):
         for dataset, methods in self.methods.items():
             for method in methods:
                 self._check_decoder(dataset, method)
-
-    def run(self, dataset: str, method: str | None) -> RunSettings:
-        return self.settings.run(method, self.modality(dataset))
 
     def pretrained_here(self, dataset: str, method: str) -> list[str]:
         """The decoder that a rule must pretrain first, if the config names none to download."""
@@ -60,33 +56,21 @@ class Layout(DataLayout):
             chosen = chosen_labelers(names, self.settings.labelers).values()
             all_of(partial(getattr, labeler, "identity") for labeler in chosen)
 
-    def run_files(self, *names: str, boxed_only: bool = False) -> list[str]:
-        """The named files of every run that the config lists."""
+    def run_files(
+        self, methods: Mapping[str, Iterable[str]], *names: str, seeds: Iterable[int] = ()
+    ) -> list[str]:
+        """The named files of each dataset's methods; by default, of every seed."""
         return [
             f"{self.results}/runs/{dataset}/{method}/seed{seed}/{name}"
-            for dataset, methods in self.methods.items()
-            if self.held_out(dataset) or not boxed_only
-            for method in methods
-            for seed in self.settings.seeds
+            for dataset, trained in methods.items()
+            for method in trained
+            for seed in seeds or self.settings.seeds
             for name in names
         ]
 
-    def scored_files(self, *names: str) -> list[str]:
-        """What any table reads, and the named files of every run besides."""
-        if not self.methods:
-            raise InputError("This target needs runs, but no dataset under `runs` has a root.")
-        labels = [path for dataset in self.methods for path in self.cohort_files(dataset)]
-        return labels + self.run_files("run.json", "probabilities.parquet", *names)
-
-    def scoring(self) -> dict[str, Any]:
-        """The arguments of `Results.described_by`."""
-        return {
-            "folder": self.results,
-            "methods": self.methods,
-            "boxed": [dataset for dataset in self.methods if self.held_out(dataset)],
-            "seeds": list(self.settings.seeds),
-            "scoring": self.settings.scoring.record(),
-        }
+    def batch(self, dataset: str, method: str) -> int:
+        """For a run from elsewhere: as many volumes as radiographs would not fit in memory."""
+        return self.run(dataset, method).training.micro_batch
 
     def _check_decoder(self, dataset: str, method: str) -> None:
         own, shared = (self.run(dataset, name).model.decoder for name in (method, None))

@@ -5,9 +5,19 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len(set(values)) < len(values):
+        raise ValueError("a value is listed twice")
+    return values
+
+
+Distinct = AfterValidator(_distinct)
+FolderName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:

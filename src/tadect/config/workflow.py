@@ -4,24 +4,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
+from tadect.config.analyses import (
+    Analyses,
+    EvidenceSettings,
+    GamingSettings,
+    RescoringSettings,
+    ReviewSettings,
+    ShiftSettings,
+)
 from tadect.config.labelers import LabelerSettings, ScorerSettings
 from tadect.config.overlays import MODALITIES, Modality, for_modality, merge
 from tadect.config.run import LabelerName, LoopSettings, RunSettings, Share
-from tadect.config.section import Section, UserPath, unknown
+from tadect.config.section import Distinct, FolderName, Section, UserPath, unknown
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import Precedence
-
-
-def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    if len(set(values)) < len(values):
-        raise ValueError("a value is listed twice")
-    return values
-
-
-FolderName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
-Distinct = AfterValidator(_distinct)
 
 
 class PhantomSettings(Section):
@@ -94,6 +92,12 @@ class WorkflowSettings(Section):
     decoder_pretraining: LoopSettings | None = None
     decoding: DecodingSettings
     scoring: ScoringSettings
+    analyses: Analyses
+    rescoring: RescoringSettings
+    evidence: EvidenceSettings
+    shifts: ShiftSettings
+    gaming: GamingSettings
+    review: ReviewSettings
     labelers: LabelerSettings
     scorers: ScorerSettings
     resources: Resources
@@ -129,8 +133,9 @@ def validate(config: Mapping[str, Any]) -> WorkflowSettings:
         with _plain_errors("methods", method):
             for modality in MODALITIES:
                 settings.run(method, modality)
-    for dataset, methods in settings.runs.items():
-        for method in set(methods) - set(settings.methods):
-            fault = unknown("method", method, settings.methods)
-            raise InputError(f"Invalid config. runs.{dataset}: {fault}")
+    for section, lists in (("runs", settings.runs), ("analyses", dict(settings.analyses))):
+        for key, methods in lists.items():
+            for method in set(methods) - set(settings.methods):
+                fault = unknown("method", method, settings.methods)
+                raise InputError(f"Invalid config. {section}.{key}: {fault}")
     return settings

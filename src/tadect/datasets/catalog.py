@@ -41,6 +41,8 @@ class Dataset:
     """The keys of `datasets.<name>` that it reads, besides `root`."""
     lacks: Literal["validation", "test and validation"] | None = None
     """What must be cut from its training part."""
+    reread: Anchor | None = None
+    """For a release without report-derived labels: our labelers' reading of its reports."""
     has_boxes: bool = False
     held_out: str | None = None
     """The dataset of boxes drawn on this one's images, whose studies must not be trained on."""
@@ -77,6 +79,9 @@ DATASETS = {
         editions=("full", "plus"),
         keys=("phantoms", "reports", "test_set"),
         lacks="test and validation",
+        reread=Anchor(
+            "hold-out's reports", (), "excluded", "our labelers, on the report", "report-derived"
+        ),
     ),
     "mimic": Dataset(
         reader="mimic",

@@ -47,6 +47,14 @@ class Cohort:
             return found
         raise InputError(f"No test study of {self.dataset} has labels. Check its label files.")
 
+    def studies_of(self, anchor: Anchor) -> pd.DataFrame:
+        """The test studies that it labels, each by its first image."""
+        test = self.split("test")
+        return test[labelled_by(test, anchor.sources)].drop_duplicates("study_id")
+
+    def primary_studies(self) -> pd.DataFrame:
+        return self.studies_of(self.anchors()[0])
+
     def concepts(self) -> tuple[str, ...]:
         """A run's concepts: those that its training data labels. Without any, all that it has."""
         if not self.training_sources:

@@ -63,20 +63,20 @@ class CsvFile:
             return cls(path, columns, optional)
         raise InputError(f"{folder / name} is missing. Download it with the rest of the dataset.")
 
-    def check(self, column: str, valid: pd.Series, expected: str) -> None:
+    def check(self, column: str, valid: pd.Series, expected: str, cure: str = RESTORE) -> None:
         if not valid.all():
             rows = valid.index[~valid.to_numpy(dtype=bool)]
             others = f" So it is with {len(rows) - 1} more rows." if len(rows) > 1 else ""
             raise InputError(
                 f"{self.path}, row {rows[0]}: {column} is {self.rows.at[rows[0], column]!r:.100}, "
-                f"but should be {expected}.{others} {RESTORE}"
+                f"but should be {expected}.{others} {cure}"
             )
 
     def check_pattern(self, column: str, pattern: str, expected: str) -> None:
         self.check(column, self.rows[column].str.fullmatch(pattern), expected)
 
-    def check_unique(self, column: str) -> None:
-        self.check(column, ~self.rows[column].duplicated(), "listed only once")
+    def check_unique(self, column: str, cure: str = RESTORE) -> None:
+        self.check(column, ~self.rows[column].duplicated(), "listed only once", cure)
 
     def ids(self, column: str) -> pd.Series:
         """The column, with `50414267.0` mended in `rows` too."""
@@ -86,12 +86,14 @@ class CsvFile:
         self.rows[column] = self.rows[column].str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
         return self.rows[column]
 
-    def choices(self, column: str, meanings: Mapping[str, str], expected: str) -> pd.Series:
+    def choices(
+        self, column: str, meanings: Mapping[str, str], expected: str, cure: str = RESTORE
+    ) -> pd.Series:
         """What each cell stands for, whatever its letter case."""
         known = {folded(name): meaning for name, meaning in meanings.items()}
         cells = self.rows[column]
         meant = cells.map({cell: known.get(folded(cell)) for cell in cells.unique()})
-        self.check(column, meant.notna(), expected)
+        self.check(column, meant.notna(), expected, cure)
         return meant.astype("str")
 
     def numbers(self, column: str, wanted: pd.Series | None = None) -> pd.Series:

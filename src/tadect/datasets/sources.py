@@ -11,10 +11,14 @@ from tadect.schema.errors import InputError
 
 def check_names(settings: WorkflowSettings) -> None:
     """The config names only datasets that we can read, and gives each one source."""
+    boxed = [name for names in settings.evidence.boxes.values() for name in names]
+    shifted = [name for pair in settings.shifts.pairs for name in pair]
     for key, names in (
         ("datasets", settings.datasets),
         ("runs", settings.runs),
         ("cache.shards", settings.cache.shards),
+        ("evidence.boxes", [*settings.evidence.boxes, *boxed]),
+        ("shifts.pairs", shifted),
     ):
         try:
             for name in names:
@@ -24,6 +28,10 @@ def check_names(settings: WorkflowSettings) -> None:
     for name, methods in settings.runs.items():
         if methods and not describe(name).training_sources:
             raise InputError(f"Invalid config. runs.{name}: {name} is only tested on. Remove it.")
+    for name in (name for name in boxed if not describe(name).has_boxes):
+        raise InputError(f"Invalid config. evidence.boxes: {name} has no boxes. Remove it.")
+    for name in (name for name in shifted if describe(name).has_boxes):
+        raise InputError(f"Invalid config. shifts.pairs: {name} belongs under `evidence.boxes`.")
     if not any(settings.runs.values()):
         raise InputError("Invalid config. runs: list at least one method under a dataset.")
     for name, source in settings.datasets.items():

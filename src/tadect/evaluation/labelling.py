@@ -1,8 +1,10 @@
-"""The labelers' reading of a run's generated reports."""
+"""The labelers' reading of generated reports, and of their references."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
+from tadect.datasets.cohort import Cohort
 from tadect.evaluation.stored import StoredRun
 from tadect.labelers.interface import Labeler, Mention
 from tadect.schema.mapping import resolve
@@ -25,6 +27,16 @@ def label_reports(run: StoredRun, labelers: Mapping[str, Labeler]) -> None:
     run.write(conform(frame, "tuples"), "tuples")
     identities = {name: labeler.identity for name, labeler in labelers.items()}
     write_json(identities, run.folder / "labelers.json", "labelers")
+
+
+def label_references(cohort: Cohort, folder: Path, labelers: Mapping[str, Labeler]) -> None:
+    """Store the test studies' findings and impressions, and their reading, as a run's would be."""
+    test = cohort.split("test").drop_duplicates("study_id")
+    sections = test[["findings", "impression"]].fillna("").itertuples(index=False)
+    reports = ["\n\n".join(filter(None, texts)) for texts in sections]
+    references = StoredRun(folder)
+    references.write(test[["study_id"]].assign(report=reports), "reports")
+    label_reports(references, labelers)
 
 
 def report_tuples(

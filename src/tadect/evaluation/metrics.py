@@ -1,5 +1,7 @@
 """Label-anchored metrics (section 3.6). A ratio with no denominator is NaN, never 0."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tadect.schema.mapping import evaluable
@@ -33,10 +35,35 @@ def rates(counts: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def calibration_error(probabilities: np.ndarray, states: np.ndarray, bins: int) -> float:
-    """ECE: equal-width bins of p against the positive rate, over the evaluable slots."""
+def calibration_sums(probabilities: np.ndarray, states: np.ndarray, bins: int) -> np.ndarray:
+    """[study, bins + 1]: each equal-width bin's sum of p less the label, then the slots counted."""
     counted = evaluable(states)
-    confidence, positive = probabilities[counted], states[counted] == State.POSITIVE
-    homes = np.minimum((confidence * bins).astype(int), bins - 1)
-    gaps = np.bincount(homes, weights=confidence - positive, minlength=bins)
-    return float(ratio(np.abs(gaps).sum(), counted.sum()))
+    homes = np.minimum((probabilities * bins).astype(int), bins - 1)
+    gaps = np.zeros((len(states), bins))
+    studies = np.arange(len(states))[:, None]
+    np.add.at(gaps, (studies, homes), counted * (probabilities - (states == State.POSITIVE)))
+    return np.column_stack([gaps, counted.sum(axis=1)])
+
+
+def calibration_error(sums: np.ndarray) -> np.ndarray:
+    """ECE, from [..., bins + 1] sums of `calibration_sums` over studies."""
+    return ratio(np.abs(sums[..., :-1]).sum(axis=-1), sums[..., -1])
+
+
+def auroc(probabilities: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """[concept]: the mean over seeds, from [seed, study, concept]. NaN without both classes."""
+    # Here, since the import takes a second and most tables have no use for it.
+    from sklearn.metrics import roc_auc_score
+
+    found = np.full(states.shape[1], np.nan)
+    for index, labels in enumerate(states.T):
+        counted = evaluable(labels)
+        if len(set(labels[counted])) == 2:
+            by_seed = probabilities[:, counted, index]
+            found[index] = np.mean([roc_auc_score(labels[counted], p) for p in by_seed])
+    return found
+
+
+def means_of(*names: str) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    """The bootstrap's statistics for [..., len(names) + 1] sums, of which the last is a count."""
+    return lambda sums: {name: ratio(sums[..., k], sums[..., -1]) for k, name in enumerate(names)}

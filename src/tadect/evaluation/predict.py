@@ -1,7 +1,6 @@
-"""One pass of a trained model over the held-out splits, stored for every later rule."""
+"""One pass of a trained model over held-out studies, stored for every later rule."""
 
 import logging
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,17 +11,15 @@ from tadect.config.workflow import DecodingSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.decoding.search import write_reports
-from tadect.evaluation.evidence import occlude_grid
-from tadect.evaluation.inference import Inference
+from tadect.evaluation.evidence.grids import occlude_grid
+from tadect.evaluation.inference import Inference, crossed
+from tadect.evaluation.selectivity import TRAINING_GRID
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
 from tadect.models.tadect.model import load_model
-from tadect.schema.regions import REGIONS
 
 log = logging.getLogger(__name__)
-
-GRID = 3
 
 
 @torch.no_grad()
@@ -33,19 +30,25 @@ def predict(
     decoder: str,
     decoding: DecodingSettings,
     device: Device,
+    batch: int | None = None,
 ) -> None:
-    """Probabilities for validation and test; reports and grid occlusion for test."""
+    """Probabilities, reports and grid occlusion for test; at home, validation's probabilities."""
     model, tokenizer = load_model(run.checkpoint, decoder, device), ReportTokenizer(decoder)
-    inference = Inference(model.classifier, cache, device, model.settings.training.micro_batch)
-    validate, test = cohort.split("validate"), cohort.split("test")
+    inference = Inference.of(model.classifier, model.settings, model.concepts, cache, device, batch)
+    test, validate = cohort.split("test"), cohort.split("validate")
+    if run.trial:
+        # A shift's target is only tested on.
+        test, validate = cohort.primary_studies(), validate.head(0)
 
-    probabilities, responses, reports = [inference.probabilities_of(validate)], [], []
+    probabilities = [inference.probabilities(images) for _, images in inference.batches(validate)]
+    responses, reports = [], []
     with tqdm(total=len(test), desc=f"predict {run.folder}", unit="study", disable=None) as bar:
-        for images in inference.batches(test):
+        for part, images in inference.batches(test):
             reading = inference.read(images)
-            clean = reading.logits.sigmoid().cpu().numpy()
-            probabilities.append(clean)
-            responses.append(occlude_grid(inference, images, clean, model.concepts, GRID))
+            probabilities.append(reading.logits.sigmoid().cpu().numpy())
+            responses.append(
+                occlude_grid(inference, part, images, probabilities[-1], TRAINING_GRID)
+            )
             with device.autocast():
                 memory = model.memory(reading)
                 reports += write_reports(
@@ -54,17 +57,7 @@ def predict(
             bar.update(len(images))
             log.info("%d of %d test studies", len(reports), len(test))
 
-    slots = _rows(pd.concat([validate, test]), concept=model.concepts, anatomy_region_id=REGIONS)
-    run.write(slots.assign(probability=np.concatenate(probabilities).ravel()), "probabilities")
-    drop, change = np.concatenate(responses).reshape(-1, 2).T
-    occlusion = _rows(test, grid=[GRID], concept=model.concepts)
-    run.write(occlusion.assign(targeted_drop=drop, untargeted_change=change), "grid_occlusion")
-    run.write(_rows(test).assign(report=reports), "reports")
-
-
-def _rows(examples: pd.DataFrame, **axes: Sequence[object]) -> pd.DataFrame:
-    """A row for each example and each point of the axes, in an array's flat order."""
-    rows = examples[["study_id", "image_id", "split"]]
-    for name, values in axes.items():
-        rows = rows.merge(pd.DataFrame({name: values}), how="cross")
-    return rows
+    slots = inference.slot_rows(pd.concat([validate, test]), np.concatenate(probabilities))
+    run.write(slots, "probabilities")
+    run.write(pd.concat(responses), "grid_occlusion")
+    run.write(crossed(test).assign(report=reports), "reports")

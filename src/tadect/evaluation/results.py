@@ -1,22 +1,26 @@
 """Stored predictions lined up with their anchors, on both scoring paths."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from tadect.config.workflow import ScoringSettings
 from tadect.datasets.catalog import Anchor, data_kind
-from tadect.datasets.cohort import Cohort, labelled_by
-from tadect.evaluation.bootstrap import Statistics, intervals
+from tadect.datasets.cohort import Cohort
+from tadect.evaluation.bootstrap import Estimate, Statistics, estimate
 from tadect.evaluation.metrics import outcomes, prevalence
 from tadect.evaluation.stored import StoredRun
 from tadect.labelers import LABELERS
 from tadect.schema.mapping import native_indicator, parser_indicator
+from tadect.schema.tables import state_matrix
+
+Kept = TypeVar("Kept")
+Methods = Mapping[str, Sequence[str]]
+"""By the dataset that they were trained on."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,15 @@ class Reference:
     studies: pd.DataFrame
     concepts: tuple[str, ...]
     states: np.ndarray
-    scope: str
-    """`all` of the run's concepts, or the fewer that the `labelers` cover."""
 
     @property
     def study_ids(self) -> list[str]:
         return list(self.studies["study_id"])
+
+    def only(self, concepts: Collection[str]) -> Self:
+        kept = [concept in concepts for concept in self.concepts]
+        shared = tuple(concept for concept in self.concepts if concept in concepts)
+        return replace(self, concepts=shared, states=self.states[:, kept])
 
 
 @dataclass(frozen=True)
@@ -55,28 +62,46 @@ class Scored:
 
 @dataclass(frozen=True)
 class Results:
-    """The runs under `results/<name>/` that the config lists."""
+    """The runs under `results/<name>/` that one target shows."""
 
     folder: Path
-    methods: Mapping[str, Sequence[str]]
+    methods: Methods
     seeds: Sequence[int]
     scoring: ScoringSettings
-    boxed: Sequence[str] = ()
-    """The datasets whose runs were tested on held-out boxes."""
+    analyses: Mapping[str, Methods] = field(default_factory=dict)
+    """For a target that draws on several."""
+    boxes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The datasets of boxes that each dataset's runs are tested on."""
+    shifts: Sequence[Sequence[str]] = ()
+    """Pairs of the dataset trained on and the one tested on."""
+    synthetic: Sequence[str] = ()
+    defined: Sequence[str] = ()
+    """All of the config's methods, whose order gives them their colours."""
     scorers: Sequence[str] = ()
     """Those of RadGraph and CheXbert that were asked to score the runs."""
+    _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def described_by(cls, given: Mapping[str, Any]) -> Self:
         scoring = ScoringSettings.model_validate(given["scoring"])
         return cls(**{**given, "folder": Path(given["folder"]), "scoring": scoring})
 
-    @cached_property
-    def cohorts(self) -> dict[str, Cohort]:
-        return {name: Cohort.read(name, self.folder / "data" / name) for name in self.methods}
+    def of(self, analysis: str) -> Self:
+        return replace(self, methods=self.analyses[analysis])
 
-    def runs(self, dataset: str, method: str) -> list[StoredRun]:
-        return [StoredRun(self.folder / "runs" / dataset / method / f"seed{k}") for k in self.seeds]
+    def rescored(self, **changes: object) -> Self:
+        return replace(self, scoring=self.scoring.model_copy(update=changes))
+
+    def cohort(self, dataset: str) -> Cohort:
+        return self._keep(dataset, lambda: Cohort.read(dataset, self.folder / "data" / dataset))
+
+    def references(self, dataset: str) -> StoredRun:
+        """The test studies' own reports, and the labelers' reading of them."""
+        return self._stored(self.folder / "references" / dataset)
+
+    def runs(self, dataset: str, method: str, trial: str = "") -> list[StoredRun]:
+        folder = self.folder / "runs" / dataset / method
+        return [self._stored(folder / f"seed{seed}", trial) for seed in self.seeds]
 
     def provenance(
         self, dataset: str, runs: Sequence[StoredRun], parsed: bool = False
@@ -87,78 +112,104 @@ class Results:
             "reports read by": [name for run in runs if parsed for name in run.labelers()],
         }
         labelers = (f"{role} {' + '.join(dict.fromkeys(n))}" for role, n in used.items() if n)
-        record = (runs or self.runs(dataset, self.methods[dataset][0]))[0].record()
+        record = runs[0].record() if runs else {}
         return {
-            "data": data_kind(record["synthetic"]),
+            "data": data_kind(dataset in self.synthetic or record.get("synthetic", False)),
             "models": f"{record['vision']} + {record['decoder']}" if runs else "",
             "labelers": "; ".join(labelers),
         }
 
-    def intervals(
+    def estimate(
         self, values: np.ndarray, studies: pd.DataFrame, statistics: Statistics
-    ) -> dict[str, float]:
+    ) -> dict[str, Estimate]:
+        """`values` is [seed, row of `studies`, K]. A study may have several rows, one a box."""
         draws, seed = self.scoring.bootstrap_draws, self.scoring.bootstrap_seed
-        return intervals(values, list(studies["patient_id"]), statistics, draws, seed)
+        found = estimate(values, list(studies["patient_id"]), statistics, draws, seed)
+        count = studies["study_id"].nunique()
+        return {name: replace(one, studies=count) for name, one in found.items()}
 
-    def reference(self, dataset: str, anchor: Anchor, only: set[str] | None = None) -> Reference:
-        cohort = self.cohorts[dataset]
-        studies = cohort.split("test")
-        studies = studies[labelled_by(studies, anchor.sources)]
-        every = cohort.concepts()
-        concepts = tuple(concept for concept in every if only is None or concept in only)
-        states = cohort.states(
-            studies, concepts, anchor.sources, anchor.blanks, self.scoring.precedence
+    def reference(self, dataset: str, anchor: Anchor | None = None) -> Reference:
+        """By default, the primary anchor."""
+        cohort, precedence = self.cohort(dataset), self.scoring.precedence
+
+        def read() -> Reference:
+            used, concepts = anchor or cohort.anchors()[0], cohort.concepts()
+            studies = cohort.studies_of(used)
+            states = cohort.states(studies, concepts, used.sources, used.blanks, precedence)
+            return Reference(dataset, used, studies, concepts, states)
+
+        return self._keep((dataset, anchor, precedence), read)
+
+    def blanks_negative(self, dataset: str) -> Reference:
+        return self.reference(dataset, replace(self.reference(dataset).anchor, blanks="negative"))
+
+    def reread(self, dataset: str, anchor: Anchor) -> Reference:
+        """The labelers' reading of the primary anchor's reports, for the studies that have one."""
+        primary, references = self.parseable(self.reference(dataset)), self.references(dataset)
+        written = [bool(report) for report in references.reports(primary.study_ids)]
+        reference = replace(primary, anchor=anchor, studies=primary.studies[written])
+        return replace(reference, states=self.report_states(reference, [references])[0])
+
+    def parseable(self, reference: Reference) -> Reference:
+        """On the concepts that the labelers cover."""
+        return reference.only(
+            {c for name in self.scoring.labelers for c in LABELERS[name].concepts}
         )
-        scope = "all" if concepts == every else "labelers"
-        return Reference(dataset, anchor, studies, concepts, states, scope)
 
     def primary(self) -> Iterator[Scored]:
         """Each method's native path on each dataset's primary anchor."""
         for dataset, methods in self.methods.items():
-            reference = self.reference(dataset, self.cohorts[dataset].anchors()[0])
-            yield from (self.native(reference, method) for method in methods)
+            yield from (self.native(self.reference(dataset), method) for method in methods)
 
-    def on_anchor(self, dataset: str, anchor: Anchor) -> Iterator[Scored]:
-        """Both paths and the trivial rows. Each parser row has native ones on its concepts."""
-        covered = {concept for name in self.scoring.labelers for concept in LABELERS[name].concepts}
-        parsed = self.reference(dataset, anchor, covered)
-        wider = [] if parsed.scope == "all" else [self.reference(dataset, anchor)]
-        for reference in (*wider, parsed):
-            for method in self.methods[dataset]:
-                yield self.native(reference, method)
-                if reference is parsed:
-                    yield self.parser(reference, method)
-            yield from self.trivial(reference)
-
-    def native(self, reference: Reference, method: str) -> Scored:
-        runs = self.runs(reference.dataset, method)
+    def native(self, reference: Reference, method: str, runs: Sequence[StoredRun] = ()) -> Scored:
+        """Without `runs`, those that were trained on the reference's dataset."""
+        runs = runs or self.runs(reference.dataset, method)
         found = [run.probabilities(reference.study_ids, reference.concepts) for run in runs]
-        return self._thresholded(reference, method, np.stack(found), runs)
+        return self.thresholded(reference, method, np.stack(found), runs)
 
-    def parser(self, reference: Reference, method: str) -> Scored:
-        runs = self.runs(reference.dataset, method)
-        read = [
-            run.report_states(reference.study_ids, reference.concepts, self.scoring.precedence)
-            for run in runs
-        ]
-        return Scored(reference, method, "parser", parser_indicator(np.stack(read)), None, runs)
+    def parser(self, reference: Reference, method: str, runs: Sequence[StoredRun] = ()) -> Scored:
+        reference, runs = self.parseable(reference), runs or self.runs(reference.dataset, method)
+        predicted = parser_indicator(self.report_states(reference, runs))
+        return Scored(reference, method, "parser", predicted, None, runs)
+
+    def report_states(
+        self, reference: Reference, runs: Sequence[StoredRun], labeler: str | None = None
+    ) -> np.ndarray:
+        """[seed, study, concept]: one labeler's reading of the reports, or all labelers' merged."""
+        ids, precedence = reference.study_ids, self.scoring.precedence
+        tables = (run.report_tuples(ids) for run in runs)
+        chosen = (rows[rows["source"] == labeler] if labeler else rows for rows in tables)
+        return np.stack(
+            [state_matrix(rows, ids, reference.concepts, precedence) for rows in chosen]
+        )
+
+    def split_states(self, reference: Reference, split: str) -> tuple[list[str], np.ndarray]:
+        """Another split's studies and labels, under the reference's blank policy."""
+        cohort, blanks = self.cohort(reference.dataset), reference.anchor.blanks
+        studies = cohort.split(split).drop_duplicates("study_id")
+        states = cohort.states(
+            studies, reference.concepts, cohort.training_sources, blanks, self.scoring.precedence
+        )
+        return list(studies["study_id"]), states
 
     def trivial(self, reference: Reference) -> Iterator[Scored]:
         """Two models that never see the image: p = 1, and p = the training prevalence."""
-        cohort = self.cohorts[reference.dataset]
-        trained_on = cohort.states(
-            cohort.split("train").drop_duplicates("study_id"),
-            reference.concepts,
-            cohort.training_sources,
-            reference.anchor.blanks,
-            self.scoring.precedence,
-        )
+        _, trained_on = self.split_states(reference, "train")
         for method, constant in (("always_positive", 1.0), ("prevalence", prevalence(trained_on))):
             probabilities = np.full((1, *reference.states.shape), constant)
-            yield self._thresholded(reference, method, probabilities, [])
+            yield self.thresholded(reference, method, probabilities, [])
 
-    def _thresholded(
+    def thresholded(
         self, reference: Reference, method: str, found: np.ndarray, runs: Sequence[StoredRun]
     ) -> Scored:
         predicted = native_indicator(found, self.scoring.threshold)
         return Scored(reference, method, "native", predicted, found, runs)
+
+    def _stored(self, home: Path, trial: str = "") -> StoredRun:
+        return self._keep((home, trial), lambda: StoredRun(home, trial))
+
+    def _keep(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """A sweep asks for the same files many times."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]

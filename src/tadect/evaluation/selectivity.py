@@ -4,6 +4,8 @@ import numpy as np
 
 from tadect.schema.regions import Box
 
+TRAINING_GRID = 3
+
 
 def grid_components(clean: np.ndarray, occluded: np.ndarray, targeted: np.ndarray) -> np.ndarray:
     """[B, concept, 2]: targeted drop and untargeted change, from [B, concept, region] arrays.
@@ -14,6 +16,12 @@ def grid_components(clean: np.ndarray, occluded: np.ndarray, targeted: np.ndarra
     targeted_drop = (drop.clip(min=0) * targeted).sum(axis=-1) / targeted.sum(axis=-1)
     untargeted_change = (np.abs(drop) * ~targeted).sum(axis=-1) / (~targeted).sum(axis=-1)
     return np.stack([targeted_drop, untargeted_change], axis=-1)
+
+
+def roi_components(clean: np.ndarray, occluded: np.ndarray, targeted: np.ndarray) -> np.ndarray:
+    """[B, 2]: the same for a box, which targets one slot and leaves all others untargeted."""
+    flat = (slots.reshape(len(slots), -1) for slots in (clean, occluded, targeted))
+    return grid_components(*flat)
 
 
 def control_box(box: Box, avoid: list[Box], rng: np.random.Generator) -> Box:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,26 @@ import pandas as pd
 
 from tadect.datasets.release import read_table
 from tadect.schema.errors import InputError
-from tadect.schema.mapping import Precedence
-from tadect.schema.regions import GLOBAL
+from tadect.schema.regions import GLOBAL, REGIONS
 from tadect.schema.storage import read_json, write_parquet
-from tadect.schema.tables import state_matrix
 
 
 @dataclass(frozen=True)
 class StoredRun:
-    folder: Path
+    home: Path
+    trial: str = ""
+    """The subfolder for another dataset, or for rewritten reports."""
+
+    @property
+    def folder(self) -> Path:
+        return self.home / self.trial
 
     @property
     def checkpoint(self) -> Path:
-        return self.folder / "model.safetensors"
+        return self.home / "model.safetensors"
 
     def record(self) -> dict[str, Any]:
-        return read_json(self.folder / "run.json", "run")
+        return read_json(self.home / "run.json", "run")
 
     def extractors(self) -> list[str]:
         """The labelers that it was trained against."""
@@ -44,24 +49,72 @@ class StoredRun:
     def matrix(
         self, frame: pd.DataFrame, column: str, study_ids: Sequence[str], concepts: Sequence[str]
     ) -> np.ndarray:
-        """A column as [study, concept]. A gap is an error, never a smaller test set."""
+        """A column as [study, concept]."""
         wide = frame.pivot(index="study_id", columns="concept", values=column)
-        values = wide.reindex(index=study_ids, columns=list(concepts)).to_numpy(float)
-        if gaps := int(np.isnan(values).any(axis=1).sum()):
-            raise InputError(
-                f"{self.folder} has no {column} for {gaps} of {len(study_ids)} studies. Predict "
-                "again with `--forcerun predict`."
+        return self._whole(wide, column, study_ids, concepts)
+
+    def probabilities(
+        self, study_ids: Sequence[str], concepts: Sequence[str], region: str = GLOBAL
+    ) -> np.ndarray:
+        """[study, concept]"""
+        wide = self._global_slots if region == GLOBAL else self._regional_slots[region]
+        return self._whole(wide, "probability", study_ids, concepts)
+
+    def reports(self, study_ids: Sequence[str]) -> list[str]:
+        reports = self._reports.reindex(study_ids)
+        self._refuse_gaps("report", reports.isna().to_numpy())
+        return list(reports)
+
+    def report_tuples(self, study_ids: Sequence[str]) -> pd.DataFrame:
+        """The labelers' reading. A study with no tuple had a report that said nothing."""
+        self.reports(study_ids)
+        return self._tuples
+
+    @cached_property
+    def _reports(self) -> pd.Series:
+        return self.read("reports").set_index("study_id")["report"]
+
+    @cached_property
+    def _tuples(self) -> pd.DataFrame:
+        return self.read("tuples")
+
+    @cached_property
+    def _global_slots(self) -> pd.DataFrame:
+        return self._slots([GLOBAL])[GLOBAL]
+
+    @cached_property
+    def _regional_slots(self) -> dict[str, pd.DataFrame]:
+        return self._slots([region for region in REGIONS if region != GLOBAL])
+
+    def _slots(self, regions: Sequence[str]) -> dict[str, pd.DataFrame]:
+        slots = self.read("probabilities")
+        return {
+            region: slots[slots["anatomy_region_id"] == region].pivot(
+                index="study_id", columns="concept", values="probability"
             )
+            for region in regions
+        }
+
+    def _whole(
+        self, wide: pd.DataFrame, what: str, study_ids: Sequence[str], concepts: Sequence[str]
+    ) -> np.ndarray:
+        values = wide.reindex(index=study_ids, columns=list(concepts)).to_numpy(float)
+        self._refuse_gaps(what, np.isnan(values).any(axis=1))
         return values
 
-    def probabilities(self, study_ids: Sequence[str], concepts: Sequence[str]) -> np.ndarray:
-        """[study, concept], of the global slots."""
-        slots = self.read("probabilities")
-        overall = slots[slots["anatomy_region_id"] == GLOBAL]
-        return self.matrix(overall, "probability", study_ids, concepts)
+    def _refuse_gaps(self, what: str, missing: np.ndarray) -> None:
+        """A gap is an error, never a smaller test set."""
+        if missing.any():
+            raise InputError(
+                f"{self.folder} has no {what} for {missing.sum()} of {len(missing)} studies. "
+                "Delete the parquet files in that folder, and run again to predict them afresh."
+            )
 
-    def report_states(
-        self, study_ids: Sequence[str], concepts: Sequence[str], precedence: Precedence
-    ) -> np.ndarray:
-        """[study, concept]: the labelers' merged reading of the generated reports."""
-        return state_matrix(self.read("tuples"), study_ids, concepts, precedence)
+
+def on(dataset: str) -> str:
+    """The trial of a run on a dataset that it was not trained on."""
+    return f"on/{dataset}"
+
+
+def gamed(policy: str) -> str:
+    return f"gamed/{policy}"

@@ -7,22 +7,16 @@ import torch
 
 from tadect.config.run import CounterfactualSettings
 from tadect.schema.mapping import targeted_slots
-from tadect.schema.regions import GLOBAL_INDEX, Box
+from tadect.schema.regions import GLOBAL_INDEX, Box, pixels_of
 from tadect.schema.tuples import State
 
 
 def occlude(images: torch.Tensor, boxes: Sequence[Box]) -> torch.Tensor:
     """[B, slices, H, W] with each image's box filled by that image's mean, on every slice."""
-    height, width = images.shape[-2:]
     occluded = images.clone()
-    for image, (x0, y0, x1, y1) in zip(occluded, boxes, strict=True):
-        image[:, _pixels(y0, y1, height), _pixels(x0, x1, width)] = image.mean()
+    for image, box in zip(occluded, boxes, strict=True):
+        image[:, *pixels_of(box, *images.shape[-2:])] = image.mean()
     return occluded
-
-
-def _pixels(low: float, high: float, size: int) -> slice:
-    start = min(round(low * size), size - 1)
-    return slice(start, max(round(high * size), start + 1))
 
 
 def intervention_sets(

@@ -2,14 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
 
-from tadect.evaluation.metrics import rates
+from tadect.evaluation.metrics import auroc, rates
 from tadect.evaluation.results import Results
 from tadect.paper.writer import write_table
-from tadect.schema.mapping import evaluable
 from tadect.schema.tuples import State
 
 TITLE = "The head's F1 and AUROC for each concept on the primary anchor: the mean over seeds."
@@ -21,6 +18,7 @@ def classes(results: Results) -> pd.DataFrame:
         reference = scored.reference
         assert scored.probabilities is not None
         f1 = rates(scored.outcomes.sum(axis=1))["f1"].mean(axis=0)
+        areas = auroc(scored.probabilities, reference.states)
         for index, concept in enumerate(reference.concepts):
             states = reference.states[:, index]
             rows.append(
@@ -29,21 +27,15 @@ def classes(results: Results) -> pd.DataFrame:
                     "method": scored.method,
                     "concept": concept,
                     "seeds": len(scored.runs),
+                    "studies": len(reference.studies),
                     "positives": int((states == State.POSITIVE).sum()),
                     "negatives": int((states == State.NEGATIVE).sum()),
                     "f1": f1[index],
-                    "auroc": np.mean([auroc(p, states) for p in scored.probabilities[..., index]]),
+                    "auroc": areas[index],
                     **results.provenance(reference.dataset, scored.runs),
                 }
             )
     return pd.DataFrame(rows)
-
-
-def auroc(probabilities: np.ndarray, states: np.ndarray) -> float:
-    counted = evaluable(states)
-    if len(set(states[counted])) < 2:
-        return np.nan
-    return float(roc_auc_score(states[counted], probabilities[counted]))
 
 
 def write(results: Results, path: Path) -> None:

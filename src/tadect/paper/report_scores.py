@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tadect.evaluation.metrics import rates, ratio
+from tadect.evaluation.bootstrap import columns
+from tadect.evaluation.metrics import means_of, rates
 from tadect.evaluation.report_scoring import SIDES, report_pairs
 from tadect.evaluation.results import Results
 from tadect.evaluation.scorers import FIVE, FOURTEEN, study_outcomes
@@ -18,6 +19,7 @@ from tadect.schema.storage import read_json
 TITLE = "Generated reports against their references: the mean over seeds, with 95% intervals."
 NOT_AVAILABLE = "not available"
 COLUMNS = {"radgraph": ("radgraph_f1",), "chexbert": ("chexbert_f1_14", "chexbert_f1_5")}
+_RADGRAPH = means_of("radgraph_f1")
 
 
 def report_scores(results: Results) -> pd.DataFrame:
@@ -25,7 +27,7 @@ def report_scores(results: Results) -> pd.DataFrame:
     for dataset, methods in results.methods.items():
         for method in methods:
             runs = results.runs(dataset, method)
-            studies = report_pairs(runs[0], results.cohorts[dataset])
+            studies = report_pairs(runs[0], results.cohort(dataset))
             row: dict[str, object] = {"dataset": dataset, "method": method}
             row |= {"section": runs[0].record()["settings"]["labels"]["section"]}
             row |= {"seeds": len(runs), "studies": len(studies)}
@@ -67,12 +69,8 @@ def _scores(
         values = np.array(
             [np.hstack([study_outcomes(g, r, of) for of in (FOURTEEN, FIVE)]) for g, r in labels]
         )
-    found = results.intervals(values, studies, _radgraph if scorer == "radgraph" else _chexbert)
-    return {**found, scorer: " and ".join(dict.fromkeys(r["identity"] for r in records))}
-
-
-def _radgraph(sums: np.ndarray) -> dict[str, np.ndarray]:
-    return {"radgraph_f1": ratio(sums[..., 0], sums[..., 1])}
+    found = results.estimate(values, studies, _RADGRAPH if scorer == "radgraph" else _chexbert)
+    return {**columns(found), scorer: " and ".join(dict.fromkeys(r["identity"] for r in records))}
 
 
 def _chexbert(sums: np.ndarray) -> dict[str, np.ndarray]:

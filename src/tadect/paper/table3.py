@@ -1,33 +1,29 @@
 """Table 3: finding quality against each anchor."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from tadect.evaluation.metrics import calibration_error, rates
-from tadect.evaluation.results import Results, Scored
+from tadect.datasets.catalog import describe
+from tadect.evaluation.bootstrap import columns
+from tadect.evaluation.measures import calibration, quality
+from tadect.evaluation.results import Reference, Results, Scored
+from tadect.paper import classes
+from tadect.paper.rows import bounds, scored_row
 from tadect.paper.writer import write_table
 from tadect.schema.mapping import evaluable
 
 TITLE = "Table 3. Micro-averaged finding quality: the mean over seeds, with F1's 95% interval."
-ONLY_IN_CSV = [
-    "block",
-    "scope",
-    *(
-        f"{rate}_{bound}"
-        for rate in ("precision", "recall", "miss", "unsupported")
-        for bound in ("low", "high")
-    ),
-]
+ONLY_IN_CSV = ["block", "scope", *bounds("precision", "recall", "miss", "unsupported", "ece")]
 
 
 def table3(results: Results) -> pd.DataFrame:
     rows = [
         _row(results, scored)
         for dataset in results.methods
-        for anchor in results.cohorts[dataset].anchors()
-        for scored in results.on_anchor(dataset, anchor)
+        for reference in _references(results, dataset)
+        for scored in _answers(results, reference)
     ]
     frame = pd.DataFrame(rows).astype({"seeds": "Int64", "distinct_reports": "Int64"})
     return frame.sort_values("block", kind="stable", key=lambda block: block != "internal")
@@ -35,34 +31,45 @@ def table3(results: Results) -> pd.DataFrame:
 
 def write(results: Results, path: Path) -> None:
     write_table(table3(results), path, TITLE, ONLY_IN_CSV)
+    classes.write(results, path.with_stem("classes"))
+
+
+def _references(results: Results, dataset: str) -> Iterator[Reference]:
+    yield from (results.reference(dataset, anchor) for anchor in results.cohort(dataset).anchors())
+    if anchor := describe(dataset).reread:
+        yield results.reread(dataset, anchor)
+
+
+def _answers(results: Results, whole: Reference) -> Iterator[Scored]:
+    """Both paths and the trivial rows. Each parser row has native ones on its concepts."""
+    parsed = results.parseable(whole)
+    for reference in (parsed,) if parsed.concepts == whole.concepts else (whole, parsed):
+        for method in results.methods[reference.dataset]:
+            yield results.native(reference, method)
+            if reference is parsed:
+                yield results.parser(reference, method)
+        yield from results.trivial(reference)
 
 
 def _row(results: Results, scored: Scored) -> dict[str, object]:
     reference, runs = scored.reference, scored.runs
-    by_seed = () if scored.probabilities is None else scored.probabilities
-    errors = [calibration_error(p, reference.states, results.scoring.ece_bins) for p in by_seed]
-    return {
-        "block": reference.anchor.block,
-        "dataset": reference.dataset,
-        "anchor": reference.anchor.name,
-        "method": scored.method,
+    whole = reference.concepts == results.reference(reference.dataset).concepts
+    cells = {
         "path": scored.path,
         "section": runs[0].record()["settings"]["labels"]["section"] if runs else None,
-        "seeds": len(runs) or None,
-        "studies": len(reference.studies),
-        "scope": reference.scope,
-        "concepts": len(reference.concepts),
-        **results.intervals(scored.outcomes.sum(axis=2), reference.studies, rates),
-        "ece": np.mean(errors) if errors else np.nan,
+        "scope": "all" if whole else "labelers",
+        **columns(quality(results, scored) | calibration(results, scored)),
         "excluded": 1 - evaluable(reference.states).mean(),
         "distinct_reports": _distinct_reports(scored),
-        **results.provenance(reference.dataset, runs, parsed=scored.path == "parser"),
     }
+    anchor = reference.anchor
+    named = {"block": anchor.block, "dataset": reference.dataset, "anchor": anchor.name}
+    reread = bool(runs) and anchor == describe(reference.dataset).reread
+    return named | scored_row(results, scored, cells, parsed=reread)
 
 
 def _distinct_reports(scored: Scored) -> int | None:
     """The fewest of any seed. One normal report for everybody can still beat the trivial rows."""
     if scored.path != "parser":
         return None
-    by_seed = (run.read("reports").set_index("study_id")["report"] for run in scored.runs)
-    return min(reports[scored.reference.study_ids].nunique() for reports in by_seed)
+    return min(len(set(run.reports(scored.reference.study_ids))) for run in scored.runs)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from math import ceil
 from pathlib import Path
 
 import pandas as pd
@@ -10,11 +11,15 @@ from tabulate import tabulate
 from tadect.schema.storage import write_text
 
 PROVENANCE = ["data", "models", "labelers"]
+LATEX_NEEDS = "% Needs the packages booktabs and graphicx."
+ROWS_ON_A_PAGE = 40
+Grid = list[list[str]]
 
 
 def provenance_note(frame: pd.DataFrame) -> str:
     """What made the table's numbers, in a sentence."""
     notes = []
+    frame = frame.dropna(subset=list(frame.filter(PROVENANCE)))
     if "data" in frame:
         kinds = frame.groupby("data")["dataset"].unique()
         data = (f"{', '.join(datasets)} ({kind})" for kind, datasets in kinds.items())
@@ -28,33 +33,67 @@ def provenance_note(frame: pd.DataFrame) -> str:
 
 
 def write_table(
-    frame: pd.DataFrame, path: Path, title: str, only_in_csv: Collection[str] = ()
+    frame: pd.DataFrame,
+    path: Path,
+    title: str,
+    only_in_csv: Collection[str] = (),
+    parts: str | None = None,
 ) -> None:
-    """Write the CSV at `path`, and beside it .md and .tex with each interval in one cell."""
+    """Write the CSV at `path`, and beside it .md and .tex with each interval in one cell.
+
+    Each value of the column `parts` is printed as a table of its own, without its empty columns.
+    """
     write_text(frame.to_csv(index=False, lineterminator="\n"), path)
-    printed = frame.drop(columns=[*frame.filter(PROVENANCE), *only_in_csv])
-    shown = [name for name in printed if not name.endswith(("_low", "_high"))]
-    rows = [[_cell(row, name) for name in shown] for row in printed.to_dict("records")]
+    groups = [frame]
+    if parts:
+        groups = [rows.dropna(axis=1, how="all") for _, rows in frame.groupby(parts, sort=False)]
+    grids = [_grid(rows, [*PROVENANCE, *only_in_csv]) for rows in groups]
     caption = f"{title} {provenance_note(frame)}".strip()
 
-    escaped = [[_markdown(cell) for cell in row] for row in rows]
-    markdown = tabulate(escaped, shown, "github", disable_numparse=True)
-    write_text(f"{_markdown(caption)}\n\n{markdown}\n", path.with_suffix(".md"))
+    tables = [_markdown_table(grid) for grid in grids]
+    write_text("\n\n".join([_markdown(caption), *tables]) + "\n", path.with_suffix(".md"))
+    # A float can't run over a page, and a table that can is not scaled to the page's width.
+    pages = [[header, *rows] for header, *body in grids for rows in _in_pages(body)]
+    captions = [
+        caption,
+        *[f"Continued. {provenance_note(frame.filter(['dataset', 'data']))}"] * len(pages),
+    ]
+    floats = map(_latex_table, pages, captions)
+    write_text("\n".join([LATEX_NEEDS, *floats]) + "\n", path.with_suffix(".tex"))
 
+
+def _grid(frame: pd.DataFrame, hidden: Collection[str]) -> Grid:
+    printed = frame.drop(columns=list(hidden), errors="ignore")
+    shown = [name for name in printed if not name.endswith(("_low", "_high"))]
+    return [shown, *([_cell(row, name) for name in shown] for row in printed.to_dict("records"))]
+
+
+def _in_pages(body: Grid) -> list[Grid]:
+    pages = max(ceil(len(body) / ROWS_ON_A_PAGE), 1)
+    size = ceil(len(body) / pages)
+    return [body[page * size : (page + 1) * size] for page in range(pages)]
+
+
+def _markdown_table(grid: Grid) -> str:
+    escaped = [[_markdown(cell) for cell in row] for row in grid[1:]]
+    return tabulate(escaped, grid[0], "github", disable_numparse=True)
+
+
+def _latex_table(grid: Grid, caption: str) -> str:
     # The empty group keeps a row's leading `[` from being read as an argument of `\\`.
-    guarded = [[f"{{}}{_latex(first)}", *map(_latex, rest)] for first, *rest in [shown, *rows]]
+    guarded = [[f"{{}}{_latex(first)}", *map(_latex, rest)] for first, *rest in grid]
     header, *body = (" & ".join(row) + r" \\" for row in guarded)
-    latex = [
-        r"% Needs the packages booktabs and graphicx.",
-        r"\begin{table}",
+    lines = [
+        r"\begin{table}[htbp]",
         rf"\caption{{{_latex(caption)}}}",
-        r"\resizebox{\linewidth}{!}{%",
-        rf"\begin{{tabular}}{{{'l' * len(shown)}}}",
+        r"\centering\small",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{'l' * len(grid[0])}}}",
         *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}}",
         r"\end{table}",
     ]
-    write_text("\n".join(latex) + "\n", path.with_suffix(".tex"))
+    return "\n".join(lines)
 
 
 def _cell(row: dict[str, object], name: str) -> str:
@@ -64,7 +103,7 @@ def _cell(row: dict[str, object], name: str) -> str:
     if not isinstance(value, float):
         return str(value)
     low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
-    return f"{value:.3f}" if pd.isna(low) else f"{value:.3f} [{low:.3f}, {high:.3f}]"
+    return f"{value:z.3f}" if pd.isna(low) else f"{value:z.3f} [{low:z.3f}, {high:z.3f}]"
 
 
 def _markdown(text: str) -> str:

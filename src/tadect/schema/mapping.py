@@ -51,7 +51,9 @@ def targeted_slots(
     return np.outer(named, np.array(REGIONS) == region_of_box(box))
 
 
-def native_indicator(probabilities: np.ndarray, threshold: float = PAPER_THRESHOLD) -> np.ndarray:
+def native_indicator(
+    probabilities: np.ndarray, threshold: float | np.ndarray = PAPER_THRESHOLD
+) -> np.ndarray:
     """Row 6: a finding is asserted from the threshold up."""
     return probabilities >= threshold
 

@@ -33,6 +33,17 @@ def region_of_box(box: Box) -> str:
     return region_named(SIDES[column], ZONES[row])
 
 
+def pixels_of(box: Box, height: int, width: int) -> tuple[slice, slice]:
+    """A box's rows and columns: never fewer than one of each."""
+
+    def span(low: float, high: float, size: int) -> slice:
+        start = min(round(low * size), size - 1)
+        return slice(start, max(round(high * size), start + 1))
+
+    x0, y0, x1, y1 = box
+    return span(y0, y1, height), span(x0, x1, width)
+
+
 def grid_cells(rows: int, columns: int | None = None) -> list[Box]:
     """The cells of a grid over the image, row by row."""
     columns = columns or rows

@@ -74,9 +74,7 @@ class TaDectTask:
         weights = slot_weights(shares, settings.objective.prevalence_epsilon).to(device.name)
         self.objective = Objective(self.model, tokenizer, extractors, weights)
         self.batches = MicroBatches(examples, states, texts, images, tokenizer, settings, seed)
-        self.inference = Inference(
-            self.model.classifier, images, device, settings.training.micro_batch
-        )
+        self.inference = Inference.of(self.model.classifier, settings, concepts, images, device)
         self.device = device
 
     def steps(self) -> Iterator[Iterable[Batch]]:

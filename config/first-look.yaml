@@ -1,0 +1,5 @@
+# After another overlay: only the paper's main comparison. The full config reuses these runs.
+runs:
+  chexpert: []
+  mimic: [tadect, direct]
+  ctrate: []

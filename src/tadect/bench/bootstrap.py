@@ -1,0 +1,69 @@
+"""Time the bootstrap against a loop over scikit-learn, and measure its coverage."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+
+def declare(parser: ArgumentParser) -> None:
+    for name, default in {"studies": 4800, "methods": 8, "seeds": 5, "draws": 2000}.items():
+        parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+    parser.add_argument(
+        "--loop-draws", type=int, default=50, help="the loop's time is scaled up from these: 50"
+    )
+    parser.add_argument("--trials", type=int, default=1000, help="for each coverage: 1000")
+
+
+def measure(options: Namespace) -> dict[str, Any]:
+    import numpy as np
+
+    from tadect.evaluation.bootstrap import estimate
+    from tadect.evaluation.metrics import outcomes, rates
+    from tadect.evaluation.simulation import STUDIES_PER_PATIENT, Simulation, coverage
+
+    patients = options.studies // STUDIES_PER_PATIENT
+    simulation = Simulation(patients, options.seeds * options.methods)
+    owners, states, answers = simulation.draw(np.random.default_rng(0))
+    by_method = np.split(answers, options.methods)
+
+    start, names = time.perf_counter(), list(owners.astype(str))
+    intervals = [
+        estimate(outcomes(own, states).sum(axis=2), names, rates, options.draws, 0)["f1"].interval
+        for own in by_method
+    ]
+    seconds, looped = time.perf_counter() - start, min(options.loop_draws, options.draws)
+    start = time.perf_counter()
+    scores = [_loop(owners, states, own, looped) for own in by_method]
+    loop_seconds = (time.perf_counter() - start) * options.draws / looped
+    return {
+        "data": "synthetic",
+        "studies": len(owners),
+        **{name: getattr(options, name) for name in ("methods", "seeds", "draws", "trials")},
+        "seconds": round(seconds, 3),
+        "loop_draws": looped,
+        "loop_seconds": round(loop_seconds, 1),
+        "speedup": round(loop_seconds / seconds, 1),
+        "first_interval": [round(bound, 4) for bound in intervals[0]],
+        "first_interval_by_loop": np.percentile(scores[0], [2.5, 97.5]).round(4).tolist(),
+        "coverage": {
+            f"{seeds} seeds, their recall varying by {spread}": coverage(
+                Simulation(200, seeds, spread), options.trials, options.draws
+            )
+            for seeds, spread in ((1, 0.0), (5, 0.0), (5, 0.02), (5, 0.1), (2, 0.02), (2, 0.1))
+        },
+    }
+
+
+def _loop(owners: Any, states: Any, answers: Any, draws: int) -> list[float]:
+    """The plain way: resample the rows, and score each drawn seed."""
+    import numpy as np
+    from sklearn.metrics import f1_score
+
+    rng, scores = np.random.default_rng(0), []
+    studies = [np.flatnonzero(owners == patient) for patient in np.unique(owners)]
+    for _ in range(draws):
+        seeds = rng.integers(len(answers), size=len(answers))
+        rows = np.concatenate([studies[p] for p in rng.integers(len(studies), size=len(studies))])
+        truth = states[rows].ravel()
+        scores.append(float(np.mean([f1_score(truth, answers[s, rows].ravel()) for s in seeds])))
+    return scores

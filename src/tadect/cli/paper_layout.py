@@ -1,0 +1,192 @@
+"""What the Snakefile asks of the config about tables and figures: which runs each one shows."""
+
+from collections.abc import Iterable, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from tadect.cli.layout import Layout
+from tadect.config.analyses import Analyses
+from tadect.schema.errors import InputError
+
+PAPER = Path(__file__).parents[1] / "paper"
+REPORTS = ("reports.parquet", "tuples.parquet", "labelers.json")
+GAMED = [f"gamed/{policy}/{name}" for policy in ("truncated", "hedged") for name in REPORTS]
+EVERY_RUN = "runs"
+"""Stands for an analysis where a table shows all that was trained."""
+
+
+class PaperLayout(Layout):
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        super().__init__(config)
+        self.boxes = {
+            source: [name for name in targets if name in self.datasets]
+            for source, targets in self.settings.evidence.boxes.items()
+        }
+        self.shifts = [
+            [source, target]
+            for source, target in self.settings.shifts.pairs
+            if source in self.methods and target in self.datasets
+        ]
+        self.analyses = {name: self._shown(name) for name in Analyses.model_fields}
+        self.analyses[EVERY_RUN] = self.methods
+
+    def box_tests(self, analysis: str = "evidence") -> list[tuple[str, str, str]]:
+        """Each as the dataset trained on, the method, and the dataset tested on."""
+        pairs = [(source, name) for source, names in self.boxes.items() for name in names]
+        return self._trials(analysis, pairs)
+
+    def shift_tests(self) -> list[tuple[str, str, str]]:
+        return self._trials("shifts", self.shifts)
+
+    def on_volumes(self, analysis: str) -> list[tuple[str, str, str]]:
+        """CT has no boxes, so Figures 3 and 6 show its grid."""
+        scans = [(name, name) for name in self.methods if self.modality(name) == "ct"]
+        return self._trials(analysis, scans)
+
+    def cases(self) -> list[tuple[str, str, str]]:
+        return self.box_tests("cases") + self.on_volumes("cases")
+
+    def scored_files(self, analysis: str, *names: str) -> list[str]:
+        """The labels, and the probabilities and named files of the analysis's runs."""
+        shown = self.analyses[analysis]
+        labels = [path for dataset in shown for path in self.cohort_files(dataset)]
+        return labels + self.run_files(shown, "run.json", "probabilities.parquet", *names)
+
+    def trial_files(self, trials: Iterable[tuple[str, str, str]], *names: str) -> list[str]:
+        """The labels of the dataset tested on, and the named files of each seed's test there."""
+        files = []
+        for source, method, target in trials:
+            within = "" if source == target else f"on/{target}/"
+            own = (within + name for name in names)
+            files += self.cohort_files(target) + self.run_files(
+                {source: [method]}, "run.json", *own
+            )
+        return files
+
+    def box_files(self) -> list[str]:
+        names = "probabilities.parquet", "box_occlusion.parquet", "saliency.parquet"
+        return self.trial_files(self.box_tests(), *names)
+
+    def shift_files(self, *extra: str) -> list[str]:
+        names = "probabilities.parquet", "grid_occlusion.parquet", *REPORTS
+        at_home = [(source, method, source) for source, method, _ in self.shift_tests()]
+        return self.trial_files(at_home, *names) + self.trial_files(
+            self.shift_tests(), *names, *extra
+        )
+
+    def gaming_files(self) -> list[str]:
+        return self.scored_files("gaming", "grid_occlusion.parquet", *REPORTS, *GAMED)
+
+    def occlusion_files(self, analysis: str) -> list[str]:
+        fine = ["fine_occlusion.parquet"] if self.settings.evidence.fine_grids else []
+        return self.scored_files(analysis, "grid_occlusion.parquet", *fine)
+
+    def reference_files(self, analysis: str) -> list[str]:
+        folders = (f"{self.results}/references/{dataset}" for dataset in self.analyses[analysis])
+        return [f"{folder}/{name}" for folder in folders for name in REPORTS]
+
+    def first_seed_files(self, source: str, method: str, *names: str) -> list[str]:
+        first = self.settings.seeds[:1]
+        return self.run_files({source: [method]}, "run.json", *names, seeds=first)
+
+    def case_files(self) -> list[str]:
+        files = []
+        for source, method, target in self.cases():
+            files += self.first_seed_files(source, method, f"on/{target}/case.parquet")
+            files += self.cache_index(target, method)
+        return files
+
+    def case_images(self) -> list[dict[str, str]]:
+        return [
+            {"source": s, "method": m, "dataset": target, "index": self.cache_index(target, m)[0]}
+            for s, m, target in self.cases()
+        ]
+
+    def review_images(self) -> dict[str, str]:
+        return {name: self.cache_index(name)[0] for name in self.analyses["cases"]}
+
+    def review_files(self) -> list[str]:
+        files = self.reference_files("cases") + list(self.review_images().values())
+        for dataset, methods in self.analyses["cases"].items():
+            files += self.cohort_files(dataset)
+            for method in methods:
+                files += self.first_seed_files(dataset, method, "probabilities.parquet", *REPORTS)
+        return files
+
+    def filled_sheet(self) -> list[str]:
+        sheet = self.settings.review.sheet
+        if sheet and not sheet.is_file():
+            raise InputError(f"{sheet} does not exist. Mend `review.sheet`, or set it to null.")
+        return [str(sheet)] if sheet else []
+
+    def claim_files(self) -> list[str]:
+        files = self.scored_files(EVERY_RUN, "grid_occlusion.parquet", *REPORTS)
+        return files + self.box_files() + self.shift_files() + self.gaming_files()
+
+    def tables(self, *names: str) -> list[str]:
+        return [f"{self.results}/tables/{n}.{kind}" for n in names for kind in ("csv", "md", "tex")]
+
+    def figure(self, name: str) -> list[str]:
+        return [f"{self.results}/figures/{name}.{kind}" for kind in ("pdf", "png")]
+
+    def code(self, target: str) -> list[str]:
+        shared = "style" if target.startswith("figure") else "writer"
+        return [str(PAPER / f"{name}.py") for name in (target, shared)]
+
+    def scoring(self, analysis: str, *others: str) -> dict[str, Any]:
+        """The arguments of `Results.described_by`."""
+        return {
+            "folder": self.results,
+            "methods": self.analyses[analysis],
+            "analyses": {name: self.analyses[name] for name in others},
+            "boxes": self.boxes,
+            "shifts": self.shifts,
+            "synthetic": [name for name in self.datasets if self.phantoms(name)],
+            "defined": list(self.settings.methods),
+            "seeds": list(self.settings.seeds),
+            "scoring": self.settings.scoring.record(),
+        }
+
+    def targets(self) -> list[str]:
+        """Those of runs for which this config has something to show."""
+        shown = self.analyses
+        having = {
+            "table3 table4 figure2 report_scores": shown["findings"],
+            "occlusion claims": self.methods,
+            "table6": shown["rescoring"] or shown["retraining"],
+            "table7": self.box_tests(),
+            "table8": shown["ablations"],
+            "table9 figure4": self.shift_tests(),
+            "table10": shown["cases"],
+            "figure3": self.box_tests() or self.on_volumes("evidence"),
+            "figure5": shown["gaming"],
+            "figure6": self.cases(),
+        }
+        return [target for names, rows in having.items() if rows for target in names.split()]
+
+    def inputs(self, target: str, *files: Iterable[str]) -> list[str]:
+        """With the target's code, so that editing a figure redraws it."""
+        if not self.methods:
+            raise InputError("This target needs runs, but no dataset under `runs` has a root.")
+        if target not in self.targets():
+            raise InputError(
+                f"{target} has nothing to show: none of its methods under `analyses` is under "
+                "`runs`, or a dataset that it tests on has no root. See docs/paper.md."
+            )
+        return list(dict.fromkeys(chain(self.code(target), *files)))
+
+    def _trials(self, analysis: str, pairs: Iterable[Iterable[str]]) -> list[tuple[str, str, str]]:
+        shown = self.analyses[analysis]
+        return [(s, method, target) for s, target in pairs for method in shown.get(s, ())]
+
+    def _shown(self, analysis: str) -> dict[str, list[str]]:
+        lists = dict(self.settings.analyses)
+        named = list(lists[analysis])
+        if analysis == "findings":
+            elsewhere = {method for methods in lists.values() for method in methods}
+            named += [method for method in self.settings.methods if method not in elsewhere]
+        # A retraining variant says nothing without a run to compare it with.
+        fewest = 2 if analysis == "retraining" else 1
+        shown = {name: [m for m in named if m in trained] for name, trained in self.methods.items()}
+        return {name: methods for name, methods in shown.items() if len(methods) >= fewest}

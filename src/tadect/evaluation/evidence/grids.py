@@ -1,0 +1,44 @@
+"""Grid occlusion: every cell in turn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+
+from tadect.datasets.cohort import Cohort
+from tadect.datasets.hashing import in_hashed_order
+from tadect.evaluation.inference import Inference, crossed
+from tadect.evaluation.selectivity import grid_components
+from tadect.evaluation.stored import StoredRun
+from tadect.objective.occlusion import occlude
+from tadect.schema.mapping import targeted_slots
+from tadect.schema.regions import grid_cells
+
+
+def occlude_grid(
+    inference: Inference, examples: pd.DataFrame, images: torch.Tensor, clean: np.ndarray, grid: int
+) -> pd.DataFrame:
+    """For each example and concept, the two components of selectivity, averaged over the cells."""
+    by_cell = [
+        grid_components(
+            clean,
+            inference.probabilities(occlude(images, [cell] * len(images))),
+            targeted_slots(inference.concepts, cell),
+        )
+        for cell in grid_cells(grid)
+    ]
+    drop, change = np.mean(by_cell, axis=0).reshape(-1, 2).T
+    rows = crossed(examples, grid=[grid], concept=inference.concepts)
+    return rows.assign(targeted_drop=drop, untargeted_change=change)
+
+
+def occlude_finely(
+    run: StoredRun, inference: Inference, cohort: Cohort, grids: Sequence[int], studies: int
+) -> None:
+    """On a subsample that is the same for every run, since 16 x 16 takes 256 passes a study."""
+    sample, found = in_hashed_order(cohort.primary_studies(), "fine grids").head(studies), []
+    for part, images in inference.batches(sample):
+        clean = inference.probabilities(images)
+        found += [occlude_grid(inference, part, images, clean, grid) for grid in grids]
+    run.write(pd.concat(found), "fine_occlusion")

@@ -1,0 +1,90 @@
+"""The scores that a claim compares, looked up by its analysis, its place and a name."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from tadect.evaluation.box_measures import box_tests
+from tadect.evaluation.gaming_measures import gamed_scores
+from tadect.evaluation.measures import (
+    Measured,
+    calibration,
+    disagreement,
+    grid_selectivity,
+    quality,
+)
+from tadect.evaluation.rescoring import at_threshold
+from tadect.evaluation.results import Results, Scored
+from tadect.evaluation.shifts import shifts
+from tadect.evaluation.stored import StoredRun
+
+OWN_METHOD = "tadect"
+"""Whose thresholds and gaming the paper speaks of."""
+
+
+class Side(NamedTuple):
+    paths: Mapping[str, Measured]
+    runs: Sequence[StoredRun]
+
+
+class Sides:
+    """A place is a dataset, or `a to b` for a's runs on b."""
+
+    def __init__(self, results: Results, shrinkage: float) -> None:
+        self.results, self.shrinkage = results, shrinkage
+        self.find = cache(self._find)
+
+    def _find(self, analysis: str, where: str, name: str) -> Side | None:
+        """None where the config has no such run."""
+        return {
+            "anchors": self._on_anchor,
+            "thresholds": self._at_threshold,
+            "boxes": self._on_boxes,
+            "shifts": self._shifted,
+            "gaming": self._gamed,
+        }[analysis](where, name)
+
+    def _on_anchor(self, dataset: str, method: str) -> Side | None:
+        results = self.results
+        if not (native := _native(results, dataset, method)):
+            return None
+        head = quality(results, native) | calibration(results, native)
+        reports = quality(results, results.parser(native.reference, method))
+        paths = {
+            "native": head | grid_selectivity(results, native),
+            "parser": reports | disagreement(results, native.reference, native.runs),
+        }
+        return Side(paths, native.runs)
+
+    def _at_threshold(self, dataset: str, name: str) -> Side | None:
+        if not (native := _native(self.results, dataset, OWN_METHOD)):
+            return None
+        rescored = at_threshold(native, float(name.removeprefix("threshold ")))
+        return Side({"native": quality(self.results, rescored)}, native.runs)
+
+    def _on_boxes(self, where: str, method: str) -> Side | None:
+        for test in box_tests(self.results.of("evidence")):
+            if (f"{test.trained_on} to {test.dataset}", test.method) == (where, method):
+                return Side({"native": test.measured()}, test.runs)
+        return None
+
+    def _shifted(self, where: str, method: str) -> Side | None:
+        for shift in shifts(self.results.of("shifts")):
+            if (f"{shift.source} to {shift.target}", shift.method) == (where, method):
+                parsed = {"delta_f1": shift.deltas["delta_parser_f1"]}
+                return Side({"native": shift.deltas, "parser": parsed}, shift.away.runs)
+        return None
+
+    def _gamed(self, dataset: str, policy: str) -> Side | None:
+        if not (native := _native(self.results.of("gaming"), dataset, OWN_METHOD)):
+            return None
+        gamed = next(
+            g for g in gamed_scores(self.results, native, self.shrinkage) if g[0] == policy
+        )
+        changes = {f"delta_{name}": change for name, change in gamed.changes.items()}
+        return Side({gamed.scored.path: changes}, gamed.scored.runs)
+
+
+def _native(results: Results, dataset: str, method: str) -> Scored | None:
+    trained = method in results.methods.get(dataset, ())
+    return results.native(results.reference(dataset), method) if trained else None

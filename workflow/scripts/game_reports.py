@@ -1,0 +1,13 @@
+from pathlib import Path
+
+from tadect.cli.jobs import logged_to
+from tadect.config.labelers import LabelerSettings
+from tadect.evaluation.gaming import game_reports
+from tadect.evaluation.stored import StoredRun
+from tadect.labelers.choice import chosen_labelers
+
+with logged_to(snakemake.log[0]):
+    settings = LabelerSettings(**snakemake.config["labelers"])
+    labelers = chosen_labelers(snakemake.params.labelers, settings)
+    run = StoredRun(Path(snakemake.input.reports).parent)
+    game_reports(run, labelers, snakemake.params.kept_share)
