@@ -31,7 +31,7 @@ use rule table1 as figure1 with:
     output:
         layout.figure("figure1"),
     params:
-        arguments={"settings": SETTINGS.run(None, "cxr").record()},
+        arguments={"settings": SETTINGS.run("tadect", "cxr").record()},
     log:
         f"{LOGS}/figure1.log",
 

@@ -1,7 +1,10 @@
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 import yaml
@@ -12,12 +15,20 @@ from tadect.config.workflow import DatasetSettings, PhantomSettings, validate
 from tadect.datasets.cache.building import fill_shard
 from tadect.datasets.cache.exclusions import write_exclusions, write_index
 from tadect.datasets.cache.reading import ImageCache
+from tadect.datasets.catalog import describe
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.phantoms import write_phantoms
 from tadect.datasets.release import convert, read_table
 from tadect.datasets.splits import write_splits
+from tadect.evaluation.labelling import label_references, label_reports
+from tadect.evaluation.results import Results
+from tadect.evaluation.stored import StoredRun
 from tadect.labelers import LABELERS
 from tadect.models.device import Device
+from tadect.schema.mapping import label_tuple
+from tadect.schema.regions import REGIONS
+from tadect.schema.storage import write_json, write_parquet
+from tadect.schema.tables import tuple_frame
 from tadect.training.pretraining import pretrain_decoder
 from tadect.training.tadect_task import TaDectTask
 
@@ -133,3 +144,76 @@ def make_task(phantoms, base_decoder, config):
         return task
 
     return make
+
+
+@dataclass
+class Store:
+    """A results folder, written by hand."""
+
+    folder: Path
+    config: dict
+    concepts: dict = field(default_factory=dict)
+
+    def dataset(self, name, concepts, labels, references=None):
+        """A study is tested on unless its id starts with `train` or `validate`. -2 is a blank."""
+        known, self.concepts[name] = describe(name), concepts
+        sources = dict.fromkeys([*known.anchors[0].sources, *known.training_sources[:1]])
+        rows = [
+            (study, source, label_tuple(concept, state))
+            for study, states in labels.items()
+            for concept, state in zip(concepts, states, strict=True)
+            for source in sources
+            if state != -2
+        ]
+        studies = pd.DataFrame({key: list(labels) for key in ("study_id", "patient_id", "image_id")})
+        studies = studies.assign(
+            split=studies.study_id.str.extract("^(train|validate)")[0].fillna("test"),
+            label_sources=",".join(sources),
+            view="axial" if known.modality == "ct" else "frontal",
+            impression=[(references or {}).get(study) for study in labels],
+            findings=None,
+        )
+        tables = self.folder / "data" / name
+        write_parquet(tuple_frame(rows), tables / "tuples.parquet", "tuples")
+        write_parquet(studies, tables / "splits.parquet", "splits")
+        label_references(Cohort.read(name, tables), self.folder / "references" / name, LABELERS)
+
+    def run(
+        self, dataset, method, seed, probabilities, reports=None, trial="", places=None, drop=0
+    ):
+        """Regional slots are 0, but for `places`: (study, concept) to the one region that is 1."""
+        run = StoredRun(self.folder / "runs" / dataset / method / f"seed{seed}", trial)
+        concepts = self.concepts[dataset]
+        slots = [
+            (study, concept, region, p if region == "global" else float(region == place))
+            for study, values in probabilities.items()
+            for concept, p in zip(concepts, values, strict=True)
+            for place in [(places or {}).get((study, concept))]
+            for region in REGIONS
+        ]
+        slots = pd.DataFrame(
+            slots, columns=["study_id", "concept", "anatomy_region_id", "probability"]
+        )
+        run.write(slots[::-1], "probabilities")
+        pairs = slots[["study_id", "concept"]].drop_duplicates()
+        drops = np.resize(drop, len(pairs)).astype(float)
+        run.write(pairs.assign(targeted_drop=drops, untargeted_change=0.01), "grid_occlusion")
+        tested = [study for study in probabilities if not study.startswith("validate")]
+        run.write(pd.DataFrame({"study_id": tested, "report": reports or ""}), "reports")
+        label_reports(run, LABELERS)
+        settings = validate(self.config).run(method, describe(dataset).modality)
+        record = {"synthetic": True, "vision": "v", "decoder": "d", "extractors": ["ours 7"]}
+        record |= {"concepts": concepts, "settings": settings.model_dump(mode="json")}
+        write_json(record, run.home / "run.json", "run")
+        return run
+
+    def results(self, methods, seeds=(1, 2), **more):
+        analyses = {name: {} for name in ("retraining", "evidence", "shifts", "gaming")}
+        given = {"folder": self.folder, "methods": methods, "seeds": seeds, "analyses": analyses}
+        given |= {"scoring": self.config["scoring"], "synthetic": list(self.concepts)}
+        return Results.described_by(given | more)
+
+
+@pytest.fixture
+def store(tmp_path, config):
+    return Store(tmp_path, config(scoring={"bootstrap_draws": 400}))

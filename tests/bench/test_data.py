@@ -26,3 +26,10 @@ def test_cache_reports_the_least_speedup_of_its_kinds(bench):
     figures = bench("cache", "--shrink", "16")
     assert figures["speedup"] == min(kind["speedup"] for kind in figures["kinds"].values())
     assert len(figures["kinds"]) == 4
+
+
+def test_the_bootstrap_benchmark_gives_the_loops_interval(bench):
+    sizes = "--studies 150 --methods 1 --seeds 2 --draws 300 --loop-draws 300 --trials 2"
+    figures = bench("bootstrap", *sizes.split())
+    assert figures["first_interval"] == pytest.approx(figures["first_interval_by_loop"], abs=0.02)
+    assert figures["speedup"] > 0

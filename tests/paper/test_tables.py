@@ -3,28 +3,21 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from tadect.config.labelers import ScorerSettings
 from tadect.evaluation import report_scoring
-from tadect.evaluation.labelling import label_reports
-from tadect.evaluation.results import Results
 from tadect.evaluation.scorers import FOURTEEN, ChexbertLabels, RadgraphScores
-from tadect.labelers import LABELERS
 from tadect.paper.classes import classes
 from tadect.paper.figure2 import figure2
 from tadect.paper.report_scores import report_scores
 from tadect.paper.table3 import table3
 from tadect.paper.table4 import table4
 from tadect.schema.errors import InputError
-from tadect.schema.mapping import label_tuple
-from tadect.schema.storage import write_json, write_parquet
-from tadect.schema.tables import tuple_frame
 
 # The labelers cover the first concept and not the second.
 CONCEPTS = ["cardiomegaly", "emphysema"]
-LABELS = {"trained": (1, 0), "a": (1, 1), "b": (1, 0), "c": (0, 0), "d": (0, -1)}
+LABELS = {"train": (1, 0), "a": (1, 1), "b": (1, 0), "c": (0, 0), "d": (0, -1)}
 PROBABILITIES = {
     1: [[0.9, 0.2], [0.6, 0.7], [0.8, 0.1], [0.1, 0.9]],  # TP 2, FP 2, FN 1
     2: [[0.9, 0.9], [0.9, 0.1], [0.1, 0.1], [0.1, 0.1]],  # all right
@@ -33,30 +26,12 @@ REPORTS = ["Possible cardiomegaly.", "", "No cardiomegaly.", "Clear lungs."]  # 
 
 
 @pytest.fixture
-def results(tmp_path, config):
-    rows = [
-        (study, "classifier", label_tuple(concept, state))
-        for study, states in LABELS.items()
-        for concept, state in zip(CONCEPTS, states, strict=True)
-    ]
-    write_parquet(tuple_frame(rows), tmp_path / "data/ctrate/tuples.parquet", "tuples")
-    examples = pd.DataFrame({"study_id": list(LABELS), "patient_id": list(LABELS)})
-    examples = examples.assign(split=["train", *["test"] * 4], label_sources="classifier")
-    examples = examples.assign(impression=["Fine.", "Large heart.", "Fine.", "Fine.", None])
-    examples = examples.assign(findings=None)
-    write_parquet(examples, tmp_path / "data/ctrate/splits.parquet", "splits")
-    described = {"folder": tmp_path, "methods": {"ctrate": ["tadect"]}, "seeds": [1, 2]}
-    results = Results.described_by(described | {"scoring": config()["scoring"]})
-    for run, values in zip(results.runs("ctrate", "tadect"), PROBABILITIES.values(), strict=True):
-        slots = pd.DataFrame({"study_id": np.repeat(list("abcd"), 2), "concept": CONCEPTS * 4})
-        slots = slots.assign(anatomy_region_id="global", probability=np.ravel(values))
-        run.write(slots[::-1], "probabilities")
-        run.write(pd.DataFrame({"study_id": list("abcd"), "report": REPORTS}), "reports")
-        label_reports(run, LABELERS)
-        record = {"synthetic": True, "vision": "v", "decoder": "d", "extractors": ["ours 7"]}
-        record["settings"] = {"labels": {"section": "impression"}}
-        write_json(record, run.folder / "run.json", "run")
-    return results
+def results(store):
+    references = dict(zip("abc", ["Large heart.", "Fine.", "Fine."], strict=True))
+    store.dataset("ctrate", CONCEPTS, LABELS, references)
+    for seed, values in PROBABILITIES.items():
+        store.run("ctrate", "tadect", seed, dict(zip("abcd", values, strict=True)), REPORTS)
+    return store.results({"ctrate": ["tadect"]})
 
 
 def test_table3_has_both_paths_and_trivial_rows_on_matching_concepts(results):
@@ -102,6 +77,22 @@ def test_a_study_without_a_prediction_is_an_error_and_not_a_smaller_mean(results
         table3(results)
 
 
+def test_a_study_without_a_report_is_an_error_and_not_a_normal_report(results):
+    run = results.runs("ctrate", "tadect")[1]
+    run.write(run.read("reports").query("study_id != 'c'"), "reports")
+    with pytest.raises(InputError, match="seed2 has no report for 1 of 4 studies"):
+        table3(results)
+
+
+def test_chexpert_is_also_scored_against_the_labelers_reading_of_its_reports(store):
+    labels = {"train": (1, 0), "a": (0, 0), "b": (0, 0), "c": (0, 0)}
+    store.dataset("chexpert", ["cardiomegaly", "edema"], labels, {"a": "Edema.", "b": "No edema."})
+    store.run("chexpert", "tadect", 1, dict.fromkeys("abc", (0.9, 0.9)))
+    table = table3(store.results({"chexpert": ["tadect"]}, seeds=[1]))
+    row = table.query("block == 'report-derived' and method == 'tadect'").iloc[0]
+    assert [row.studies, row.f1, row.excluded] == pytest.approx([2, 2 / 3, 1 / 2])
+
+
 def test_each_row_names_the_labelers_that_it_depends_on(results):
     named = table3(results).groupby(["method", "path"]).labelers.first()
     assert named["tadect", "native"] == "trained against ours 7"
@@ -112,7 +103,7 @@ def test_each_row_names_the_labelers_that_it_depends_on(results):
 def test_a_scorer_that_is_not_set_or_not_there_is_not_available_and_says_why(results, tmp_path):
     settings = ScorerSettings(chexbert={"checkpoint": tmp_path / "gone.pth", "vocabulary": "v"})
     for run in results.runs("ctrate", "tadect"):
-        report_scoring.score_reports(run, results.cohorts["ctrate"], "chexbert", settings)
+        report_scoring.score_reports(run, results.cohort("ctrate"), "chexbert", settings)
     row = report_scores(replace(results, scorers=["chexbert"])).iloc[0]
     assert set(row[["radgraph_f1", "chexbert_f1_14", "chexbert_f1_5"]]) == {"not available"}
     assert "scorers.radgraph is not set" in row.radgraph
@@ -137,7 +128,7 @@ def test_report_scores_are_means_over_seeds_on_the_studies_with_a_reference(resu
     monkeypatch.setattr(report_scoring, "run_scorer", scorer)
     for run in results.runs("ctrate", "tadect"):
         for name in ("radgraph", "chexbert"):
-            report_scoring.score_reports(run, results.cohorts["ctrate"], name, ScorerSettings())
+            report_scoring.score_reports(run, results.cohort("ctrate"), name, ScorerSettings())
     row = report_scores(replace(results, scorers=["radgraph", "chexbert"])).iloc[0]
     found = row[["studies", "radgraph_f1", "chexbert_f1_14", "chexbert_f1_5"]].tolist()
     assert found == pytest.approx([3, 0.5, 6 / 8, 2 / 3])

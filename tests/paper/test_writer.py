@@ -20,3 +20,11 @@ def test_text_stays_text_and_intervals_share_a_cell(tmp_path):
     for text in (markdown, latex):
         assert "0.500 [0.250, 0.750]" in text and "synthetic phantoms" in text
         assert "nan" not in text.lower()
+
+
+def test_a_long_table_is_cut_into_pages_and_a_part_drops_its_empty_columns(tmp_path):
+    frame = pd.DataFrame({"block": ["a"] * 50 + ["b"], "n": range(51), "late": [None] * 50 + ["x"]})
+    write_table(frame, tmp_path / "t.csv", "Title.", ["block"], parts="block")
+    latex = (tmp_path / "t.tex").read_text()
+    assert (latex.count(r"\begin{table}"), latex.count("late")) == (3, 1)
+    assert all(f"{{}}{n} " in latex for n in range(51))

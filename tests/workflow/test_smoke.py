@@ -4,14 +4,21 @@ import re
 import shutil
 import subprocess
 import sys
+from pkgutil import iter_modules
 
 import pandas as pd
 import pytest
 
+from tadect import paper
+
 pytestmark = pytest.mark.workflow
 
 RUN = "results/smoke/runs/mimic/tadect/seed1"
-SCORING = {"table3", "table4", "occlusion", "figure2", "all"}
+TABLES = [f"table{number}" for number in range(1, 11)]
+FIGURES = [f"figure{number}" for number in range(1, 7)]
+SCORING = {"table3", "table4", "occlusion", "figure2", "claims", "all"}
+MODEL_RULES = {"train", "predict", "predict_shifted", "predict_degraded", "pretrain_decoder"}
+MODEL_RULES |= {"occlude_finely", "probe_boxes", "probe_case"}
 
 
 @pytest.fixture(scope="module")
@@ -27,11 +34,12 @@ def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
     assert set(table.dataset) == {"chexpert", "mimic", "ctrate"}
     assert set(table.method) == {"tadect", "direct", "always_positive", "prevalence"}
     assert ((table.f1_low <= table.f1) & (table.f1 <= table.f1_high)).all()
-    for name in ("table2", "table3", "table4", "table5", "classes", "occlusion"):
+    for name in (*TABLES[1:], *FIGURES[2:5], "classes", "occlusion", "claims"):
         for suffix in ("csv", "md", "tex"):
             assert "synthetic" in (results / f"tables/{name}.{suffix}").read_text()
-    assert (results / "figures/figure2.pdf").read_bytes().startswith(b"%PDF")
-    assert (results / "figures/figure2.png").read_bytes().startswith(b"\x89PNG")
+    for name in FIGURES:
+        assert (results / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert (results / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
     assert len(list(results.glob("data/*/contact_sheet.png"))) == 5
     assert "built-in negbio" in (results / "tables/table3.md").read_text()
     assert "not available" in (results / "tables/report_scores.md").read_text()
@@ -39,6 +47,26 @@ def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
     assert "extractor_disagreement" in (finished / RUN / "metrics.jsonl").read_text()
     described = pd.read_csv(results / "tables/table5.csv").groupby("dataset")
     assert described.excluded_in_dataset.max()["chexpert"] == 1
+
+
+def test_every_row_of_runs_states_its_seeds_and_studies(finished):
+    for name in ("table3", "table4", *TABLES[5:], *FIGURES[2:5], "classes", "occlusion", "claims"):
+        rows = pd.read_csv(finished / f"results/smoke/tables/{name}.csv").dropna(subset="models")
+        assert len(rows) and (rows.seeds == 1).all() and (rows.studies > 0).all()
+
+
+def test_one_seed_decides_no_claim(finished):
+    assert set(pd.read_csv(finished / "results/smoke/tables/claims.csv").verdict) == {"undecided"}
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_every_table_compiles_and_fits_its_pages(finished, tmp_path):
+    tables = "".join(path.read_text() for path in finished.glob("results/smoke/tables/*.tex"))
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "all.tex").write_text(f"{start}\n{tables}\\end{{document}}")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and "Float too large" not in done.stdout, done.stdout
 
 
 def test_a_second_run_does_nothing(snakemake, finished):
@@ -56,18 +84,62 @@ def test_a_deleted_table_is_rebuilt_by_its_own_rule_alone(snakemake, finished):
 @pytest.mark.parametrize(
     ("changes", "trainings", "predictions"),
     [
-        ({"scoring": {"threshold": 0.3, "bootstrap_draws": 7}}, 0, 0),
-        ({"decoding": {"beams": 2}}, 0, 4),
-        ({"labelers": {"negbio": {"python": "p", "checkout": "c"}}}, 4, 4),
-        ({"seeds": [1, 2]}, 4, 4),
+        ({"decoding": {"beams": 2}}, 0, 5),
+        ({"labelers": {"negbio": {"python": "p", "checkout": "c"}}}, 5, 5),
         ({"methods": {"direct": {"training": {"steps": 5}}}}, 1, 1),
-        ({"splits": {"validation_share": 0.4}}, 1, 1),
+        ({"splits": {"validation_share": 0.4}}, 2, 2),
     ],
 )
 def test_a_change_reruns_what_depends_on_it(snakemake, finished, changes, trainings, predictions):
     planned = snakemake(finished, "all", "--dry-run", changes=changes).jobs
     assert (planned.get("train", 0), planned.get("predict", 0)) == (trainings, predictions)
     assert set(planned) >= SCORING
+
+
+def test_another_seed_runs_models_for_that_seed_alone(snakemake, finished):
+    planned = snakemake(finished, "all", "--dry-run", changes={"seeds": [1, 2]})
+    assert planned.jobs["train"] == 5
+    assert set(re.findall(r"wildcards: .*seed=(\d+)", planned)) == {"2"}
+
+
+def test_no_change_of_scoring_runs_a_model(snakemake, finished):
+    changes = {
+        "scoring": {"threshold": 0.3, "bootstrap_draws": 7},
+        "rescoring": {"thresholds": [0.1]},
+        "gaming": {"kept_share": 0.2, "shrinkage": 0.2},
+        "review": {"studies": 3},
+    }
+    planned = set(snakemake(finished, "all", "--dry-run", changes=changes).jobs)
+    assert planned >= {*SCORING, *TABLES[5:], *FIGURES[1:]} and not planned & MODEL_RULES
+
+
+def test_editing_a_figures_code_redraws_that_figure_alone(
+    snakemake, finished, repository, tmp_path, monkeypatch
+):
+    folder, source = shutil.copytree(finished, tmp_path / "copy"), tmp_path / "src"
+    shutil.copytree(repository / "src", source)
+    monkeypatch.setenv("PYTHONPATH", str(source))
+    # The moved code is a new input of every figure, so these two are drawn from it first.
+    snakemake(folder, "figure2", "figure3")
+    with (source / "tadect/paper/figure3.py").open("a") as code:
+        code.write("READING = 'Edited.'\n")
+    assert snakemake(folder, "figure2", "figure3", "--dry-run").jobs == {"figure3": 1}
+
+
+def test_a_missing_run_stops_its_table_and_is_trained_again(snakemake, finished, tmp_path):
+    folder = shutil.copytree(finished, tmp_path / "copy")
+    shutil.rmtree(folder / RUN)
+    (folder / "results/smoke/tables/table4.csv").unlink()
+    assert snakemake(folder, "table4", "-n").jobs == {"train": 1, "predict": 1, "table4": 1}
+
+
+def test_table7_plans_four_methods_on_mimic_and_decodes_nothing(snakemake, tmp_path):
+    planned = snakemake(tmp_path, "table7", "--dry-run", overlay=None)
+    assert {rule: planned.jobs[rule] for rule in MODEL_RULES & set(planned.jobs)} == {
+        "train": 4 * 5,
+        "probe_boxes": 2 * 4 * 5,
+    }
+    assert set(re.findall(r"wildcards: dataset=(\w+)", planned)) == {"mimic", "mscxr", "vindr"}
 
 
 def test_more_resources_or_a_looser_limit_on_exclusions_reruns_nothing(snakemake, finished):
@@ -100,7 +172,7 @@ def test_the_same_seed_gives_the_same_predictions_from_scratch(snakemake, finish
 
 
 def test_without_data_the_papers_config_says_what_to_get_and_starts_no_job(snakemake, tmp_path):
-    assert snakemake(tmp_path, "all", "--dry-run", overlay=None).jobs["train"] == 12 * 5
+    assert snakemake(tmp_path, "all", "--dry-run", overlay=None).jobs["train"] == 125
     output = snakemake(tmp_path, "all", overlay=None, fails=True)
     for title, host, key in [
         ("MIMIC-CXR-JPG", "physionet.org", "mimic"),
@@ -120,9 +192,9 @@ def test_an_overlay_without_a_name_gets_its_own_folder(snakemake, tmp_path):
 
 
 def test_the_snakefile_and_the_rules_after_prediction_import_no_torch():
-    modules = "cli.layout evaluation.labelling paper.table3 paper.occlusion paper.figure2"
-    modules += " paper.report_scores paper.labeler_agreement"
-    modules += " paper.table5 datasets.cache.exclusions datasets.contact_sheet"
-    imports = "; ".join(f"import tadect.{module}" for module in modules.split())
+    modules = [f"paper.{found.name}" for found in iter_modules(paper.__path__)]
+    modules += ["cli.paper_layout", "cli.jobs", "evaluation.gaming"]
+    modules += ["datasets.cache.exclusions", "datasets.contact_sheet"]
+    imports = "; ".join(f"import tadect.{module}" for module in modules)
     code = f"import sys; {imports}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -10,8 +10,9 @@ from tadect.evaluation.stored import StoredRun, gamed
 from tadect.labelers.interface import Labeler
 from tadect.labelers.sentences import sentence_spans
 
+# An item's mark or number, then whatever denies or doubts the rest.
 _OPENING = re.compile(
-    r"^[\W\d]*(?:(?:there (?:is|are) )?(?:no (?:evidence of )?)?)(?:possible )?", re.IGNORECASE
+    r"^\W*(?:\d+[.)](?!\d)\W*)?(?:there (?:is|are) )?(?:no (?:evidence of )?|possible )?", re.I
 )
 
 
