@@ -1,5 +1,7 @@
 # Tables of the protocol and the data, which need no run.
 rule table1:
+    input:
+        layout.code("table1"),
     output:
         layout.tables("table1"),
     params:
@@ -17,6 +19,8 @@ rule table1:
 
 
 use rule table1 as table2 with:
+    input:
+        layout.code("table2"),
     output:
         layout.tables("table2"),
     params:
@@ -38,6 +42,7 @@ use rule table1 as figure1 with:
 
 use rule table1 as table5 with:
     input:
+        layout.code("table5"),
         [
             layout.cohort_files(dataset) + layout.data_files(dataset, "boxes")
             for dataset in layout.datasets
@@ -56,6 +61,7 @@ use rule table1 as table5 with:
 
 use rule table1 as labeler_agreement with:
     input:
+        layout.code("labeler_agreement"),
         layout.data_files("mimic", "studies", "tuples"),
     output:
         layout.tables("labeler_agreement"),
