@@ -5,7 +5,7 @@ BIN := .venv/bin
 OPTIONS := --cores $(CORES) --rerun-incomplete --quiet rules
 INSTALLED := .venv/installed
 
-.PHONY: install demo demo-all test lint lock
+.PHONY: install demo demo-all test test-slurm lint lock
 
 install: $(INSTALLED)
 
@@ -36,7 +36,12 @@ lint: $(INSTALLED)
 # tests/workflow runs the smoke config for real, in a folder of its own.
 test: lint
 	$(BIN)/snakemake all --dry-run --cores 1 --quiet rules
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(CORES) --dist loadfile
+
+# The workflow on a real SLURM of its own. It needs slurmctld, slurmd, slurm-client and munge.
+test-slurm: $(INSTALLED)
+	slurm/test-cluster $(BIN)/pytest -m slurm -k 'not nodes'
+	TEST_NODES=2 slurm/test-cluster $(BIN)/pytest -m slurm -k nodes
 
 # Pins what .venv holds. The CUDA packages are left to torch, which pins them for each platform.
 lock:

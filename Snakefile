@@ -16,6 +16,7 @@ include: "rules/train.smk"
 include: "rules/evaluate.smk"
 include: "rules/evidence.smk"
 include: "rules/paper.smk"
+include: "rules/placement.smk"
 
 
 rule all:

@@ -5,6 +5,20 @@
 name: paper
 seeds: [1, 2, 3, 4, 5]
 
+# For `snakemake --profile slurm`; see docs/cluster.md. Null leaves the choice to SLURM.
+cluster:
+  account: null
+  partition: null
+  gpu_partition: null # if not the same
+  gpu_type: null # as in --gpus=h100:1
+  longest_minutes: 1440 # the partitions' time limit; a longer training goes on in further jobs
+  gpus: 1 # for one training, on each node
+  nodes: 1
+  shard_decoder: false # FSDP2, for cards that are too small for the decoder
+  checkpoint_minutes: 15
+  warning_seconds: 600 # before the limit; it must cover a step, a validation and a checkpoint
+  stage_to: null # a node's own disk for the image cache, such as $TMPDIR
+
 # A dataset without a root is left out, with its runs.
 datasets:
   chexpert:
@@ -80,6 +94,11 @@ model:
   visual_tokens: 256
   summary_tokens: 64
   logit_scale: 4 # ours
+
+# The commits to fetch. A model that is not listed is fetched as it is that day.
+revisions:
+  microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224: 9f341de24bfb00180f1b847274256e9b65a3a32e
+  mistralai/Mistral-7B-v0.1: 27d67f1b5f57dc0953326b2601d68371d40ea8da
 
 objective:
   minimax_weight: 0.5 # beta
@@ -157,7 +176,7 @@ review:
 labelers: { chexpert: null, negbio: null }
 scorers: { radgraph: null, chexbert: null }
 
-# Requests, not measurements. Changing them reruns nothing.
+# Requests, not measurements; a training's are for each GPU. Changing them reruns nothing.
 resources:
   light: { threads: 1, mem_mb: 8000, minutes: 120 }
   train: { threads: 8, mem_mb: 64000, minutes: 10080 }

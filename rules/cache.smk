@@ -11,8 +11,7 @@ rule shard_list:
         f"{LOGS}/shard_list/{{dataset}}/{{shard}}.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -34,8 +33,7 @@ rule cache_shard:
         f"{LOGS}/cache_shard/{{dataset}}/{{cache}}/{{shard}}.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -66,8 +64,7 @@ rule exclusions:
         sheet=f"{DATA}/exclusions.csv",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -85,8 +82,7 @@ rule cache_index:
         f"{LOGS}/cache_index/{{dataset}}/{{cache}}.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -106,8 +102,7 @@ rule contact_sheet:
         f"{LOGS}/contact_sheet/{{dataset}}.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:

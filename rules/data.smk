@@ -8,8 +8,7 @@ rule phantoms:
         f"{LOGS}/phantoms/{{dataset}}.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -30,8 +29,7 @@ rule convert:
         f"{LOGS}/convert/{{dataset}}.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -53,8 +51,7 @@ rule splits:
         f"{LOGS}/splits/{{dataset}}.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:

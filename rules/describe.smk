@@ -10,8 +10,7 @@ rule table1:
         f"{LOGS}/table1.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:

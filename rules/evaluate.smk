@@ -6,7 +6,7 @@ rule predict:
         exclusions=f"{DATA}/exclusions.parquet",
         images=lambda w: layout.cache_index(w.dataset, w.method),
         checkpoint=f"{RUN}/model.safetensors",
-        decoder=lambda w: layout.pretrained_here(w.dataset, w.method),
+        decoder=lambda w: layout.decoder_files(w.dataset, w.method),
     output:
         f"{RUN}/probabilities.parquet",
         f"{RUN}/reports.parquet",
@@ -16,10 +16,10 @@ rule predict:
         decoding=SETTINGS.decoding.record(),
     log:
         f"{RUN}/logs/predict.log",
+    priority: priority
     threads: PREDICT.threads
     resources:
-        mem_mb=PREDICT.mem_mb,
-        runtime=PREDICT.minutes,
+        **PREDICT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -33,7 +33,7 @@ use rule predict as predict_shifted with:
         exclusions=f"{TARGET}/exclusions.parquet",
         images=lambda w: layout.cache_index(w.target, w.method),
         checkpoint=f"{RUN}/model.safetensors",
-        decoder=lambda w: layout.pretrained_here(w.dataset, w.method),
+        decoder=lambda w: layout.decoder_files(w.dataset, w.method),
     output:
         f"{AWAY}/probabilities.parquet",
         f"{AWAY}/reports.parquet",
@@ -62,8 +62,7 @@ rule label:
         f"{RUN}/logs/label.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -93,8 +92,7 @@ rule label_references:
         f"{LOGS}/label_references/{{dataset}}.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -115,8 +113,7 @@ rule game_reports:
         f"{RUN}/logs/game_reports.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -137,10 +134,9 @@ rule score_reports:
         settings=lambda w: {w.scorer: SETTINGS.scorers.record().get(w.scorer)},
     log:
         f"{RUN}/logs/{{scorer}}.log",
-    threads: PREDICT.threads
+    threads: SCORE.threads
     resources:
-        mem_mb=PREDICT.mem_mb,
-        runtime=PREDICT.minutes,
+        **SCORE.resources,
     conda:
         "../envs/tadect.yaml"
     script:

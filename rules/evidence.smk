@@ -14,8 +14,7 @@ rule occlude_finely:
         f"{RUN}/logs/occlude_finely.log",
     threads: PREDICT.threads
     resources:
-        mem_mb=PREDICT.mem_mb,
-        runtime=PREDICT.minutes,
+        **PREDICT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -41,8 +40,7 @@ rule probe_boxes:
         f"{AWAY}/logs/probe_boxes.log",
     threads: PREDICT.threads
     resources:
-        mem_mb=PREDICT.mem_mb,
-        runtime=PREDICT.minutes,
+        **PREDICT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -65,8 +63,7 @@ rule predict_degraded:
         f"{AWAY}/logs/predict_degraded.log",
     threads: PREDICT.threads
     resources:
-        mem_mb=PREDICT.mem_mb,
-        runtime=PREDICT.minutes,
+        **PREDICT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
@@ -88,8 +85,7 @@ rule probe_case:
         f"{AWAY}/logs/probe_case.log",
     threads: PREDICT.threads
     resources:
-        mem_mb=PREDICT.mem_mb,
-        runtime=PREDICT.minutes,
+        **PREDICT.resources,
     conda:
         "../envs/tadect.yaml"
     script:

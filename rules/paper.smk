@@ -16,8 +16,7 @@ rule table3:
         f"{LOGS}/table3.log",
     threads: LIGHT.threads
     resources:
-        mem_mb=LIGHT.mem_mb,
-        runtime=LIGHT.minutes,
+        **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:

@@ -1,6 +1,7 @@
 from snakemake.exceptions import WorkflowError
 
 from tadect.cli.paper_layout import EVERY_RUN, GAMED, REPORTS, PaperLayout
+from tadect.cli.requests import priority, request, training_request
 from tadect.config.files import results_name
 from tadect.datasets.catalog import DATASETS
 from tadect.schema.errors import InputError
@@ -14,7 +15,11 @@ except InputError as error:
     raise WorkflowError(str(error)) from None
 
 SETTINGS = layout.settings
-LIGHT, TRAIN, PREDICT = (getattr(SETTINGS.resources, kind) for kind in ("light", "train", "predict"))
+LIGHT = request(SETTINGS.resources.light, SETTINGS.cluster)
+PRETRAIN = request(SETTINGS.resources.train, SETTINGS.cluster)
+TRAIN = training_request(SETTINGS.resources.train, SETTINGS.cluster)
+PREDICT = request(SETTINGS.resources.predict, SETTINGS.cluster, gpus=1)
+SCORE = request(SETTINGS.resources.predict, SETTINGS.cluster)
 RESULTS = layout.results
 DATA = f"{RESULTS}/data/{{dataset}}"
 RUN = f"{RESULTS}/runs/{{dataset}}/{{method}}/seed{{seed}}"

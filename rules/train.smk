@@ -1,3 +1,20 @@
+rule fetch_model:
+    """Download a model where there is internet. Jobs then load it from disk."""
+    output:
+        f"{RESULTS}/models/{{repository}}@{{revision}}.json",
+    log:
+        f"{LOGS}/fetch_model/{{repository}}@{{revision}}.log",
+    # First, so that a gated model stops the run while its user is still there.
+    priority: 10000
+    threads: LIGHT.threads
+    resources:
+        **LIGHT.resources,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/fetch_model.py"
+
+
 rule pretrain_decoder:
     """Make a small base decoder, where the config names none to download."""
     input:
@@ -11,16 +28,16 @@ rule pretrain_decoder:
     log:
         job=f"{LOGS}/pretrain_decoder/{{dataset}}.log",
         metrics=f"{LOGS}/pretrain_decoder/{{dataset}}.jsonl",
-    threads: TRAIN.threads
+    threads: PRETRAIN.threads
     resources:
-        mem_mb=TRAIN.mem_mb,
-        runtime=TRAIN.minutes,
+        **PRETRAIN.resources,
     conda:
         "../envs/tadect.yaml"
     script:
         "../workflow/scripts/pretrain_decoder.py"
 
 
+# Its checkpoints and metrics.jsonl are not declared, or Snakemake would delete them before a retry.
 rule train:
     """Train one method on one dataset with one seed."""
     input:
@@ -28,7 +45,8 @@ rule train:
         tuples=f"{DATA}/tuples.parquet",
         exclusions=f"{DATA}/exclusions.parquet",
         images=lambda w: layout.cache_index(w.dataset, w.method),
-        decoder=lambda w: layout.pretrained_here(w.dataset, w.method),
+        decoder=lambda w: layout.decoder_files(w.dataset, w.method),
+        vision=lambda w: layout.vision_files(w.dataset, w.method),
     output:
         checkpoint=f"{RUN}/model.safetensors",
         record=f"{RUN}/run.json",
@@ -38,12 +56,11 @@ rule train:
         originals=lambda w: layout.extractors(w.dataset, w.method),
         synthetic=lambda w: bool(layout.phantoms(w.dataset)),
     log:
-        job=f"{RUN}/logs/train.log",
-        metrics=f"{RUN}/metrics.jsonl",
+        f"{RUN}/logs/train.log",
+    priority: priority
     threads: TRAIN.threads
     resources:
-        mem_mb=TRAIN.mem_mb,
-        runtime=TRAIN.minutes,
+        **TRAIN.resources,
     conda:
         "../envs/tadect.yaml"
     script:

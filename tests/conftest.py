@@ -165,7 +165,9 @@ class Store:
             for source in sources
             if state != -2
         ]
-        studies = pd.DataFrame({key: list(labels) for key in ("study_id", "patient_id", "image_id")})
+        studies = pd.DataFrame(
+            {key: list(labels) for key in ("study_id", "patient_id", "image_id")}
+        )
         studies = studies.assign(
             split=studies.study_id.str.extract("^(train|validate)")[0].fillna("test"),
             label_sources=",".join(sources),

@@ -6,7 +6,7 @@ import pytest
 from tadect.datasets.cohort import target_texts
 from tadect.datasets.deoverlap import deoverlap
 from tadect.datasets.release import read_table
-from tadect.datasets.splits import write_splits
+from tadect.datasets.splits import choose_examples, write_splits
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_json, write_parquet
 
@@ -84,3 +84,11 @@ def test_the_target_is_the_impression_else_the_findings_else_nothing():
         {"findings": ["f", "f", None], "impression": ["i", None, None]}, dtype="str"
     )
     assert target_texts(rows, "impression") == ["i", "f", None]
+
+
+def test_a_pilot_keeps_a_few_studies_of_each_split_and_counts_the_rest(phantoms):
+    tables = [read_table(phantoms / "data/mimic", kind) for kind in ("studies", "images")]
+    whole, _ = choose_examples("mimic", *tables)
+    sample, counts = choose_examples("mimic", *tables, most_studies=5)
+    assert list(sample.groupby("split").study_id.nunique()) == [5, 5, 5]
+    assert counts["studies_beyond_the_sample"] == whole.study_id.nunique() - 15

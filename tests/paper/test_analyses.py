@@ -19,6 +19,7 @@ from tadect.paper.style import method_colours
 from tadect.paper.table6 import table6
 from tadect.paper.table8 import table8
 from tadect.paper.table9 import table9
+from tadect.paper.writer import write_table
 from tadect.schema.errors import InputError
 from tadect.schema.tables import tuple_frame
 from tadect.schema.tuples import AtomicTuple
@@ -250,3 +251,13 @@ def test_the_papers_own_figures_bear_out_each_claim_as_we_state_it():
     assert len(claimed) > 50
     for claim in claimed:
         assert (quoted_difference(claim) > 0) == (claim.direction == "higher"), claim
+
+
+def test_a_shortened_configs_caveat_is_in_every_form_of_a_table(store, run, config):
+    caveat = config("week")["caveat"]
+    results = store.results({"chexpert": ["tadect"]}, [1], caveat=caveat)
+    for table in (table6(results, [], []), table8(results, []), claims(results, 0.7)):
+        write_table(table, store.folder / "t.csv", "Title.")
+        assert all(
+            caveat in (store.folder / f"t.{kind}").read_text() for kind in ("csv", "md", "tex")
+        )

@@ -4,11 +4,13 @@ import math
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from tadect.config.run import AugmentationSettings, LoopSettings
+from tadect.models.checkpoint import read_checkpoint, save_checkpoint
 from tadect.models.device import Device
 from tadect.training.augmentation import augment
-from tadect.training.loop import fit, learning_rate
+from tadect.training.loop import Checkpointing, Paused, fit, learning_rate
 from tadect.training.order import examples_of_step
 
 SETTINGS = LoopSettings(
@@ -26,21 +28,25 @@ SETTINGS = LoopSettings(
 class Slope:
     """A constant gradient, so that AdamW moves the weight by the learning rate at each step."""
 
-    def __init__(self, scores, slope=1.0):
-        self.model, self.scores, self.slope = torch.nn.Linear(1, 1, bias=False), iter(scores), slope
+    def __init__(self, scores, slopes=(1.0,) * SETTINGS.steps):
+        self.model, self.scores, self.slopes = (
+            torch.nn.Linear(1, 1, bias=False),
+            iter(scores),
+            slopes,
+        )
         torch.nn.init.zeros_(self.model.weight)
 
-    def steps(self):
-        return iter([[0.25, 0.75]] * SETTINGS.steps)
+    def steps(self, done):
+        return ([0.25 * slope, 0.75 * slope] for slope in self.slopes[done:])
 
     def losses(self, part):
-        return {"loss": -part * self.slope * self.model.weight.sum()}
+        return {"loss": -part * self.model.weight.sum()}
 
     def validate(self):
         return {"score": next(self.scores)}
 
     def save(self, path):
-        path.write_text(str(self.model.weight.item()))
+        save_checkpoint(self.model.state_dict(), {}, path)
 
 
 def test_the_rate_warms_up_and_then_follows_a_cosine():
@@ -48,20 +54,52 @@ def test_the_rate_warms_up_and_then_follows_a_cosine():
     assert rates == pytest.approx([0.05, 0.1, 0.1, 0.08536, 0.05, 0.01464], abs=1e-5)
 
 
-def test_the_latest_best_checkpoint_is_kept_and_every_step_logged(tmp_path):
-    task = Slope([0.1, 0.7, 0.7, math.nan, 0.6, 0.2])
-    best = fit(task, SETTINGS, tmp_path / "best", tmp_path / "metrics.jsonl")
-    assert best["step"] == 3
-    assert float((tmp_path / "best").read_text()) == pytest.approx(0.05 + 0.1 + 0.1)
-    lines = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
+@pytest.fixture
+def fitted(tmp_path):
+    def run(task, **checkpointing):
+        metrics = tmp_path / "metrics.jsonl"
+        best, end = fit(task, SETTINGS, Checkpointing(tmp_path / "saved", **checkpointing), metrics)
+        lines = [json.loads(line) for line in metrics.read_text().splitlines()]
+        return read_checkpoint(best)[0]["weight"].item(), end, lines
+
+    return run
+
+
+def test_the_latest_best_checkpoint_is_kept_and_every_step_logged(fitted):
+    weight, end, lines = fitted(Slope([0.1, 0.7, 0.7, math.nan, 0.6, 0.2]))
+    assert (end.best["step"], weight) == (3, pytest.approx(0.05 + 0.1 + 0.1))
     assert [line["gradient_norm"] for line in lines] == [1.0] * 6
 
 
-def test_a_diverged_step_stops_the_run_before_it_spoils_the_weights(tmp_path):
-    task = Slope([], slope=math.nan)
-    with pytest.raises(FloatingPointError, match="Step 1 diverged"):
-        fit(task, SETTINGS, tmp_path / "best", tmp_path / "metrics.jsonl")
-    assert task.model.weight.item() == 0
+def test_a_step_that_is_not_finite_is_skipped_and_counted(fitted):
+    weight, end, lines = fitted(Slope(range(6), [1, math.nan, 1, 1, math.inf, 1]))
+    assert weight == pytest.approx(0.05 + 0.1 + 0.08536 + 0.01464, abs=1e-5)
+    assert [line["skipped"] for line in lines] == [0, 1, 1, 1, 2, 2]
+    assert (end.skipped, lines[1]["loss"]) == (2, None)
+
+
+def test_five_in_a_row_stop_the_run_and_none_is_ever_saved(fitted, tmp_path):
+    with pytest.raises(FloatingPointError, match="5 steps up to 6"):
+        fitted(Slope(range(6), [1, *[math.nan] * 5]), seconds=0)
+    saved = [load_file(path) for path in tmp_path.glob("saved/*.safetensors")]
+    assert saved and all(tensor.isfinite().all() for file in saved for tensor in file.values())
+
+
+@pytest.mark.parametrize("damage", ["cut", "flipped bit", "best is gone"])
+def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(fitted, tmp_path, damage, caplog):
+    warnings = iter([False, False, False, True])
+    with pytest.raises(Paused, match="step 4 of 6"):
+        fitted(Slope([0.1, 0.2, 0.3, 0.9]), seconds=0, must_pause=warnings.__next__)
+    _, newest = sorted(tmp_path.glob("saved/step-*"))
+    content = newest.read_bytes()
+    if damage == "best is gone":
+        max(tmp_path.glob("saved/best-*")).unlink()
+    else:
+        newest.write_bytes(content[:-1] + (b"" if damage == "cut" else bytes([content[-1] ^ 1])))
+    # Step 4 scores lower this time, as it might on a GPU, so step 3's weights must be the best.
+    weight, end, lines = fitted(Slope([0, 0, 0]))
+    assert "is damaged" in caplog.text and [line["step"] for line in lines] == [1, 2, 3, 4, 5, 6]
+    assert (end.best["step"], weight) == (3, pytest.approx(0.05 + 0.1 + 0.1))
 
 
 def test_each_epoch_sees_each_example_once_in_a_new_order():

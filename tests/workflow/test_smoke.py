@@ -144,6 +144,7 @@ def test_table7_plans_four_methods_on_mimic_and_decodes_nothing(snakemake, tmp_p
 
 def test_more_resources_or_a_looser_limit_on_exclusions_reruns_nothing(snakemake, finished):
     changes = {"resources": {"train": {"threads": 2, "mem_mb": 9000}}}
+    changes["cluster"] = {"gpus": 2, "partition": "other", "checkpoint_minutes": 1}
     changes["cache"] = {"max_excluded_share": 0.2}
     assert "Nothing to be done" in snakemake(finished, "all", "--dry-run", changes=changes)
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from tadect.cli.jobs import logged_to, run_of
+from tadect.cli.jobs import decoder_of, logged_to, run_of
 from tadect.config.workflow import DecodingSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
@@ -13,7 +13,7 @@ with logged_to(snakemake.log[0]):
         run_of(snakemake),
         Cohort.read(folder.name, folder),
         ImageCache(Path(snakemake.input.images[0])),
-        snakemake.params.decoder,
+        decoder_of(snakemake),
         DecodingSettings(**snakemake.params.decoding),
         Device.claim(snakemake.threads),
         snakemake.params.get("batch"),

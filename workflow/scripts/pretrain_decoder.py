@@ -1,11 +1,14 @@
 from pathlib import Path
 
+import torch
+
 from tadect.cli.jobs import logged_to
 from tadect.config.run import DecoderShape, LoopSettings
 from tadect.datasets.cohort import Cohort
 from tadect.training.pretraining import pretrain_decoder
 
 with logged_to(snakemake.log.job):
+    torch.set_num_threads(snakemake.threads)
     settings = snakemake.params.settings
     pretrain_decoder(
         Cohort.read(snakemake.wildcards.dataset, Path(snakemake.input.splits).parent),

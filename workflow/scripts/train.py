@@ -1,23 +1,26 @@
 from pathlib import Path
 
-from tadect.cli.jobs import logged_to
-from tadect.config.labelers import LabelerSettings
-from tadect.config.run import RunSettings
-from tadect.datasets.cache.reading import ImageCache
-from tadect.datasets.cohort import Cohort
-from tadect.evaluation.stored import StoredRun
-from tadect.models.device import Device
-from tadect.training.run import train
+from tadect.cli.jobs import decoder_of, logged_to
+from tadect.models.hub import fetched
+from tadect.training.job import TrainingJob
+from tadect.training.launch import launch
 
-with logged_to(snakemake.log.job):
-    train(
-        StoredRun(Path(snakemake.output.checkpoint).parent),
-        RunSettings(**snakemake.params.settings),
-        Cohort.read(snakemake.wildcards.dataset, Path(snakemake.input.splits).parent),
-        ImageCache(Path(snakemake.input.images[0])),
-        snakemake.params.decoder,
-        int(snakemake.wildcards.seed),
-        snakemake.params.synthetic,
-        Device.claim(snakemake.threads),
-        LabelerSettings(**snakemake.config["labelers"]),
+with logged_to(snakemake.log[0]):
+    job = TrainingJob(
+        folder=Path(snakemake.output.checkpoint).parent,
+        settings=snakemake.params.settings,
+        dataset=snakemake.wildcards.dataset,
+        tables=Path(snakemake.input.splits).parent,
+        images=snakemake.input.images[0],
+        decoder=decoder_of(snakemake),
+        vision=next((fetched(Path(receipt)) for receipt in snakemake.input.vision), None),
+        seed=snakemake.wildcards.seed,
+        synthetic=snakemake.params.synthetic,
+        # Not params, since they change how a run is trained and not what it is.
+        labelers=snakemake.config["labelers"],
+        cluster=snakemake.config["cluster"],
+        threads=snakemake.threads,
+        log=snakemake.log[0],
+        config=snakemake.config,
     )
+    launch(job)

@@ -5,11 +5,18 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from tadect.cli import bench, check, convert, label
+from tadect.cli import bench, check, convert, label, plan, status
 from tadect.schema.errors import InputError
 
 # Each imports what it needs inside `run`, so that `--help` is quick.
-COMMANDS = {"check": check, "convert": convert, "label": label, "bench": bench}
+COMMANDS = {
+    "check": check,
+    "plan": plan,
+    "status": status,
+    "convert": convert,
+    "label": label,
+    "bench": bench,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -66,7 +66,7 @@ def checks_of(layout: "Layout") -> dict[str, "Check"]:
             max_excluded_share=layout.settings.cache.max_excluded_share,
         )
     if every := [run for listed in runs.values() for run in listed]:
-        checks["model weights"] = partial(models.check_weights, every)
+        checks["model weights"] = partial(models.check_weights, every, layout.settings.revisions)
         checks["vision towers"] = partial(models.check_towers, every)
     labelers, scorers = layout.settings.labelers, layout.settings.scorers
     for name in labelers.record():

@@ -91,6 +91,7 @@ class DataLayout:
             "deoverlap_by": self.held_out(dataset) and splits.deoverlap,
             "validation_share": lacks == "validation" and splits.validation_share,
             "holdout_studies": lacks == "test and validation" and splits.holdout_studies,
+            "most_studies": splits.most_studies,
         }
         return {key: value for key, value in acting.items() if value}
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tadect.evaluation.stored import StoredRun, on
+from tadect.models.hub import fetched
 from tadect.schema.errors import InputError
 
 # A script imports this first. Collecting garbage takes a third of the time of the imports that
@@ -17,7 +18,7 @@ gc.disable()
 
 
 @contextmanager
-def logged_to(path: str) -> Iterator[None]:
+def logged_to(path: str, errors_only: bool = False) -> Iterator[None]:
     """Everything goes to the rule's log. Warnings and errors also reach the terminal."""
     gc.freeze()
     gc.enable()
@@ -25,18 +26,18 @@ def logged_to(path: str) -> Iterator[None]:
     terminal.setLevel(logging.WARNING)
     logging.basicConfig(
         format="%(asctime)s %(levelname)s %(message)s",
-        handlers=[logging.FileHandler(path, "w", encoding="utf-8"), terminal],
+        handlers=[logging.FileHandler(path, encoding="utf-8"), terminal],
         force=True,
     )
     log = logging.getLogger("tadect")
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.ERROR if errors_only else logging.INFO)
     try:
         yield
     except InputError as error:
         log.error("%s", error)
         sys.exit(1)
-    except Exception:
-        log.exception("The job failed.")
+    except Exception as error:
+        log.exception("The job failed: %r", error)
         sys.exit(1)
 
 
@@ -44,3 +45,9 @@ def run_of(job: Any) -> StoredRun:
     """The run whose checkpoint a job reads, in the folder of the job's target if it has one."""
     target = job.wildcards.get("target")
     return StoredRun(Path(job.input.checkpoint).parent, on(target) if target else "")
+
+
+def decoder_of(job: Any) -> str:
+    """A folder in every case, so that no job needs the internet."""
+    receipts = [path for path in job.input.decoder if path.endswith(".json")]
+    return str(fetched(Path(receipts[0]))) if receipts else job.params.decoder

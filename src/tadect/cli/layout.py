@@ -9,6 +9,8 @@ from tadect.cli.data_layout import DataLayout
 from tadect.config.workflow import validate
 from tadect.schema.errors import InputError, all_of
 
+UNPINNED = "main"
+
 
 class Layout(DataLayout):
     def __init__(self, config: Mapping[str, Any]) -> None:
@@ -16,15 +18,26 @@ class Layout(DataLayout):
         for dataset, methods in self.methods.items():
             for method in methods:
                 self._check_decoder(dataset, method)
-
-    def pretrained_here(self, dataset: str, method: str) -> list[str]:
-        """The decoder that a rule must pretrain first, if the config names none to download."""
-        named = self.run(dataset, method).model.decoder.weights
-        return [] if named else [f"{self.results}/decoders/{dataset}"]
+                self._check_batch(dataset, method)
 
     def decoder(self, dataset: str, method: str) -> str:
         named = self.run(dataset, method).model.decoder.weights
-        return str(Path(named).expanduser()) if named else self.pretrained_here(dataset, method)[0]
+        return str(Path(named).expanduser()) if named else f"{self.results}/decoders/{dataset}"
+
+    def decoder_files(self, dataset: str, method: str) -> list[str]:
+        """What a rule must pretrain or fetch first. A folder of the user's needs neither."""
+        decoder = self.run(dataset, method).model.decoder
+        return (
+            self.receipt(decoder.repository) if decoder.weights else [self.decoder(dataset, method)]
+        )
+
+    def vision_files(self, dataset: str, method: str) -> list[str]:
+        return self.receipt(self.run(dataset, method).model.vision.repository)
+
+    def receipt(self, repository: str | None) -> list[str]:
+        """Named by its revision too, so that another revision is another input."""
+        revision = self.settings.revisions.get(repository or "") or UNPINNED
+        return [f"{self.results}/models/{repository}@{revision}.json"] if repository else []
 
     def pretraining(self, dataset: str) -> dict[str, Any]:
         shared = self.run(dataset, None)
@@ -79,4 +92,13 @@ class Layout(DataLayout):
                 f"Invalid config. Method '{method}' names no `model.decoder.weights`, so one "
                 "decoder is pretrained for all methods: set `decoder_pretraining`, and set "
                 "`model.decoder` at the top level only."
+            )
+
+    def _check_batch(self, dataset: str, method: str) -> None:
+        training, cluster = self.run(dataset, method).training, self.settings.cluster
+        gpus = cluster.gpus * cluster.nodes
+        if gpus * training.parts(gpus) > training.batch:
+            raise InputError(
+                f"Invalid config. A batch of {training.batch} leaves one of {gpus} GPUs with an "
+                "empty micro-batch. Lower `cluster.gpus`, or raise `training.micro_batch`."
             )

@@ -143,6 +143,7 @@ class PaperLayout(Layout):
             "boxes": self.boxes,
             "shifts": self.shifts,
             "synthetic": [name for name in self.datasets if self.phantoms(name)],
+            "caveat": self.settings.caveat,
             "defined": list(self.settings.methods),
             "seeds": list(self.settings.seeds),
             "scoring": self.settings.scoring.record(),

@@ -1,5 +1,7 @@
 """Everything that one training run depends on. `docs/configuration.md` explains each key."""
 
+from math import ceil
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -36,6 +38,12 @@ class VisionSettings(Section):
     options: dict[str, Any] = Field(default_factory=dict)
     frozen: tuple[str, ...] = ()
 
+    @property
+    def repository(self) -> str | None:
+        """On the Hugging Face hub, if that is where the weights are."""
+        scheme, _, place = (self.weights or "").partition(":")
+        return {"hf-hub": place, "timm": f"timm/{place}"}.get(scheme)
+
 
 class DecoderShape(Section):
     """Named as in `transformers`."""
@@ -52,6 +60,12 @@ class DecoderShape(Section):
 class DecoderSettings(Section):
     weights: str | None
     shape: DecoderShape | None
+
+    @property
+    def repository(self) -> str | None:
+        """On the Hugging Face hub, unless `weights` names a folder."""
+        name = self.weights or "."
+        return None if name.startswith(("/", ".", "~")) or Path(name).exists() else name
 
     @validator(mode="after")
     def _has_a_source(self) -> Self:
@@ -129,6 +143,10 @@ class TrainingSettings(LoopSettings):
     gradient_checkpointing: bool
     augmentation: AugmentationSettings
 
+    def parts(self, gpus: int) -> int:
+        """The micro-batches of each GPU in a step."""
+        return ceil(self.batch / gpus / self.micro_batch)
+
 
 class RunSettings(Section):
     images: ImageSettings
@@ -136,3 +154,8 @@ class RunSettings(Section):
     model: ModelSettings
     objective: ObjectiveSettings
     training: TrainingSettings
+
+    def deciding(self) -> dict[str, Any]:
+        """`record`, without the keys that only trade memory for time."""
+        memory = {"training": {"micro_batch", "gradient_checkpointing"}}
+        return self.model_dump(mode="json", exclude_defaults=True, exclude=memory)

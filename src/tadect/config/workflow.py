@@ -14,6 +14,7 @@ from tadect.config.analyses import (
     ReviewSettings,
     ShiftSettings,
 )
+from tadect.config.cluster import ClusterSettings
 from tadect.config.labelers import LabelerSettings, ScorerSettings
 from tadect.config.overlays import MODALITIES, Modality, for_modality, merge
 from tadect.config.run import LabelerName, LoopSettings, RunSettings, Share
@@ -42,6 +43,7 @@ class SplitSettings(Section):
     deoverlap: Literal["studies", "patients"]
     validation_share: Share
     holdout_studies: PositiveInt
+    most_studies: PositiveInt | None = None
 
 
 class CacheSettings(Section):
@@ -77,6 +79,7 @@ class Resources(Section):
 
 class WorkflowSettings(Section):
     name: FolderName
+    caveat: str | None = None
     seeds: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1), Distinct]
     datasets: dict[str, DatasetSettings]
     splits: SplitSettings
@@ -100,6 +103,8 @@ class WorkflowSettings(Section):
     review: ReviewSettings
     labelers: LabelerSettings
     scorers: ScorerSettings
+    revisions: dict[str, Annotated[str, Field(pattern=r"^[\w.-]+$")] | None]
+    cluster: ClusterSettings
     resources: Resources
 
     def run(self, method: str | None, modality: Modality) -> RunSettings:

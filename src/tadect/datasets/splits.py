@@ -8,7 +8,7 @@ import pandas as pd
 
 from tadect.datasets.catalog import describe
 from tadect.datasets.deoverlap import deoverlap
-from tadect.datasets.hashing import hash_share
+from tadect.datasets.hashing import hash_share, in_hashed_order
 from tadect.datasets.leaks import check_held_out, check_patients
 from tadect.datasets.release import read_table
 from tadect.schema.errors import InputError
@@ -27,6 +27,7 @@ def write_splits(
     deoverlap_by: Literal["studies", "patients"] | None = None,
     validation_share: float | None = None,
     holdout_studies: int | None = None,
+    most_studies: int | None = None,
 ) -> None:
     """Write `splits.parquet` and, in `splits.json`, what was left out and why."""
     studies, images = read_table(folder, "studies"), read_table(folder, "images")
@@ -34,7 +35,9 @@ def write_splits(
     if deoverlap_by:
         held_out = folder.with_name(str(describe(dataset).held_out))
         studies, counts = deoverlap(studies, read_table(held_out, "studies"), deoverlap_by)
-    examples, chosen = choose_examples(dataset, studies, images, validation_share, holdout_studies)
+    examples, chosen = choose_examples(
+        dataset, studies, images, validation_share, holdout_studies, most_studies
+    )
     if deoverlap_by:
         check_held_out(examples, read_table(held_out, "images"), folder)
     check_patients(examples, folder)
@@ -49,6 +52,7 @@ def choose_examples(
     images: pd.DataFrame,
     validation_share: float | None = None,
     holdout_studies: int | None = None,
+    most_studies: int | None = None,
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     needed = SPLITS if describe(dataset).training_sources else ("test",)
     studies = studies[studies["split"].isin(needed)]
@@ -60,6 +64,9 @@ def choose_examples(
         counts["studies_beyond_the_holdout"] = int(usable.sum()) - len(studies)
     if validation_share and not (studies["split"] == "validate").any():
         studies = _cut_validation(dataset, studies, validation_share)
+    if most_studies:
+        sample = in_hashed_order(studies, "sample").groupby("split").head(most_studies)
+        studies, counts["studies_beyond_the_sample"] = sample, len(studies) - len(sample)
     for split in needed:
         counts[f"{split}_studies"] = int((studies["split"] == split).sum())
         if not counts[f"{split}_studies"]:

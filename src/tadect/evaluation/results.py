@@ -75,6 +75,7 @@ class Results:
     shifts: Sequence[Sequence[str]] = ()
     """Pairs of the dataset trained on and the one tested on."""
     synthetic: Sequence[str] = ()
+    caveat: str | None = None
     defined: Sequence[str] = ()
     """All of the config's methods, whose order gives them their colours."""
     scorers: Sequence[str] = ()
@@ -117,6 +118,7 @@ class Results:
             "data": data_kind(dataset in self.synthetic or record.get("synthetic", False)),
             "models": f"{record['vision']} + {record['decoder']}" if runs else "",
             "labelers": "; ".join(labelers),
+            **({"caveat": self.caveat} if self.caveat else {}),
         }
 
     def estimate(

@@ -28,7 +28,8 @@ class VisionTower(nn.Module):
     mean: torch.Tensor
     std: torch.Tensor
 
-    def __init__(self, settings: VisionSettings, image_size: int, pretrained: bool) -> None:
+    def __init__(self, settings: VisionSettings, image_size: int, pretrained: bool | Path) -> None:
+        """`pretrained` may be the folder that the named weights were fetched to."""
         super().__init__()
         if not timm.is_model(settings.architecture):
             raise InputError(f"model.vision.architecture: timm has no '{settings.architecture}'.")
@@ -40,7 +41,7 @@ class VisionTower(nn.Module):
         self.register_buffer("mean", torch.tensor(OPENAI_DATASET_MEAN))
         self.register_buffer("std", torch.tensor(OPENAI_DATASET_STD))
         if pretrained and settings.weights:
-            self._load(settings.weights)
+            self._load(settings.weights, pretrained if isinstance(pretrained, Path) else None)
         # After loading, so that the pretrained position embeddings are what gets resampled.
         tower.set_input_size((image_size, image_size))
         for name in settings.frozen:
@@ -49,9 +50,9 @@ class VisionTower(nn.Module):
                 raise InputError(f"model.vision.frozen: no part '{name}'. Choose from: {parts}.")
             self.trunk.get_submodule(name).requires_grad_(False)
 
-    def _load(self, name: str) -> None:
+    def _load(self, name: str, fetched: Path | None) -> None:
         try:
-            weights, preprocessing = _pretrained(name)
+            weights, preprocessing = _pretrained(name, fetched)
         except (OSError, RuntimeError) as error:
             raise InputError(
                 f"Can't load {name} ({error}). Check `model.vision.weights`; on a machine without "
@@ -79,17 +80,21 @@ class VisionTower(nn.Module):
         return patches.unflatten(1, tuple(self.trunk.patch_embed.grid_size))
 
 
-def _pretrained(name: str) -> tuple[dict[str, torch.Tensor], dict[str, list[float]]]:
+def _pretrained(
+    name: str, fetched: Path | None
+) -> tuple[dict[str, torch.Tensor], dict[str, list[float]]]:
     """A trunk's weights, and the settings that its images were normalised by."""
     scheme, place = name.split(":", 1)
     if scheme == "timm":
-        trunk = timm.create_model(place, pretrained=True, num_classes=0)
+        files = [*fetched.glob("*.safetensors"), *fetched.glob("*.bin")] if fetched else []
+        source = {"file": str(files[0])} if files else None
+        trunk = timm.create_model(place, True, pretrained_cfg_overlay=source, num_classes=0)
         return trunk.state_dict(), trunk.pretrained_cfg
-    if scheme == "hf-hub":
+    if scheme == "hf-hub" and not fetched:
         config = Path(hf_hub_download(place, "open_clip_config.json"))
         checkpoint = Path(download_pretrained_from_hf(place))
     else:
-        folder = Path(place).expanduser()
+        folder = fetched or Path(place).expanduser()
         config, checkpoint = (
             folder / "open_clip_config.json",
             folder / "open_clip_model.safetensors",

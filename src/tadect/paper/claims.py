@@ -65,7 +65,8 @@ def listed_claims() -> Iterator[Claim]:
 def claims(results: Results, shrinkage: float) -> pd.DataFrame:
     sides = Sides(results, shrinkage)
     rows = [_described(claim) | _judged(claim, sides) for claim in listed_claims()]
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"seeds": "Int64", "studies": "Int64"})
+    table = pd.DataFrame(rows, columns=COLUMNS + ["caveat"] * bool(results.caveat))
+    return table.astype({"seeds": "Int64", "studies": "Int64"})
 
 
 def write(results: Results, path: Path, shrinkage: float) -> None:

@@ -30,7 +30,9 @@ def table2(uses: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
                 "text": dataset.text,
                 "text_losses": "NLL + minimax" if dataset.training_sources else "none",
                 "primary_anchor": dataset.anchors[0].name,
-                "other_anchors": "; ".join(a.name for a in (*dataset.anchors[1:], dataset.reread) if a),
+                "other_anchors": "; ".join(
+                    a.name for a in (*dataset.anchors[1:], dataset.reread) if a
+                ),
                 "regions": f"boxes of {describe(boxes_of).title}" if boxes_of else "none",
                 "interventions": ", ".join(interventions),
                 "role": "train + test" if dataset.training_sources else "test",

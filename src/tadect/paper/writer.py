@@ -10,7 +10,7 @@ from tabulate import tabulate
 
 from tadect.schema.storage import write_text
 
-PROVENANCE = ["data", "models", "labelers"]
+PROVENANCE = ["data", "models", "labelers", "caveat"]
 LATEX_NEEDS = "% Needs the packages booktabs and graphicx."
 ROWS_ON_A_PAGE = 40
 Grid = list[list[str]]
@@ -18,8 +18,8 @@ Grid = list[list[str]]
 
 def provenance_note(frame: pd.DataFrame) -> str:
     """What made the table's numbers, in a sentence."""
-    notes = []
     frame = frame.dropna(subset=list(frame.filter(PROVENANCE)))
+    notes = list(dict.fromkeys(frame.get("caveat", ())))
     if "data" in frame:
         kinds = frame.groupby("data")["dataset"].unique()
         data = (f"{', '.join(datasets)} ({kind})" for kind, datasets in kinds.items())
@@ -56,7 +56,8 @@ def write_table(
     pages = [[header, *rows] for header, *body in grids for rows in _in_pages(body)]
     captions = [
         caption,
-        *[f"Continued. {provenance_note(frame.filter(['dataset', 'data']))}"] * len(pages),
+        *[f"Continued. {provenance_note(frame.filter(['dataset', 'data', 'caveat']))}"]
+        * len(pages),
     ]
     floats = map(_latex_table, pages, captions)
     write_text("\n".join([LATEX_NEEDS, *floats]) + "\n", path.with_suffix(".tex"))

@@ -1,7 +1,7 @@
 """Whether each model can be built and its weights had. Nothing large is downloaded."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from tadect.schema.errors import InputError, all_of
 
 log = logging.getLogger(__name__)
 
+Revisions = Mapping[str, str | None]
 HUB_SECONDS = 8
 CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 DECODER_WEIGHTS = tuple(
@@ -22,10 +23,13 @@ DECODER_WEIGHTS = tuple(
 TOKENIZERS = ("tokenizer.json", "tokenizer.model", "vocab.json")
 
 
-def check_weights(runs: Sequence[RunSettings]) -> str:
+def check_weights(runs: Sequence[RunSettings], revisions: Revisions) -> str:
     towers = sorted({run.model.vision.weights for run in runs if run.model.vision.weights})
     decoders = sorted({run.model.decoder.weights for run in runs if run.model.decoder.weights})
-    steps = [*(partial(_tower, n) for n in towers), *(partial(_decoder, n) for n in decoders)]
+    steps = [
+        *(partial(_tower, n, revisions) for n in towers),
+        *(partial(_decoder, n, revisions) for n in decoders),
+    ]
     return "; ".join(all_of(steps)) or "none to download"
 
 
@@ -55,13 +59,13 @@ def _build(settings: VisionSettings, size: int) -> None:
         ) from error
 
 
-def _tower(name: str) -> str:
+def _tower(name: str, revisions: Revisions) -> str:
     scheme, place = name.split(":", 1)
     key = "model.vision.weights"
     if scheme == "local-dir":
         return _in_folder(Path(place).expanduser(), [("open_clip_config.json",), CLIP_WEIGHTS], key)
     if scheme == "hf-hub":
-        return _on_hub(place, CLIP_WEIGHTS, key)
+        return _on_hub(place, CLIP_WEIGHTS, key, revisions.get(place))
     import timm
 
     try:
@@ -70,14 +74,14 @@ def _tower(name: str) -> str:
         repository = None
     if repository is None:
         raise InputError(f"{key}: timm has no weights named '{place}'. Check the name.")
-    return _on_hub(repository, DECODER_WEIGHTS, key)
+    return _on_hub(repository, DECODER_WEIGHTS, key, revisions.get(f"timm/{place}"))
 
 
-def _decoder(name: str) -> str:
+def _decoder(name: str, revisions: Revisions) -> str:
     folder, key = Path(name).expanduser(), "model.decoder.weights"
     if folder.exists() or name.startswith(("/", ".", "~")):
         return _in_folder(folder, [("config.json",), DECODER_WEIGHTS, TOKENIZERS], key)
-    return _on_hub(name, DECODER_WEIGHTS, key)
+    return _on_hub(name, DECODER_WEIGHTS, key, revisions.get(name))
 
 
 def _in_folder(folder: Path, needs: Sequence[Sequence[str]], key: str) -> str:
@@ -86,14 +90,18 @@ def _in_folder(folder: Path, needs: Sequence[Sequence[str]], key: str) -> str:
     return f"{folder} is on disk"
 
 
-def _on_hub(repository: str, files: Sequence[str], key: str) -> str:
+def _on_hub(repository: str, files: Sequence[str], key: str, revision: str | None) -> str:
     """Asks for a weights file's size, since a gated model shows anyone its page."""
     for name in files:
-        if "/" in repository and isinstance(try_to_load_from_cache(repository, name), str):
+        if "/" in repository and isinstance(
+            try_to_load_from_cache(repository, name, revision=revision), str
+        ):
             return f"{repository} is downloaded"
     for name in files:
         try:
-            get_hf_file_metadata(hf_hub_url(repository, name), timeout=HUB_SECONDS)
+            get_hf_file_metadata(
+                hf_hub_url(repository, name, revision=revision), timeout=HUB_SECONDS
+            )
             return f"{repository} can be downloaded"
         except Exception as error:  # The hub's client raises errors of two libraries.
             cause = type(error).__name__

@@ -1,7 +1,6 @@
 """TA-DECT's training examples, as the micro-batches of each step."""
 
 from dataclasses import dataclass
-from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -16,11 +15,15 @@ from tadect.schema.regions import grid_cells
 from tadect.schema.tuples import State
 from tadect.training.augmentation import augment
 from tadect.training.order import examples_of_step
+from tadect.training.ranks import Ranks
 
 
 @dataclass
 class MicroBatches(Dataset[Batch]):
-    """Item i is part `i % parts` of step `i // parts`. The size of a part changes no example."""
+    """Item i is this rank's part `i % parts` of step `i // parts`.
+
+    Neither the size of a part nor the number of ranks changes any example.
+    """
 
     examples: pd.DataFrame
     states: np.ndarray
@@ -29,10 +32,11 @@ class MicroBatches(Dataset[Batch]):
     tokenizer: ReportTokenizer
     settings: RunSettings
     seed: int
+    ranks: Ranks
 
     @property
     def parts(self) -> int:
-        return ceil(self.settings.training.batch / self.settings.training.micro_batch)
+        return self.settings.training.parts(self.ranks.size)
 
     def __len__(self) -> int:
         return self.settings.training.steps * self.parts
@@ -46,9 +50,8 @@ class MicroBatches(Dataset[Batch]):
         )
         lengths = (targets != IGNORED).sum(dim=1).numpy()
         # Reports of like length share a part, which saves most of the padding.
-        places = lengths.argsort(kind="stable")[part * training.micro_batch :][
-            : training.micro_batch
-        ]
+        every = np.array_split(lengths.argsort(kind="stable"), self.parts * self.ranks.size)
+        places = every[part * self.ranks.size + self.ranks.rank]
         longest = max(lengths[places].max(), 1)
 
         images, cells = [], []

@@ -15,7 +15,7 @@ from tadect.datasets.cohort import Cohort, require_reports, target_texts
 from tadect.models.checkpoint import load_exactly, read_checkpoint, save_checkpoint
 from tadect.models.language import IGNORED, ReportTokenizer, random_language_model
 from tadect.objective.text import text_loss
-from tadect.training.loop import fit
+from tadect.training.loop import Checkpointing, fit
 from tadect.training.order import examples_of_step
 
 SEED = 0
@@ -31,8 +31,8 @@ class LanguageTask:
     validation: Sequence[str]
     settings: LoopSettings
 
-    def steps(self) -> Iterator[Iterable[Sequence[str]]]:
-        for step in range(self.settings.steps):
+    def steps(self, done: int) -> Iterator[Iterable[Sequence[str]]]:
+        for step in range(done, self.settings.steps):
             chosen = examples_of_step(step, self.settings.batch, len(self.training), SEED)
             yield [[self.training[index] for index in chosen]]
 
@@ -67,13 +67,13 @@ def pretrain_decoder(
     )
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent) as scratch:
-        draft, best = Path(scratch) / "decoder", Path(scratch) / "best.safetensors"
+        draft = Path(scratch) / "decoder"
         vocabulary = _train_tokenizer(training, shape.vocab_size)
         vocabulary.save_pretrained(draft)
         torch.manual_seed(SEED)
         model = random_language_model(shape.model_copy(update={"vocab_size": len(vocabulary)}))
         task = LanguageTask(model, ReportTokenizer(str(draft)), training, validation, settings)
-        fit(task, settings, best, metrics)
+        best, _ = fit(task, settings, Checkpointing(Path(scratch) / "checkpoints"), metrics)
         load_exactly(model, read_checkpoint(best)[0], best)
         model.save_pretrained(draft)
         draft.replace(folder)

@@ -1,49 +1,128 @@
-"""One training run, from a cohort to a run folder."""
+"""One training run, from a cohort to a run folder, over as many jobs as it takes."""
 
-from tadect.config.labelers import LabelerSettings
-from tadect.config.run import RunSettings
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.evaluation.stored import StoredRun
 from tadect.labelers.choice import chosen_labelers
+from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
-from tadect.schema.storage import write_json
-from tadect.training.loop import fit
+from tadect.schema.errors import InputError
+from tadect.schema.storage import atomic, read_json, write_json
+from tadect.training import provenance, time_limit
+from tadect.training.job import TrainingJob
+from tadect.training.loop import Checkpointing, Paused, fit
+from tadect.training.ranks import ALONE, Ranks
+from tadect.training.staging import staged
 from tadect.training.tadect_task import TaDectTask
 
+log = logging.getLogger(__name__)
 
-def train(
-    run: StoredRun,
-    settings: RunSettings,
-    cohort: Cohort,
-    images: ImageCache,
-    decoder: str,
-    seed: int,
-    synthetic: bool,
-    device: Device,
-    labelers: LabelerSettings,
-) -> None:
-    extractors = list(chosen_labelers(settings.objective.extractors_in_use, labelers).values())
+FINISHED = "finished.json"
+
+
+def train(job: TrainingJob, ranks: Ranks = ALONE) -> None:
+    with time_limit.listening() as warned:
+        try:
+            _train(job, ranks, warned)
+        except Paused as pause:
+            log.warning("%s", pause)
+            ranks.follow(time_limit.requeue)
+            raise SystemExit(1) from None
+        except FloatingPointError as error:
+            raise InputError(str(error)) from error
+        except (OSError, SafetensorError) as error:
+            raise InputError(
+                f"Training in {job.folder} can't read or write ({error}). If the disk or your "
+                "quota is full, make room. Run again to go on from the last checkpoint."
+            ) from error
+
+
+def _train(job: TrainingJob, ranks: Ranks, warned: Callable[[], bool]) -> None:
+    device = Device.claim(max(job.threads // job.cluster.gpus, 1))
+    chosen = chosen_labelers(job.settings.objective.extractors_in_use, job.labelers)
+    extractors = list(chosen.values())
     # Before the models load: an original tool starts, and is tried, on its first call.
     for extractor in extractors:
         extractor.states([])
-    task = TaDectTask(settings, cohort, images, decoder, extractors, seed, device)
-    # Not the rule's output, which Snakemake would delete if the job failed.
-    best_so_far = run.folder / "best_so_far.safetensors"
-    best = fit(task, settings.training, best_so_far, run.folder / "metrics.jsonl")
-    best_so_far.replace(run.checkpoint)
+    inputs = provenance.inputs_of(job, [extractor.identity for extractor in extractors])
+    # No rule's output, since Snakemake deletes those of a job that fails.
+    folder = job.folder / "checkpoints" / provenance.fingerprint(inputs)
+    if not ranks.follow(lambda: _is_finished(folder)):
+        hardware = ranks.gather(provenance.own_hardware())
+        ranks.follow(lambda: provenance.record_job(job, inputs, hardware))
+        checkpointing = Checkpointing(folder, 60 * job.cluster.checkpoint_minutes, warned)
+        _fit(job, extractors, checkpointing, device, ranks)
+    if ranks.leads:
+        _publish(folder, StoredRun(job.folder))
+
+
+def _fit(
+    job: TrainingJob,
+    extractors: Sequence[Labeler],
+    checkpointing: Checkpointing,
+    device: Device,
+    ranks: Ranks,
+) -> None:
+    settings, cohort = job.settings, Cohort.read(job.dataset, job.tables)
+    with staged(job.images, job.cluster.stage_to, ranks) as index:
+        task = TaDectTask(
+            *(settings, cohort, ImageCache(index), job.decoder, extractors, job.seed, device),
+            vision=job.vision,
+            ranks=ranks,
+            shard_decoder=job.cluster.shard_decoder,
+        )
+        best, end = fit(task, settings.training, checkpointing, job.folder / "metrics.jsonl", ranks)
     vision = settings.model.vision
     record = {
-        "dataset": cohort.dataset,
-        "synthetic": synthetic,
-        "seed": seed,
+        "dataset": job.dataset,
+        "synthetic": job.synthetic,
+        "seed": job.seed,
         "vision": vision.weights or f"{vision.architecture} from scratch",
         "decoder": settings.model.decoder.weights or "a decoder pretrained on the training reports",
         "device": f"{device.name}, {device.dtype}",
         "extractors": [extractor.identity for extractor in extractors],
         "concepts": task.model.concepts,
-        "best_step": best["step"],
-        "validation_f1": best["validation"]["score"],
+        "best_step": end.best["step"],
+        "validation_f1": end.best["validation"]["score"],
+        "skipped_steps": end.skipped,
         "settings": settings.model_dump(mode="json"),
     }
-    write_json(record, run.folder / "run.json", "run")
+    if ranks.leads:
+        finished = {"weights": best.name, "code": provenance.code_hash(), "record": record}
+        write_json(finished, checkpointing.folder / FINISHED, "finished")
+
+
+def _is_finished(folder: Path) -> bool:
+    """Snakemake may lose track of a job that ended. The same code would only repeat its work."""
+    if not (folder / FINISHED).is_file():
+        return False
+    finished = read_json(folder / FINISHED, "finished")
+    if finished["code"] == provenance.code_hash() and (folder / finished["weights"]).is_file():
+        log.info("This run is finished already. To train it afresh, delete %s.", folder)
+        return True
+    shutil.rmtree(folder)
+    return False
+
+
+def _publish(folder: Path, run: StoredRun) -> None:
+    """Write the rule's outputs, and drop the optimiser's state and any other config's."""
+    finished: dict[str, Any] = read_json(folder / FINISHED, "finished")
+    weights = folder / finished["weights"]
+    with atomic(run.checkpoint) as draft:
+        try:
+            draft.hardlink_to(weights)
+        except OSError:
+            shutil.copyfile(weights, draft)
+    write_json(finished["record"], run.folder / "run.json", "run")
+    for path in set(folder.iterdir()) - {weights, folder / FINISHED}:
+        path.unlink()
+    for other in (path for path in folder.parent.iterdir() if path.is_dir() and path != folder):
+        shutil.rmtree(other)

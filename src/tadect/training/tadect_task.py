@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from tadect.schema.mapping import native_indicator
 from tadect.schema.regions import GLOBAL_INDEX
 from tadect.schema.tuples import State
 from tadect.training.batches import MicroBatches
+from tadect.training.ranks import ALONE, Ranks, shard_frozen
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,9 @@ class TaDectTask:
         extractors: Sequence[Labeler],
         seed: int,
         device: Device,
+        vision: Path | None = None,
+        ranks: Ranks = ALONE,
+        shard_decoder: bool = False,
     ) -> None:
         concepts, labels, sources = cohort.concepts(), settings.labels, cohort.training_sources
         examples, self.validation = cohort.split("train"), cohort.split("validate")
@@ -65,24 +69,28 @@ class TaDectTask:
         torch.manual_seed(seed)
         tokenizer = ReportTokenizer(decoder)
         language = load_language_model(decoder, device.dtype)
-        self.model = TaDect(settings, concepts, language, pretrained_vision=True)
+        self.model = TaDect(settings, concepts, language, pretrained_vision=vision or True)
         self.model.classifier.head.start_at(shares)
+        if shard_decoder and ranks.size > 1:
+            # First, so that the whole decoder is never on one GPU.
+            shard_frozen(self.model.decoder.language, device.name)
         self.model.to(device.name)
         if settings.training.gradient_checkpointing:
             self.model.enable_gradient_checkpointing()
 
         weights = slot_weights(shares, settings.objective.prevalence_epsilon).to(device.name)
         self.objective = Objective(self.model, tokenizer, extractors, weights)
-        self.batches = MicroBatches(examples, states, texts, images, tokenizer, settings, seed)
-        self.inference = Inference.of(self.model.classifier, settings, concepts, images, device)
-        self.device = device
-
-    def steps(self) -> Iterator[Iterable[Batch]]:
-        loader = DataLoader(self.batches, batch_size=None, num_workers=self.device.loader_workers)
-        parts = iter(loader)
-        return (
-            islice(parts, self.batches.parts) for _ in range(self.model.settings.training.steps)
+        self.batches = MicroBatches(
+            examples, states, texts, images, tokenizer, settings, seed, ranks
         )
+        self.inference = Inference.of(self.model.classifier, settings, concepts, images, device)
+        self.device, self.ranks = device, ranks
+
+    def steps(self, done: int = 0) -> Iterator[Iterable[Batch]]:
+        each, workers = self.batches.parts, self.device.loader_workers
+        remaining = range(done * each, len(self.batches))
+        parts = iter(DataLoader(self.batches, None, sampler=remaining, num_workers=workers))
+        return (islice(parts, each) for _ in remaining[::each])
 
     def losses(self, part: Batch) -> dict[str, torch.Tensor]:
         with self.device.autocast():
@@ -90,8 +98,10 @@ class TaDectTask:
         return {"loss": self.objective.total(terms), **terms}
 
     def validate(self) -> dict[str, Any]:
-        probabilities = self.inference.probabilities_of(self.validation)[..., GLOBAL_INDEX]
-        predicted = native_indicator(probabilities)
+        own = np.array_split(np.arange(len(self.validation)), self.ranks.size)[self.ranks.rank]
+        batches = self.inference.batches(self.validation.iloc[own])
+        found = [self.inference.probabilities(images)[..., GLOBAL_INDEX] for _, images in batches]
+        predicted = native_indicator(np.concatenate([*chain(*self.ranks.gather(found))]))
         counts = outcomes(predicted, self.validation_states).sum(axis=(0, 1))
         positive_rates = np.round(predicted.mean(axis=0), 4).tolist()
         return {

@@ -1,5 +1,6 @@
 """The half of TA-DECT that reads the image. It runs without the decoder."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -21,7 +22,7 @@ class Reading(NamedTuple):
 class AtomicClassifier(nn.Module):
     """[B, slices, H, W] images in [0, 1] → a `Reading`."""
 
-    def __init__(self, settings: RunSettings, concepts: int, pretrained: bool) -> None:
+    def __init__(self, settings: RunSettings, concepts: int, pretrained: bool | Path) -> None:
         super().__init__()
         self.vision = VisionTower(settings.model.vision, settings.images.size, pretrained)
         self.slice_pooling = SlicePooling(self.vision.width)

@@ -24,7 +24,7 @@ class TaDect(nn.Module):
         settings: RunSettings,
         concepts: Sequence[str],
         language: PreTrainedModel,
-        pretrained_vision: bool,
+        pretrained_vision: bool | Path,
     ) -> None:
         super().__init__()
         self.settings, self.concepts = settings, tuple(concepts)

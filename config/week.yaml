@@ -1,0 +1,10 @@
+# Every method in what eight GPUs are estimated to finish in seven days. After the pilot,
+# `tadect plan --configfile config/week.yaml` says what it takes on yours; the week has 1,344 hours.
+name: week
+caveat: Shortened to fit a week, with fewer seeds and far fewer steps than the paper's.
+seeds: [1, 2, 3]
+
+training:
+  steps: { cxr: 6000, ct: 1500 }
+  warmup_steps: { cxr: 300, ct: 75 }
+  validate_every: { cxr: 500, ct: 250 }

@@ -1,0 +1,14 @@
+# `snakemake --profile slurm all`. The account, partitions and GPU type are under `cluster` in
+# config/config.yaml. See docs/cluster.md.
+executor: slurm
+# Above the number of trainings, so that these never hold up the short jobs behind them.
+jobs: 200
+local-cores: 2
+retries: 2
+keep-going: true
+rerun-incomplete: true
+latency-wait: 120
+# A training that reaches the time limit, or whose node fails, is queued again under the same id.
+slurm-requeue: true
+groups: [cache_shard=cache]
+group-components: [cache=8]

@@ -1,0 +1,116 @@
+"""What a job costs: from a measured step time where a run has left one, else by estimate."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from tadect.cli.layout import Layout
+from tadect.config.run import RunSettings
+from tadect.datasets.release import read_table
+from tadect.schema.storage import read_json
+from tadect.training.metrics_log import last_lines, step_seconds
+
+ASSUMPTIONS = (
+    "Estimates assume the paper's models on an H100, and no GPU has checked them. Run the pilot "
+    "to have training's measured. Disk is always an estimate, and a training needs 6 GB more while "
+    "it runs."
+)
+# Seconds, forward and back with recomputation, at 300 TFLOP/s. A token's is transformers' latency.
+PLANE_AT_448, TARGET_TOKEN, DECODED_TOKEN = 2.1e-3, 1.45e-4, 0.035
+TESTING_HOURS = {"predict": 0.5, "predict_shifted": 0.5, "occlude_finely": 0.2, "probe_boxes": 0.1}
+TESTING_HOURS |= {"predict_degraded": 0.1, "probe_case": 0.02}
+GIGABYTES = {"train": 0.72, "predict": 0.02, "predict_shifted": 0.01, "fetch_model": 7.7}
+RELEASED_IMAGES = {"chexpert": 191_000, "mimic": 243_000, "mscxr": 1_000, "vindr": 15_000}
+RELEASED_IMAGES |= {"ctrate": 25_700, "iu": 3_900}
+
+
+class Timing(NamedTuple):
+    settings: RunSettings
+    modality: str
+    gpu_seconds: float
+
+
+def costs(layout: Layout, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> pd.DataFrame:
+    timings, rows = list(_timings(layout)), []
+    images = {dataset: _images(layout, dataset) for dataset in layout.datasets}
+    for rule, names in jobs:
+        hours, basis = TESTING_HOURS.get(rule, 0), "estimated" if rule in TESTING_HOURS else ""
+        disk = GIGABYTES.get(rule, 0)
+        if rule == "train":
+            hours, basis = _training(layout, names, timings)
+        elif rule == "cache_shard":
+            size, *slices = map(int, re.findall(r"(\d+)(?:px|slices)", names["cache"]))
+            pixels = images[names["dataset"]] * size**2 * sum(slices or [1])
+            disk = pixels / len(layout.shards(names["dataset"])) / 1e9
+        rows.append((rule, 1, hours, disk, basis))
+    table = pd.DataFrame(rows, columns=["rule", "jobs", "gpu_hours", "disk_gb", "basis"])
+    summed = table.groupby(["rule", "basis"], as_index=False).sum()[table.columns]
+    return summed[summed["rule"] != "all"].sort_values("gpu_hours", ascending=False, kind="stable")
+
+
+def estimated_step(settings: RunSettings, modality: str, gpus: int = 1) -> float:
+    """GPU-seconds. Each micro-batch of each GPU decodes by itself, for up to the longest report."""
+    training, objective = settings.training, settings.objective
+    planes = training.batch * (settings.images.slices if modality == "ct" else 1)
+    planes *= 2 if objective.counterfactual_weight else 1
+    decodes = gpus * training.parts(gpus)
+    return (
+        planes * PLANE_AT_448 * (settings.images.size / 448) ** 2
+        + bool(objective.text_weight) * training.batch * training.report_tokens * TARGET_TOKEN
+        + bool(objective.minimax_weight) * decodes * training.report_tokens * DECODED_TOKEN
+    )
+
+
+def _training(layout: Layout, names: Mapping[str, str], timings: list[Timing]) -> tuple[float, str]:
+    dataset, cluster = names["dataset"], layout.settings.cluster
+    settings, modality = layout.run(dataset, names["method"]), layout.modality(dataset)
+    seconds, basis = estimated_step(settings, modality, cluster.gpus * cluster.nodes), "estimated"
+
+    def work(other: RunSettings) -> float:
+        return estimated_step(other, modality) / estimated_step(settings, modality)
+
+    alike = [
+        t for t in timings if (t.modality, *_models(t.settings)) == (modality, *_models(settings))
+    ]
+    if nearest := min(alike, key=lambda t: abs(work(t.settings) - 1), default=None):
+        seconds = nearest.gpu_seconds / work(nearest.settings)
+        basis = "measured" if work(nearest.settings) == 1 else "scaled from another method's"
+    folder = Path(layout.results, "runs", dataset, names["method"], f"seed{names['seed']}")
+    return (settings.training.steps - _steps_done(folder, settings)) * seconds / 3600, basis
+
+
+def _models(settings: RunSettings) -> tuple[object, ...]:
+    return settings.model.vision, settings.model.decoder
+
+
+def _timings(layout: Layout) -> Iterator[Timing]:
+    """Of every config's runs on as many GPUs, so that the pilot's serve the paper's."""
+    gpus = layout.settings.cluster.gpus * layout.settings.cluster.nodes
+    for path in sorted(Path(layout.results).parent.glob("*/runs/*/*/seed*/provenance.json")):
+        seconds = step_seconds(last_lines(path.with_name("metrics.jsonl")))
+        job = read_json(path, "provenance")["jobs"][-1]
+        if seconds and len(job["hardware"]) == gpus and path.parts[-4] in layout.named:
+            modality = layout.modality(path.parts[-4])
+            yield Timing(RunSettings.model_validate(job["settings"]), modality, seconds * gpus)
+
+
+def _steps_done(folder: Path, settings: RunSettings) -> int:
+    """By its newest checkpoint, unless the settings have changed since."""
+    if not (folder / "provenance.json").is_file():
+        return 0
+    record = read_json(folder / "provenance.json", "provenance")
+    if record["settings"] != settings.deciding():
+        return 0
+    saved = (folder / "checkpoints" / record["fingerprint"]).glob("step-*.safetensors")
+    return max((int(path.stem.removeprefix("step-")) for path in saved), default=0)
+
+
+def _images(layout: Layout, dataset: str) -> int:
+    splits, phantoms = Path(*layout.data_files(dataset, "splits")), layout.source(dataset).phantoms
+    if splits.is_file():
+        return len(read_table(splits.parent, "splits"))
+    whole = phantoms.studies if phantoms else RELEASED_IMAGES.get(dataset, 0)
+    return min(whole, 3 * (layout.settings.splits.most_studies or whole))

@@ -1,0 +1,54 @@
+"""What each kind of job asks of Snakemake, and through it of SLURM."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tadect.config.cluster import WARNING_SIGNAL, ClusterSettings
+from tadect.config.workflow import JobResources
+
+HEADLINE = ("tadect", "direct")
+# Other runs give way to a headline run that is submitted after them.
+GIVING_WAY = "--nice=1000"
+
+
+@dataclass(frozen=True)
+class Request:
+    threads: int
+    resources: dict[str, Any]
+
+
+def request(
+    asked: JobResources, cluster: ClusterSettings, gpus: int = 0, nodes: int = 1
+) -> Request:
+    """`asked` is for each GPU. A retry gets half as much memory again, and as much time again."""
+    share = max(gpus, 1)
+    resources: dict[str, Any] = {
+        "mem_mb": lambda wildcards, attempt: share * asked.mem_mb * (attempt + 1) // 2,
+        "runtime": lambda wildcards, attempt: min(asked.minutes * attempt, cluster.longest_minutes),
+        "slurm_account": cluster.account,
+        "slurm_partition": (gpus and cluster.gpu_partition) or cluster.partition,
+    }
+    if nodes > 1:
+        # `gpu` counts a whole job's, however they fall on its nodes.
+        kind = f"gpu:{cluster.gpu_type}" if cluster.gpu_type else "gpu"
+        resources |= {"nodes": nodes, "gres": f"{kind}:{gpus}"}
+    elif gpus:
+        resources |= {"gpu": gpus, "gpu_model": cluster.gpu_type}
+    return Request(
+        share * asked.threads, {name: value for name, value in resources.items() if value}
+    )
+
+
+def training_request(asked: JobResources, cluster: ClusterSettings) -> Request:
+    plain, warning = request(asked, cluster, cluster.gpus, cluster.nodes), cluster.warning_seconds
+
+    def options(wildcards: Any) -> str:
+        giving_way = "" if wildcards.method in HEADLINE else f" {GIVING_WAY}"
+        return f"--signal={WARNING_SIGNAL}@{warning}{giving_way}"
+
+    return Request(plain.threads, plain.resources | {"slurm_extra": options})
+
+
+def priority(wildcards: Any) -> int:
+    """Headline runs first, and among equals the lower seeds, so that early tables are whole."""
+    return 1000 * (wildcards.method in HEADLINE) + max(999 - int(wildcards.seed), 0)

@@ -1,0 +1,25 @@
+"""Where and how jobs run. None of it changes what a run is, so none of it reruns anything."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from tadect.config.section import Section
+
+# SLURM signals every process of a job, Snakemake's too. This one is harmless to those that don't
+# listen for it, where the usual USR1 would kill them.
+WARNING_SIGNAL = "URG"
+
+
+class ClusterSettings(Section):
+    account: str | int | None = None
+    partition: str | None = None
+    gpu_partition: str | None = None
+    gpu_type: Annotated[str, Field(pattern=r"^[\w.]+$")] | None = None
+    longest_minutes: PositiveInt = 1440
+    gpus: PositiveInt = 1
+    nodes: PositiveInt = 1
+    shard_decoder: bool = False
+    checkpoint_minutes: NonNegativeFloat = 15
+    warning_seconds: Annotated[int, Field(ge=10, le=65535)] = 600
+    stage_to: str | None = None

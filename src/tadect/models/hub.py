@@ -1,0 +1,88 @@
+"""Fetching a model once, on a machine with internet, for jobs that then load it from disk."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from tadect.schema.errors import InputError
+from tadect.schema.storage import read_json, write_json
+
+log = logging.getLogger(__name__)
+
+SMALL_FILES = (".json", ".txt", ".model")
+
+
+def fetch(repository: str, revision: str, receipt: Path) -> None:
+    """Into the hub's own cache. The receipt says where, and which commit it was."""
+    from huggingface_hub import list_repo_files, snapshot_download
+    from huggingface_hub.errors import GatedRepoError
+
+    repository = _tagged(repository)
+    try:
+        wanted = needed_files(list_repo_files(repository, revision=revision))
+        folder = Path(snapshot_download(repository, revision=revision, allow_patterns=wanted))
+    except GatedRepoError as error:
+        raise InputError(
+            f"{repository} is gated. Accept its terms at https://huggingface.co/{repository}, run "
+            "`hf auth login` on this machine, and run again."
+        ) from error
+    except Exception as error:  # The hub's client raises errors of two libraries.
+        folder = _already_here(repository, revision, error)
+    write_json(
+        {"repository": repository, "commit": folder.name, "folder": str(folder)}, receipt, "model"
+    )
+
+
+def fetched(receipt: Path) -> Path:
+    folder = Path(read_json(receipt, "model")["folder"])
+    if not folder.is_dir():
+        raise InputError(
+            f"{folder} is gone, or this node can't see it. Set HF_HOME to a folder that all nodes "
+            "share, and run again with `--forcerun fetch_model`."
+        )
+    return folder
+
+
+def needed_files(listed: Sequence[str]) -> list[str]:
+    """The settings, the tokenizer, and the weights in one format."""
+    top = [name for name in listed if "/" not in name]
+    kind = ".safetensors" if any(name.endswith(".safetensors") for name in top) else ".bin"
+    weights = [name for name in top if name.endswith(kind) and "model" in name]
+    return [name for name in top if name.endswith(SMALL_FILES)] + weights
+
+
+def _tagged(repository: str) -> str:
+    """timm's names may leave out the tag that their repository has."""
+    if not repository.startswith("timm/") or "." in repository:
+        return repository
+    import timm
+
+    found = timm.get_pretrained_cfg(repository.removeprefix("timm/"))
+    return getattr(found, "hf_hub_id", None) or repository
+
+
+def _already_here(repository: str, revision: str, cause: Exception) -> Path:
+    """A machine without internet may have been given a copy of the cache."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = Path(snapshot_download(repository, revision=revision, local_files_only=True))
+    except OSError:
+        folder = None
+    if folder and _has_all_weights(folder):
+        log.warning("%s can't be reached, so the copy in %s is used.", repository, folder)
+        return folder
+    raise InputError(
+        f"{repository} can't be fetched ({type(cause).__name__}: {str(cause).splitlines()[:1]}). "
+        "Check its name and its entry in `revisions`. For a private or gated model, accept its "
+        "terms on huggingface.co and run `hf auth login`."
+    ) from cause
+
+
+def _has_all_weights(folder: Path) -> bool:
+    """Shards are named like `model-00001-of-00002.safetensors`."""
+    names = [
+        path.stem for kind in ("safetensors", "bin") for path in folder.glob(f"*model*.{kind}")
+    ]
+    counts = [name.rpartition("-of-")[2] for name in names if "-of-" in name]
+    return bool(names) and all(counts.count(count) >= int(count) for count in counts)

@@ -1,0 +1,55 @@
+"""Starting a training: in this process, through `torchrun`, or through `srun` on several nodes."""
+
+import os
+import socket
+import subprocess
+import sys
+
+from tadect.schema.errors import InputError
+from tadect.schema.storage import write_text
+from tadect.training.job import TrainingJob
+from tadect.training.lock import locked
+
+
+def launch(job: TrainingJob) -> None:
+    with locked(job.folder):
+        if job.cluster.gpus * job.cluster.nodes == 1:
+            from tadect.training.run import train
+
+            train(job)
+            return
+        given = job.folder / "checkpoints" / "job.json"
+        write_text(job.model_dump_json(), given)
+        # A nested srun would take this step's one node and task for its own.
+        kept = ("SLURM_JOB_ID", "SLURM_CONF")
+        environment = {
+            k: v for k, v in os.environ.items() if not k.startswith("SLURM") or k in kept
+        }
+        worker = ["--module", "tadect.cli.rank", str(given)]
+        if status := subprocess.call([*_torchrun(job), *worker], env=environment):
+            raise InputError(
+                f"Training stopped with status {status}. The cause is in {job.log}, or else a "
+                "process was killed. Run again to go on from the last checkpoint."
+            )
+
+
+def _torchrun(job: TrainingJob) -> list[str]:
+    nodes = job.cluster.nodes
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        f"--nproc-per-node={job.cluster.gpus}",
+    ]
+    if nodes == 1:
+        return [*torchrun, "--standalone"]
+    if "SLURM_JOB_ID" not in os.environ:
+        raise InputError(f"`cluster.nodes` is {nodes}, which needs `snakemake --profile slurm`.")
+    with socket.create_server(("", 0)) as probe:
+        meeting = f"{socket.gethostname()}:{probe.getsockname()[1]}"
+    return [
+        *("srun", "--overlap", "--kill-on-bad-exit", f"--nodes={nodes}", "--ntasks-per-node=1"),
+        f"--cpus-per-task={job.threads}",
+        *torchrun,
+        *(f"--nnodes={nodes}", "--rdzv-backend=c10d", f"--rdzv-endpoint={meeting}"),
+    ]

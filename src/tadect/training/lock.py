@@ -1,0 +1,43 @@
+"""One job at a time in a run's folder. The lock goes with its process, however that dies."""
+
+import fcntl
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tadect.schema.errors import InputError
+
+log = logging.getLogger(__name__)
+
+NAME = ".lock"
+# `tadect status` holds it for an instant.
+TRIES, SECONDS_BETWEEN = 10, 0.2
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / NAME).open("a") as file:
+        for _ in range(TRIES):
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(SECONDS_BETWEEN)
+                continue
+            except OSError as error:
+                log.warning("%s can't be locked (%s), so start no second job on it.", folder, error)
+            break
+        else:
+            raise InputError(f"Another job is training in {folder}. Wait for it, or cancel it.")
+        yield
+
+
+def is_locked(folder: Path) -> bool:
+    try:
+        with (folder / NAME).open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -1,0 +1,47 @@
+"""A training's `metrics.jsonl`: a line for each step. Reading it needs no torch."""
+
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from tadect.schema.storage import stamp
+
+Line = Mapping[str, Any]
+TAIL_BYTES = 64_000
+
+
+@contextmanager
+def appending(path: Path, after_step: int) -> Iterator[Callable[[Line], object]]:
+    """The lines of later steps are dropped first, since those steps are about to be taken again."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b", buffering=0) as file:
+        whole = path.read_bytes().split(b"\n")[:-1]
+        file.truncate(sum(len(line) + 1 for line in whole[:after_step]))
+        yield lambda line: file.write(json.dumps(stamp("metrics") | _finite(line)).encode() + b"\n")
+
+
+def last_lines(path: Path) -> list[Line]:
+    """Of a log that may be growing, or not yet there."""
+    if not path.is_file():
+        return []
+    with path.open("rb") as file:
+        start = file.seek(max(path.stat().st_size - TAIL_BYTES, 0))
+        return [json.loads(line) for line in file.read().split(b"\n")[bool(start) : -1]]
+
+
+def step_seconds(lines: list[Line]) -> float | None:
+    """The median, which leaves out start-up and validation."""
+    gaps = [after["seconds"] - before["seconds"] for before, after in pairwise(lines)]
+    return median(gaps) if len(gaps) >= 3 else None
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, Mapping):
+        return {key: _finite(inner) for key, inner in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value

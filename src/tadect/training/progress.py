@@ -1,0 +1,149 @@
+"""Checkpoints of a training under way, from which it goes on exactly."""
+
+import json
+import logging
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import nn
+
+from tadect.models.checkpoint import under
+from tadect.schema.storage import atomic, check_stamp, stamp
+from tadect.training.ranks import Ranks
+
+log = logging.getLogger(__name__)
+
+KEPT = 2
+Tensors = dict[str, torch.Tensor]
+
+
+@dataclass
+class Position:
+    """The schedule and the place in the data follow from `step`."""
+
+    step: int = 0
+    seconds: float = 0
+    skipped: int = 0
+    skipped_in_a_row: int = 0
+    best: dict[str, Any] = field(default_factory=dict)
+    """The metrics line of the best validation so far."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    folder: Path
+    model: nn.Module
+    optimiser: torch.optim.Optimizer
+    ranks: Ranks
+
+    def best_file(self, step: int) -> Path:
+        """Named by its step, so that each checkpoint finds the one that was best in its time."""
+        return self.folder / f"best-{step:09d}.safetensors"
+
+    def save(self, position: Position) -> None:
+        generators = self.ranks.gather(_random_state())
+        if not self.ranks.leads:
+            return
+        tensors = {f"weight.{name}": weight for name, weight in self._weights().items()}
+        for index, state in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser.{index}.{key}": value for key, value in state.items()}
+        for rank, states in enumerate(generators):
+            tensors |= {f"random.{rank}.{kind}": state for kind, state in states.items()}
+        tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+        place = json.dumps(asdict(position))
+        metadata = stamp("progress") | {"position": place, "checksum": _checksum(tensors, place)}
+        with atomic(self.folder / f"step-{position.step:09d}.safetensors") as draft:
+            save_file(tensors, draft, metadata)
+        self._prune()
+
+    def restore(self) -> tuple[Position, Tensors]:
+        """Load the newest sound checkpoint, if any. Its random states are for `resume_random`."""
+        path = self.ranks.follow(self._newest_sound)
+        if path is None:
+            return Position(), {}
+        position, tensors = _read(path)
+        with torch.no_grad():
+            for name, weight in self._weights().items():
+                weight.copy_(tensors[f"weight.{name}"])
+        saved = self.optimiser.state_dict()
+        for name, tensor in under("optimiser.", tensors).items():
+            index, key = name.split(".")
+            saved["state"].setdefault(int(index), {})[key] = tensor
+        self.optimiser.load_state_dict(saved)
+        log.info("Going on from step %d.", position.step)
+        return position, under(f"random.{self.ranks.rank}.", tensors)
+
+    def resume_random(self, states: Tensors, step: int) -> None:
+        if "cpu" in states:
+            torch.set_rng_state(states["cpu"])
+            if "cuda" in states and torch.cuda.is_available():
+                torch.cuda.set_rng_state(states["cuda"])
+        elif not self.ranks.leads:
+            # All ranks were seeded alike to build one model, and must not drop the same units.
+            torch.manual_seed(
+                zlib.crc32(f"{torch.initial_seed()} {self.ranks.rank} {step}".encode())
+            )
+
+    def _weights(self) -> Tensors:
+        trained = {name: w for name, w in self.model.named_parameters() if w.requires_grad}
+        return {**trained, **dict(self.model.named_buffers())}
+
+    def _checkpoints(self) -> list[Path]:
+        return sorted(self.folder.glob("step-*.safetensors"), reverse=True)
+
+    def _newest_sound(self) -> Path | None:
+        for draft in self.folder.glob(".*"):
+            draft.unlink()
+        for path in self._checkpoints():
+            try:
+                best = _read(path)[0].best
+                if best:
+                    with safe_open(self.best_file(best["step"]), "pt"):
+                        pass
+                return path
+            except (SafetensorError, FileNotFoundError, ValueError, KeyError) as error:
+                log.warning("%s is damaged (%s), so the one before it is tried.", path, error)
+                path.replace(path.with_suffix(".damaged"))
+        return None
+
+    def _prune(self) -> None:
+        checkpoints, needed = self._checkpoints(), set()
+        for path in checkpoints[KEPT:]:
+            path.unlink()
+        for path in checkpoints[:KEPT]:
+            try:
+                with safe_open(path, "pt") as file:
+                    needed.add(json.loads(file.metadata()["position"])["best"].get("step"))
+            except (SafetensorError, ValueError, KeyError):
+                continue
+        for path in self.folder.glob("best-*.safetensors"):
+            if int(path.stem.removeprefix("best-")) not in needed:
+                path.unlink()
+
+
+def _read(path: Path) -> tuple[Position, Tensors]:
+    with safe_open(path, "pt") as file:
+        metadata, names = file.metadata() or {}, file.keys()
+        tensors = {name: file.get_tensor(name).clone() for name in names}
+    if metadata["checksum"] != _checksum(tensors, metadata["position"]):
+        raise ValueError("its checksum is wrong")
+    check_stamp(metadata, "progress", path)
+    return Position(**json.loads(metadata["position"])), tensors
+
+
+def _checksum(tensors: Mapping[str, torch.Tensor], position: str) -> str:
+    checksum = zlib.crc32(f"{position}{sorted(tensors)}".encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
+    return str(checksum)
+
+
+def _random_state() -> Tensors:
+    on_gpu = {"cuda": torch.cuda.get_rng_state()} if torch.cuda.is_initialized() else {}
+    return {"cpu": torch.get_rng_state(), **on_gpu}

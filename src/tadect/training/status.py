@@ -1,0 +1,46 @@
+"""How far a run has come, from its folder alone."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tadect.training.lock import is_locked
+from tadect.training.metrics_log import last_lines, step_seconds
+
+KILLED = "It ended without a word: cancelled, or killed for its time or memory, or its node failed."
+
+
+@dataclass(frozen=True)
+class Status:
+    state: str
+    step: int
+    loss: float | None
+    step_seconds: float | None
+    hours_left: float | None
+    cause: str | None = None
+    log: Path | None = None
+
+
+def run_status(folder: Path, steps: int) -> Status:
+    lines = last_lines(folder / "metrics.jsonl")
+    step, loss = (lines[-1]["step"], lines[-1]["loss"]) if lines else (0, None)
+    seconds = step_seconds(lines)
+    hours = None if seconds is None else max(steps - step, 0) * seconds / 3600
+    state, *failure = _state(folder)
+    return Status(state, step, loss, seconds, hours, *failure)  # type: ignore[arg-type]
+
+
+def _state(folder: Path) -> tuple[str] | tuple[str, str, Path]:
+    """Snakemake empties a job's log when the job starts, so a log speaks of the last attempt."""
+    if is_locked(folder):
+        return ("training",)
+    own = folder / "logs" / "train.log"
+    logs = {path: path.read_text("utf-8", "replace") for path in sorted(folder.rglob("*.log"))}
+    if not (folder / "run.json").is_file() and " WARNING Paused at step" in logs.get(own, ""):
+        return ("paused",)
+    for path, text in logs.items():
+        if error := re.search(r"^\S+ \S+ ERROR (.*)", text, re.MULTILINE):
+            return "failed", error[1], path
+    if (folder / "run.json").is_file():
+        return ("trained",)
+    return ("failed", KILLED, own) if own in logs else ("waiting",)

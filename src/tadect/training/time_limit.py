@@ -1,0 +1,33 @@
+"""Going on in a new job when SLURM warns that this one's time is nearly up."""
+
+import logging
+import os
+import signal
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event
+
+from tadect.config.cluster import WARNING_SIGNAL
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def listening() -> Iterator[Callable[[], bool]]:
+    """Yield a function that says whether the warning has come."""
+    warned, number = Event(), signal.Signals[f"SIG{WARNING_SIGNAL}"]
+    before = signal.signal(number, lambda *_: warned.set())
+    try:
+        yield warned.is_set
+    finally:
+        signal.signal(number, before)
+
+
+def requeue() -> None:
+    """The job keeps its id, so Snakemake goes on waiting for it and counts no failure."""
+    if job := os.environ.get("SLURM_JOB_ID"):
+        command = ["scontrol", "requeue", job]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            log.error("SLURM won't requeue the job, so this uses a retry: %s", done.stderr.strip())

@@ -1,0 +1,126 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from tadect.cli import main
+from tadect.cli.costs import costs, estimated_step
+from tadect.cli.layout import Layout
+from tadect.cli.plan import pending
+from tadect.cli.requests import priority, request, training_request
+from tadect.schema.storage import write_json, write_text
+from tadect.training.status import run_status
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def trained(folder, settings, seconds, steps=8):
+    """What a training leaves. Its first step and a validation are slow, and a line is half written."""
+    times = [100 + seconds * step + 50 * (step > 4) for step in range(1, steps + 1)]
+    lines = [{"step": n, "loss": 1 / n, "seconds": time} for n, time in enumerate(times, start=1)]
+    write_text(
+        "".join(f"{json.dumps(line)}\n" for line in lines) + '{"st', folder / "metrics.jsonl"
+    )
+    job = {"settings": settings.model_dump(mode="json"), "hardware": [{}]}
+    record = {"fingerprint": "f", "settings": settings.deciding(), "jobs": [job]}
+    write_json(record, folder / "provenance.json", "provenance")
+
+
+def training(layout, dataset, method):
+    row = costs(layout, [("train", {"dataset": dataset, "method": method, "seed": "1"})]).iloc[0]
+    return row.gpu_hours, row.basis
+
+
+def test_a_pilots_step_time_prices_the_papers_runs_and_the_rest_is_marked(config, tmp_path):
+    paper, pilot = Layout(config()), Layout(config("pilot"))
+    assert training(paper, "mimic", "tadect")[1] == "estimated"
+    trained(tmp_path / "results/pilot/runs/mimic/tadect/seed1", pilot.run("mimic", "tadect"), 9)
+    assert training(paper, "chexpert", "direct") == (pytest.approx(80_000 * 9 / 3600), "measured")
+    hours, basis = training(paper, "mimic", "no_dual")
+    assert hours < 200 and basis.startswith("scaled")
+    assert training(paper, "ctrate", "tadect")[1] == "estimated"
+    assert training(Layout(config("demo")), "mimic", "tadect")[1] == "estimated"
+
+
+def test_only_checkpointed_steps_of_the_same_settings_are_taken_off(config, tmp_path):
+    layout, folder = Layout(config()), tmp_path / "results/paper/runs/mimic/tadect/seed1"
+    trained(folder, layout.run("mimic", "tadect"), 9)
+    write_text("", folder / "checkpoints/f/step-000020000.safetensors")
+    assert training(layout, "mimic", "tadect")[0] == pytest.approx(60_000 * 9 / 3600)
+    changed = Layout(config(training={"learning_rate": 0.1}))
+    assert training(changed, "mimic", "tadect")[0] == pytest.approx(80_000 * 9 / 3600)
+
+
+def test_an_estimated_ct_step_by_hand(config):
+    expected = 4096 * 2.1e-3 + 64 * 192 * 1.45e-4 + 8 * 192 * 0.035
+    assert estimated_step(Layout(config()).run("ctrate", "tadect"), "ct") == pytest.approx(expected)
+
+
+def test_a_cache_takes_a_byte_for_each_pixel(config):
+    shard = {"dataset": "ctrate", "cache": "448px_64slices_-1000to400hu"}
+    table = costs(Layout(config()), [("cache_shard", shard)] * 128)
+    assert table.disk_gb.sum() == pytest.approx(25_700 * 64 * 448**2 / 1e9)
+
+
+@pytest.mark.workflow
+def test_the_week_fits_eight_gpus_and_the_pilot_runs_every_rule(config, repository):
+    week, pilot = (pending(["all"], [repository / f"config/{n}.yaml"]) for n in ("week", "pilot"))
+    table = costs(Layout(config("week")), week).set_index("rule")
+    assert table.jobs["train"] == 75 and 0.8 < table.gpu_hours.sum() / (8 * 7 * 24) < 1
+    assert {rule for rule, _ in pilot} == {rule for rule, _ in week}
+
+
+@pytest.mark.parametrize(
+    ("files", "state", "cause"),
+    [
+        ({}, "waiting", None),
+        ({"logs/train.log": "d t INFO step 4"}, "failed", "without a word"),
+        ({"logs/train.log": "d t ERROR Out of memory.\nd t ERROR It stopped."}, "failed", "memory"),
+        ({"logs/train.log": "d t WARNING Paused at step 8 of 20."}, "paused", None),
+        ({"logs/train.log": "", "run.json": ""}, "trained", None),
+        ({"on/vindr/logs/probe.log": "d t ERROR No box.", "run.json": ""}, "failed", "No box."),
+    ],
+)
+def test_a_runs_state_is_read_from_its_folder(tmp_path, files, state, cause):
+    for name, text in files.items():
+        write_text(text, tmp_path / name)
+    found = run_status(tmp_path, 20)
+    assert found.state == state
+    assert (cause in found.cause and found.log.is_file()) if cause else found.cause is None
+
+
+def test_status_prints_step_loss_speed_time_left_and_the_cause(config, tmp_path, capsys):
+    folder = tmp_path / "results/paper/runs/mimic/direct/seed2"
+    trained(folder, Layout(config()).run("mimic", "direct"), 3.6)
+    write_text("d t ERROR The disk is full.", folder / "logs/train.log")
+    main(["status"])
+    said = capsys.readouterr().out
+    row = next(line for line in said.splitlines() if "mimic/direct/seed2" in line)
+    assert row.split()[1:] == ["failed", "8/80000", "0.125", "3.600", "79.992"]
+    assert "The disk is full.\n  See results/paper/runs/mimic/direct/seed2/logs/train.log" in said
+
+
+def test_a_retry_asks_for_more_but_never_beyond_the_partitions_limit(config):
+    cluster = {"gpus": 4, "nodes": 2, "gpu_type": "a100", "longest_minutes": 300, "partition": "p"}
+    settings = Layout(config(cluster=cluster)).settings
+    light = request(settings.resources.light, settings.cluster).resources
+    assert [light["runtime"](None, attempt) for attempt in (1, 2, 3)] == [120, 240, 300]
+    assert [light["mem_mb"](None, attempt) for attempt in (1, 2, 3)] == [8000, 12000, 16000]
+    assert not {"gpu", "gres", "gpu_model"} & set(light)
+    large = training_request(settings.resources.train, settings.cluster)
+    assert (large.threads, large.resources["gres"], large.resources["nodes"]) == (
+        32,
+        "gpu:a100:4",
+        2,
+    )
+
+
+def test_every_headline_run_comes_before_any_other():
+    last, other = (
+        SimpleNamespace(method="direct", seed="5"),
+        SimpleNamespace(method="no_cf", seed="1"),
+    )
+    assert priority(last) > priority(other)

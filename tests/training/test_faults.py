@@ -1,0 +1,188 @@
+"""What a week on a cluster brings. Every folder's name has spaces."""
+
+import json
+import os
+import random
+import resource
+import signal
+import time
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from tadect.labelers import LABELERS
+from tadect.schema.errors import InputError
+from tadect.training import provenance
+from tadect.training.launch import launch
+from tadect.training.ranks import ALONE
+from tadect.training.staging import staged
+from tadect.training.status import run_status
+
+STEPS = 60
+LONG = {"steps": STEPS, "validate_every": 7}
+
+
+def figures(lines):
+    return [{key: value for key, value in line.items() if key != "seconds"} for line in lines]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    threads = torch.get_num_threads()
+    yield tmp_path / "a run"
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="module")
+def unbroken(make_job, start, tmp_path_factory):
+    run = start(make_job(tmp_path_factory.mktemp("an unbroken run"), training=LONG))
+    assert run.status() == 0
+    return run
+
+
+@pytest.fixture
+def ends_as_if_unbroken(unbroken, start):
+    def check(job):
+        run = start(job)
+        assert run.status() == 0
+        assert figures(run.lines()) == figures(unbroken.lines())
+        ours, theirs = (load_file(r.job.folder / "model.safetensors") for r in (run, unbroken))
+        assert ours.keys() == theirs.keys()
+        assert all(torch.equal(ours[name], theirs[name]) for name in ours)
+
+    return check
+
+
+def test_a_run_killed_ten_times_ends_bit_for_bit_as_an_unbroken_one(
+    make_job, start, folder, ends_as_if_unbroken
+):
+    rng, cut_short = random.Random(0), 0
+    for kill in range(10):
+        in_checkpoint = kill % 2
+        job = make_job(
+            folder, training=LONG, cluster={"checkpoint_minutes": 0 if in_checkpoint else 0.002}
+        )
+        run = start(job)
+        run.wait_for_step(len(run.lines()) + rng.randint(2, 3))
+        if in_checkpoint:
+            run.wait_until(lambda: any(folder.glob("checkpoints/*/.step-*")))
+        else:
+            time.sleep(rng.uniform(0, 0.03))
+        run.process.kill()
+        assert run.status() == -signal.SIGKILL
+        cut_short += any(folder.glob("checkpoints/*/.step-*"))
+    assert cut_short and any(folder.glob("checkpoints/*/step-*"))
+    ends_as_if_unbroken(job)
+    assert len(json.loads((folder / "provenance.json").read_text())["jobs"]) == 11
+
+
+def test_the_warning_signal_saves_the_step_at_hand_and_a_second_job_is_turned_away(
+    make_job, start, folder, ends_as_if_unbroken
+):
+    job = make_job(folder, training=LONG)
+    run = start(job)
+    run.wait_for_step(4)
+    os.kill(run.process.pid, signal.SIGSTOP)
+    with pytest.raises(InputError, match="Another job is training"):
+        launch(job)
+    assert run_status(folder, STEPS).state == "training"
+    os.kill(run.process.pid, signal.SIGURG)
+    os.kill(run.process.pid, signal.SIGCONT)
+    assert run.status() == 1 and not (folder / "model.safetensors").exists()
+    (saved,) = folder.glob("checkpoints/*/step-*")
+    assert saved.stem == f"step-{len(run.lines()):09d}"
+    names = load_file(saved)
+    assert any("lora" in name for name in names) and not any("base_layer" in name for name in names)
+    ends_as_if_unbroken(job)
+
+
+def test_a_full_disk_fails_the_job_and_spoils_no_checkpoint(
+    make_job, start, folder, ends_as_if_unbroken
+):
+    job = make_job(folder, training=LONG, cluster={"checkpoint_minutes": 0})
+    run = start(job)
+    run.wait_for_step(3)
+    run.process.kill()
+    run.status()
+    before = {path: path.read_bytes() for path in folder.glob("checkpoints/*/step-*")}
+    # The system refuses to let any file grow to a checkpoint's size.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (min(map(len, before.values())) - 1000, limits[1]))
+    try:
+        with pytest.raises(InputError, match="quota is full, make room"):
+            launch(job)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path: path.read_bytes() for path in folder.glob("checkpoints/*/*step-*")} == before
+    ends_as_if_unbroken(job)
+
+
+def test_a_changed_config_starts_afresh(make_job, start, folder, ends_as_if_unbroken):
+    other = LONG | {"learning_rate": 0.01}
+    run = start(make_job(folder, training=other, cluster={"checkpoint_minutes": 0}))
+    run.wait_for_step(3)
+    run.process.kill()
+    run.status()
+    ends_as_if_unbroken(make_job(folder, training=LONG))
+
+
+def test_the_fingerprint_follows_the_data_and_the_models_but_not_the_hardware(
+    make_job, folder, phantoms
+):
+    def mark(job, extractors=("ours 2",)):
+        return provenance.fingerprint(provenance.inputs_of(job, extractors))
+
+    job = make_job(folder)
+    same = make_job(
+        folder, training={"micro_batch": 1}, cluster={"gpus": 2}, scoring={"threshold": 0.1}
+    )
+    changes = {"seed": 2, "tables": phantoms / "data/chexpert", "decoder": str(phantoms)}
+    changes["images"] = phantoms / "cache/chexpert/index.parquet"
+    others = [mark(job.model_copy(update={key: value})) for key, value in changes.items()]
+    assert mark(job) == mark(same)
+    assert len({mark(job), mark(job, ["ours 3"]), *others}) == 6
+
+
+def test_a_labeler_that_dies_fails_the_job_at_once(make_job, folder, monkeypatch):
+    def dies(reports):
+        if reports:
+            raise InputError("The labeler exited with status 11.")
+        return []
+
+    monkeypatch.setattr(LABELERS["negbio"], "states", dies)
+    with pytest.raises(InputError, match="status 11"):
+        launch(make_job(folder))
+    assert run_status(folder, 4).step == 0 and not (folder / "run.json").exists()
+
+
+def test_a_finished_run_keeps_no_optimiser_and_is_not_trained_twice_by_the_same_code(
+    make_job, folder, monkeypatch
+):
+    def jobs():
+        return json.loads((folder / "provenance.json").read_text())["jobs"]
+
+    launch(make_job(folder))
+    (kept,) = folder.glob("checkpoints/*/*.safetensors")
+    assert kept.samefile(folder / "model.safetensors")
+    assert jobs()[0]["packages"]["torch"] and jobs()[0]["config"]["name"] == "smoke"
+    (folder / "model.safetensors").unlink()
+    launch(make_job(folder))
+    assert len(jobs()) == 1 and (folder / "model.safetensors").exists()
+    monkeypatch.setattr(provenance, "code_hash", lambda: "edited")
+    launch(make_job(folder))
+    assert len(jobs()) == 2
+
+
+def test_the_cache_is_staged_for_the_job_alone_or_else_read_in_place(
+    phantoms, tmp_path, monkeypatch, caplog
+):
+    index = phantoms / "cache/mimic/index.parquet"
+    monkeypatch.setenv("SCRATCH", str(tmp_path))
+    with staged(index, "$SCRATCH", ALONE) as copy:
+        (pixels,) = tmp_path.glob("*/*.pixels")
+        assert copy.parent == pixels.parent
+        assert pixels.read_bytes() == index.with_name(pixels.name).read_bytes()
+    assert not any(tmp_path.iterdir())
+    with staged(index, "$SCRATCH/absent", ALONE) as copy:
+        assert copy == index and "read in place" in caplog.text
