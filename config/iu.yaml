@@ -27,6 +27,10 @@ model:
   lora: { rank: 8, alpha: 16 }
   cross_attention: { heads: 4 }
 
+revisions:
+  timm/resnet18.a1_in1k: 491b427b45c94c7fb0e78b5474cc919aff584bbf
+  HuggingFaceTB/SmolLM2-135M: 93efa2f097d58c2a74874c7e644dbc9b0cee75a2
+
 training:
   steps: 300
   batch: 16

@@ -4,6 +4,7 @@ from tadect.cli.paper_layout import EVERY_RUN, GAMED, REPORTS, PaperLayout
 from tadect.cli.requests import priority, request, training_request
 from tadect.config.files import results_name
 from tadect.datasets.catalog import DATASETS
+from tadect.preflight.partitions import check_partitions
 from tadect.schema.errors import InputError
 
 config["name"] = results_name(
@@ -48,5 +49,7 @@ onstart:
         layout.require(job.wildcards.dataset for job in jobs if "root" in job.params.keys())
         if any(job.params.get("originals") for job in jobs):
             layout.require_originals()
+        if workflow.non_local_exec:
+            check_partitions(SETTINGS)
     except InputError as error:
         raise WorkflowError(str(error)) from None

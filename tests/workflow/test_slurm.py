@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -25,10 +23,10 @@ CUT_DOWN = {
     "datasets": {name: {"phantoms": None} for name in ("chexpert", "mscxr", "vindr", "ctrate")},
     "evidence": {"fine_grids": []},
     "training": {"steps": 60, "validate_every": 20},
-    "resources": {"train": {"minutes": 3}},
+    "resources": {"train": {"minutes": 4}},
 }
 CLUSTER = {"partition": "cpu", "gpu_partition": "gpu", "gpu_type": "pipe"}
-CLUSTER |= {"checkpoint_minutes": 0.01, "warning_seconds": 70}
+CLUSTER |= {"checkpoint_minutes": 0.01, "warning_seconds": 110, "longest_minutes": 60}
 # This cluster has no accounting database, and its jobs take seconds.
 OPTIONS = ["--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "5"]
 
@@ -75,14 +73,9 @@ def trainer_of(run):
     raise AssertionError(f"Nothing trains in {run}.")
 
 
-def is_warned(process):
-    pending = re.search(r"ShdPnd:\s*(\w+)", Path(f"/proc/{process.pid}/status").read_text())[1]
-    return int(pending, 16) >> (signal.SIGURG - 1) & 1
-
-
 def test_all_finishes_by_itself_after_a_cancelled_job_and_a_time_limit(clone):
     cancelled, slow = (clone / RUNS / method / "seed1" for method in ("tadect", "direct"))
-    waiting, held = {cancelled, slow}, []
+    waiting = {cancelled, slow}
 
     def interfere():
         for run in [run for run in waiting if any(run.glob("checkpoints/*/step-*"))]:
@@ -90,15 +83,12 @@ def test_all_finishes_by_itself_after_a_cancelled_job_and_a_time_limit(clone):
             if run == cancelled:
                 subprocess.run(["scancel", jobs_of(run)[0]["slurm_job"]], check=True)
             else:
-                # Held up until SLURM warns it, so that it runs out of time on any machine.
-                held.append(trainer_of(run))
-                held[0].suspend()
+                # So that it runs out of time on any machine. SLURM wakes a job before it warns it.
+                trainer_of(run).suspend()
         return not waiting
 
     with submitted(clone, "all") as workflow:
         wait_until(interfere, workflow)
-        wait_until(lambda: is_warned(held[0]), workflow)
-        held[0].resume()
 
     assert (clone / "results/smoke/tables/claims.csv").is_file()
     # The cancelled one took a retry, and the other went on under its own id.
@@ -121,9 +111,16 @@ def test_all_finishes_by_itself_after_a_cancelled_job_and_a_time_limit(clone):
     # A conversion, the cache as one job, the decoder, three trainings and two predictions.
     assert len(jobs) == 8, jobs
     assert sorted(job[3:] for job in jobs if "tadect" in job[0] and "train" in job[0]) == [
-        ["3:00", "2000M"],
-        ["6:00", "3000M"],
+        ["4:00", "2000M"],
+        ["8:00", "3000M"],
     ]
+
+
+def test_a_time_limit_that_no_partition_grants_stops_the_run_before_any_job(clone):
+    with pytest.raises(AssertionError), submitted(clone, "all", longest_minutes=61):
+        pass
+    assert "Set `cluster.longest_minutes: 60`" in (clone / "said").read_text()
+    assert not (clone / "results").exists()
 
 
 def test_one_training_spans_two_nodes(clone):

@@ -73,7 +73,7 @@ def _already_here(repository: str, revision: str, cause: Exception) -> Path:
         log.warning("%s can't be reached, so the copy in %s is used.", repository, folder)
         return folder
     raise InputError(
-        f"{repository} can't be fetched ({type(cause).__name__}: {str(cause).splitlines()[:1]}). "
+        f"{repository} can't be fetched ({' '.join(str(cause).split()):.200}). "
         "Check its name and its entry in `revisions`. For a private or gated model, accept its "
         "terms on huggingface.co and run `hf auth login`."
     ) from cause
