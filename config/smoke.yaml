@@ -1,5 +1,6 @@
-# Every rule, on a few phantoms for a few steps. Its numbers mean nothing.
+# Every rule, on a few phantoms for a few steps.
 name: smoke
+caveat: A smoke test. Its numbers mean nothing.
 seeds: [1]
 
 datasets:

@@ -1,4 +1,5 @@
 import json
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -87,9 +88,15 @@ def test_the_week_fits_eight_gpus_and_the_pilot_runs_every_rule(config, reposito
 def test_a_runs_state_is_read_from_its_folder(tmp_path, files, state, cause):
     for name, text in files.items():
         write_text(text, tmp_path / name)
+        os.utime(tmp_path / name, (0, 0))
     found = run_status(tmp_path, 20)
     assert found.state == state
     assert (cause in found.cause and found.log.is_file()) if cause else found.cause is None
+
+
+def test_a_run_that_wrote_just_now_is_training_even_if_its_lock_is_not_seen(tmp_path):
+    write_text("d t INFO step 4", tmp_path / "logs/train.log")
+    assert run_status(tmp_path, 20).state == "training"
 
 
 def test_status_prints_step_loss_speed_time_left_and_the_cause(config, tmp_path, capsys):

@@ -26,7 +26,7 @@ CUT_DOWN = {
     "resources": {"train": {"minutes": 4}},
 }
 CLUSTER = {"partition": "cpu", "gpu_partition": "gpu", "gpu_type": "pipe"}
-CLUSTER |= {"checkpoint_minutes": 0.01, "warning_seconds": 110, "longest_minutes": 60}
+CLUSTER |= {"checkpoint_minutes": 0.01, "longest_minutes": 60}
 # This cluster has no accounting database, and its jobs take seconds.
 OPTIONS = ["--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "5"]
 

@@ -53,6 +53,7 @@ def test_every_row_of_runs_states_its_seeds_and_studies(finished):
     for name in ("table3", "table4", *TABLES[5:], *FIGURES[2:5], "classes", "occlusion", "claims"):
         rows = pd.read_csv(finished / f"results/smoke/tables/{name}.csv").dropna(subset="models")
         assert len(rows) and (rows.seeds == 1).all() and (rows.studies > 0).all()
+        assert "numbers mean nothing" in (finished / f"results/smoke/tables/{name}.md").read_text()
 
 
 def test_one_seed_decides_no_claim(finished):

@@ -40,7 +40,9 @@ def request(
 
 
 def training_request(asked: JobResources, cluster: ClusterSettings) -> Request:
-    plain, warning = request(asked, cluster, cluster.gpus, cluster.nodes), cluster.warning_seconds
+    plain = request(asked, cluster, cluster.gpus, cluster.nodes)
+    # Within the last third, or a short job would pause as soon as it began.
+    warning = min(cluster.warning_seconds, 60 * min(asked.minutes, cluster.longest_minutes) // 3)
 
     def options(wildcards: Any) -> str:
         giving_way = "" if wildcards.method in HEADLINE else f" {GIVING_WAY}"

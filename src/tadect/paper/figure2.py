@@ -7,12 +7,19 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tadect.datasets.catalog import describe
 from tadect.evaluation.measures import quality
 from tadect.evaluation.metrics import rates
 from tadect.evaluation.results import Results, Scored
 from tadect.paper.rows import scored_row
-from tadect.paper.style import add_legend, add_note, key, method_colours, page, save_figure
+from tadect.paper.style import (
+    add_legend,
+    add_note,
+    key,
+    method_colours,
+    page,
+    save_figure,
+    title_of,
+)
 
 READING = (
     "Faint: one finding and seed. Solid: the micro-average over findings, as the mean of seeds, "
@@ -30,7 +37,7 @@ def figure2(results: Results) -> Figure:
         rows.append(scored_row(results, scored, {}))
     shown = pd.DataFrame(rows)
     for dataset, kind in shown.groupby("dataset")["data"].first().items():
-        _label(panels[dataset], f"{describe(dataset).title} ({kind})")
+        _label(panels[dataset], f"{title_of(dataset)} ({kind})")
     figure.axes[0].set_ylabel("Missed-finding rate")
     add_legend(figure, [key(method, "o", colours[method]) for method in shown["method"].unique()])
     add_note(figure, READING, shown)

@@ -7,7 +7,6 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from tadect.datasets.catalog import describe
 from tadect.evaluation.bootstrap import columns
 from tadect.evaluation.box_measures import box_tests
 from tadect.evaluation.measures import grid_responses, selectivity
@@ -22,6 +21,7 @@ from tadect.paper.style import (
     numbers_of,
     page,
     save_figure,
+    title_of,
 )
 from tadect.paper.writer import write_table
 
@@ -64,7 +64,7 @@ def figure3(table: pd.DataFrame, colours: dict[str, str]) -> Figure:
         panel.plot(beside, -rows["untargeted_change"], "x", color=INK, ms=4, mew=1)
         panel.axhline(0, color=INK, lw=0.6)
         panel.use_sticky_edges = False
-        panel.set_title(f"{describe(dataset).title}: {occlusion}\n({rows['data'].iat[0]})")
+        panel.set_title(f"{title_of(dataset)}: {occlusion}\n({rows['data'].iat[0]})")
     panels[0].set_ylabel("Selectivity")
     sns.despine(figure)
     add_legend(figure, [key("targeted drop", "o"), key("minus untargeted change", "x")])

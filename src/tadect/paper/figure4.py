@@ -23,6 +23,7 @@ from tadect.paper.style import (
     numbers_of,
     page,
     save_figure,
+    title_of,
 )
 from tadect.paper.table9 import shift_row
 from tadect.paper.writer import write_table
@@ -44,7 +45,7 @@ def strata_and_drifts(results: Results) -> pd.DataFrame:
 
 
 def figure4(table: pd.DataFrame, colours: dict[str, str]) -> Figure:
-    names = table["trained_on"] + " →\n" + table["dataset"]
+    names = table["trained_on"].map(title_of) + " →\n" + table["dataset"].map(title_of)
     shown, methods = names.unique(), table["method"].unique()
     thickness = 0.8 / len(methods)
     offsets = (pd.Index(methods).get_indexer(table["method"]) + 0.5) * thickness - 0.4

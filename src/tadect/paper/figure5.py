@@ -12,7 +12,16 @@ from tadect.evaluation.bootstrap import columns
 from tadect.evaluation.gaming_measures import gamed_scores
 from tadect.evaluation.results import Results
 from tadect.paper.rows import scored_row
-from tadect.paper.style import FAINT, add_legend, add_note, key, numbers_of, page, save_figure
+from tadect.paper.style import (
+    FAINT,
+    add_legend,
+    add_note,
+    key,
+    numbers_of,
+    page,
+    save_figure,
+    title_of,
+)
 from tadect.paper.writer import write_table
 
 TITLE = "Figure 5's numbers. Each policy's score less the honest one, with 95% intervals."
@@ -24,7 +33,7 @@ READING = (
 )
 METRICS = {"f1": "F1", "miss": "Miss", "unsupported": "Unsup.", "selectivity": "Select."}
 # No method's colours, since these stand for datasets.
-DATASET_COLOURS = ("#000000", "#994455", "#6699cc", "#997700")
+DATASET_COLOURS = ("#000000", "#994455", "#997700", "#004488")
 
 
 def gaming(results: Results, shrinkage: float) -> pd.DataFrame:
@@ -42,7 +51,7 @@ def gaming(results: Results, shrinkage: float) -> pd.DataFrame:
 
 def figure5(table: pd.DataFrame, reading: str) -> Figure:
     several = table["method"].nunique() > 1
-    series = table["dataset"] + ", " + table["method"] if several else table["dataset"]
+    series = table["dataset"].map(title_of) + (", " + table["method"] if several else "")
     colours = dict(zip(series.unique(), cycle(DATASET_COLOURS), strict=False))
     markers = dict(zip(table["policy"].unique(), "os^D", strict=True))
     drawn = table.assign(colour=series.map(colours), marker=table["policy"].map(markers))

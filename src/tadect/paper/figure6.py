@@ -13,10 +13,9 @@ from matplotlib.patches import Rectangle
 
 from tadect.datasets.boxes import CORNERS
 from tadect.datasets.cache.reading import ImageCache
-from tadect.datasets.catalog import describe
 from tadect.evaluation.results import Results
 from tadect.evaluation.stored import on
-from tadect.paper.style import FAINT, INK, add_legend, add_note, key, page, save_figure
+from tadect.paper.style import FAINT, INK, add_legend, add_note, key, page, save_figure, title_of
 from tadect.schema.mapping import native_indicator
 from tadect.schema.regions import pixels_of
 from tadect.schema.tuples import State
@@ -53,7 +52,7 @@ def figure6(results: Results, cases: Sequence[Mapping[str, str]]) -> Figure:
         case, origin = run.read("case"), results.provenance(dataset, [run])
         first = case.iloc[0]
         _draw_images(before, after, ImageCache(Path(given["index"])).load(first["image_id"]), first)
-        before.set_title(f"{letter}  {describe(dataset).title}", loc="left", weight="bold")
+        before.set_title(f"{letter}  {title_of(dataset)}", loc="left", weight="bold")
         before.set_xlabel(origin["data"])
         hidden = "one grid cell" if pd.isna(first["boxed"]) else _plain(first["boxed"])
         after.set_title(f"Hidden: {hidden}", loc="left")

@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from tadect.datasets.catalog import describe
 from tadect.paper.writer import provenance_note
 from tadect.schema.storage import atomic
 
@@ -41,6 +42,11 @@ def method_colours(defined: Iterable[str]) -> dict[str, str]:
     """Given all of the config's methods, so that each has one colour in every figure."""
     others = (method for method in defined if method not in METHOD_COLOURS)
     return METHOD_COLOURS | dict(zip(others, cycle(SPARE_COLOURS), strict=False))
+
+
+def title_of(dataset: str) -> str:
+    """Manifests all have one title, so they go by their names."""
+    return dataset if dataset.startswith("manifest") else describe(dataset).title
 
 
 def key(label: str, marker: str = "s", colour: str = INK, filled: bool = True) -> Artist:

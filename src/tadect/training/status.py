@@ -1,12 +1,14 @@
 """How far a run has come, from its folder alone."""
 
 import re
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from tadect.training.lock import is_locked
 from tadect.training.metrics_log import last_lines, step_seconds
 
+QUIET_SECONDS = 300
 KILLED = "It ended without a word: cancelled, or killed for its time or memory, or its node failed."
 
 
@@ -43,4 +45,8 @@ def _state(folder: Path) -> tuple[str] | tuple[str, str, Path]:
             return "failed", error[1], path
     if (folder / "run.json").is_file():
         return ("trained",)
-    return ("failed", KILLED, own) if own in logs else ("waiting",)
+    if own not in logs:
+        return ("waiting",)
+    # On some shared file systems a lock is seen only from its own node.
+    written = max(path.stat().st_mtime for path in (own, *folder.glob("metrics.jsonl")))
+    return ("training",) if time.time() - written < QUIET_SECONDS else ("failed", KILLED, own)
