@@ -9,6 +9,8 @@ from safetensors.torch import load_file
 from tadect.config.run import AugmentationSettings, LoopSettings
 from tadect.models.checkpoint import read_checkpoint, save_checkpoint
 from tadect.models.device import Device
+from tadect.schema.errors import InputError
+from tadect.schema.storage import FORMAT_VERSIONS
 from tadect.training.augmentation import augment
 from tadect.training.loop import Checkpointing, Paused, fit, learning_rate
 from tadect.training.order import examples_of_step
@@ -100,6 +102,15 @@ def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(fitted, tmp_pat
     weight, end, lines = fitted(Slope([0, 0, 0]))
     assert "is damaged" in caplog.text and [line["step"] for line in lines] == [1, 2, 3, 4, 5, 6]
     assert (end.best["step"], weight) == (3, pytest.approx(0.05 + 0.1 + 0.1))
+
+
+def test_a_later_releases_checkpoint_is_refused_and_left_alone(fitted, tmp_path, monkeypatch):
+    with monkeypatch.context() as later, pytest.raises(Paused):
+        later.setitem(FORMAT_VERSIONS, "progress", 99)
+        fitted(Slope([0]), must_pause=lambda: True)
+    with pytest.raises(InputError, match="Upgrade"):
+        fitted(Slope([0] * 6))
+    assert any(tmp_path.glob("saved/step-*.safetensors"))
 
 
 def test_each_epoch_sees_each_example_once_in_a_new_order():

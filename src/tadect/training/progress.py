@@ -14,6 +14,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from tadect.models.checkpoint import under
+from tadect.schema.errors import InputError
 from tadect.schema.storage import atomic, check_stamp, stamp
 from tadect.training.ranks import Ranks
 
@@ -107,6 +108,8 @@ class Progress:
                     with safe_open(self.best_file(best["step"]), "pt"):
                         pass
                 return path
+            except InputError:
+                raise  # It is of a later release, and not damaged.
             except (SafetensorError, FileNotFoundError, ValueError, KeyError) as error:
                 log.warning("%s is damaged (%s), so the one before it is tried.", path, error)
                 path.replace(path.with_suffix(".damaged"))
@@ -131,9 +134,10 @@ def _read(path: Path) -> tuple[Position, Tensors]:
     with safe_open(path, "pt") as file:
         metadata, names = file.metadata() or {}, file.keys()
         tensors = {name: file.get_tensor(name).clone() for name in names}
+    if metadata["tadect_format"] == "progress":
+        check_stamp(metadata, "progress", path)
     if metadata["checksum"] != _checksum(tensors, metadata["position"]):
         raise ValueError("its checksum is wrong")
-    check_stamp(metadata, "progress", path)
     return Position(**json.loads(metadata["position"])), tensors
 
 

@@ -1,10 +1,13 @@
 """Which cache a setting needs, and which of its shards an image is in."""
 
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from tadect.config.overlays import Modality
 from tadect.config.run import ImageSettings
 from tadect.datasets.hashing import hash_share
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def cache_name(settings: ImageSettings, modality: Modality) -> str:
@@ -18,7 +21,7 @@ def shard_names(count: int) -> list[str]:
     return [f"{number:03d}-of-{count:03d}" for number in range(1, count + 1)]
 
 
-def in_shard(examples: pd.DataFrame, shard: str) -> pd.DataFrame:
+def in_shard(examples: "pd.DataFrame", shard: str) -> "pd.DataFrame":
     """By a hash of the patient alone, so that no change of the splits moves an image."""
     number, count = map(int, shard.split("-of-"))
     shares = examples["patient_id"].map(lambda patient: hash_share("shard", patient))
