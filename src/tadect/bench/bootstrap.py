@@ -46,7 +46,7 @@ def measure(options: Namespace) -> dict[str, Any]:
         "first_interval": [round(bound, 4) for bound in intervals[0]],
         "first_interval_by_loop": np.percentile(scores[0], [2.5, 97.5]).round(4).tolist(),
         "coverage": {
-            f"{seeds} seeds, their recall varying by {spread}": coverage(
+            f"seeds {seeds}, SD of a seed's recall {spread}": coverage(
                 Simulation(200, seeds, spread), options.trials, options.draws
             )
             for seeds, spread in ((1, 0.0), (5, 0.0), (5, 0.02), (5, 0.1), (2, 0.02), (2, 0.1))

@@ -54,7 +54,9 @@ def _draw(panel: Axes, results: Results, scored: Scored, colour: str) -> None:
     mean = quality(results, scored)
     x, y = mean["unsupported"], mean["miss"]
     panel.plot(x.interval, [y.point] * 2, [x.point] * 2, y.interval, color=colour, lw=0.9)
-    panel.plot(x.point, y.point, "o", color=colour, mec="white", label=scored.method, zorder=3)
+    # The first is larger, so that it still shows where another method scores the same.
+    size = 9.5 if scored.method == results.methods[scored.reference.dataset][0] else 5.5
+    panel.plot(x.point, y.point, "o", c=colour, ms=size, mec="white", label=scored.method, zorder=3)
 
 
 def _label(panel: Axes, title: str) -> None:

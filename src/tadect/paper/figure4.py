@@ -30,12 +30,13 @@ from tadect.paper.writer import write_table
 
 TITLE = (
     "Figure 4's numbers. delta_f1 is F1 on the degraded target less F1 at home, with its 95% "
-    "interval. A drift's share is of the three normalised deltas of Table 9, with its quartiles."
+    "interval. A drift's share is of the three normalised deltas of Table 9: the mean over "
+    "the draws, with its quartiles."
 )
 READING = (
     "A: the target's images are degraded by gamma, blur and noise; bars are the mean of the "
     "severities, with 95% intervals. B: each delta of Table 9 in bootstrap standard deviations, as "
-    "a share of the three; lines span the quartiles of the draws."
+    "a share of the three; bars are the mean of the draws, and lines span their quartiles."
 )
 MEAN = "mean of severities"
 
@@ -67,7 +68,10 @@ def figure4(table: pd.DataFrame, colours: dict[str, str]) -> Figure:
     change.set_yticks(range(len(shown)), shown)
     change.set_title("A  Shift strata", loc="left", weight="bold")
     for panel, drift in zip(shares, DRIFTS, strict=True):
-        _bars(panel, table[(table["measure"] == "drift_share") & (table["of"] == drift)])
+        rows = table[(table["measure"] == "drift_share") & (table["of"] == drift)]
+        _bars(panel, rows)
+        for y in rows.loc[rows["value"] == 0, "y"]:
+            panel.text(0.05, y, "0", va="center", fontsize=6.5)
         panel.set(xlim=(0, 1), xlabel=f"{drift.capitalize()} share")
         panel.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     shares[0].set_title("B  Drift", loc="left", weight="bold")
@@ -88,10 +92,11 @@ def _cells(shift: Shift) -> Iterator[dict[str, object]]:
     for stratum, change in (strata | {MEAN: mean_of(strata.values())}).items():
         yield {"measure": "delta_f1", "of": stratum, **columns({"value": change})}
     drifts = normalised_drifts(shift.deltas)
-    sizes, draws = (np.array([drift[part] for drift in drifts.values()]) for part in (0, 1))
-    for name, size, drawn in zip(drifts, sizes, draws, strict=True):
-        low, high = pd.Series(ratio(drawn, draws.sum(axis=0))).quantile([0.25, 0.75])
-        share = {"value": float(ratio(size, sizes.sum())), "value_low": low, "value_high": high}
+    draws = np.array([drawn for _, drawn in drifts.values()])
+    for name, drawn in zip(drifts, draws, strict=True):
+        shares = pd.Series(ratio(drawn, draws.sum(axis=0)))
+        low, high = shares.quantile([0.25, 0.75])
+        share = {"value": shares.mean(), "value_low": low, "value_high": high}
         yield {"measure": "drift_share", "of": name, **share}
 
 
