@@ -45,10 +45,11 @@ def costs(layout: Layout, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> pd.D
             size, *slices = map(int, re.findall(r"(\d+)(?:px|slices)", names["cache"]))
             pixels = images[names["dataset"]] * size**2 * sum(slices or [1])
             disk = pixels / len(layout.shards(names["dataset"])) / 1e9
-        rows.append((rule, 1, hours, disk, basis))
+        if rule != "all":
+            rows.append((rule if hours or disk else "the rest", 1, hours, disk, basis))
     table = pd.DataFrame(rows, columns=["rule", "jobs", "gpu_hours", "disk_gb", "basis"])
     summed = table.groupby(["rule", "basis"], as_index=False).sum()[table.columns]
-    return summed[summed["rule"] != "all"].sort_values("gpu_hours", ascending=False, kind="stable")
+    return summed.sort_values("gpu_hours", ascending=False, kind="stable")
 
 
 def estimated_step(settings: RunSettings, modality: str, gpus: int = 1) -> float:
