@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import compress
 
 import numpy as np
 
@@ -64,13 +65,23 @@ def sample_failures(results: Results, native: Scored, count: int) -> list[Failur
     strongest = regional_probabilities(reference, run).argmax(axis=-1, keepdims=True)
     elsewhere = wanted.any(axis=-1) & ~np.take_along_axis(wanted, strongest, axis=-1)[..., 0]
     hedged = (results.report_states(reference, [run, references]) == State.UNCERTAIN).any(axis=0)
-    flags = missed, unsupported, right & elsewhere, hedged & (missed | unsupported)
+
+    def named(flags: np.ndarray) -> tuple[str, ...]:
+        return tuple(compress(reference.concepts, flags))
 
     studies = reference.studies.reset_index(drop=True)[errorful(native)]
-    failures = []
-    for study in in_hashed_order(studies, "review").head(count).itertuples():
-        named = (tuple(np.array(reference.concepts)[f[study.Index]].tolist()) for f in flags)
-        texts = (stored.reports([study.study_id])[0] for stored in (references, run))
-        fields = reference.dataset, native.method, study.study_id, study.image_id, *named, *texts
-        failures.append(Failure(*fields))  # type: ignore[arg-type]
-    return failures
+    return [
+        Failure(
+            reference.dataset,
+            native.method,
+            study.study_id,
+            study.image_id,
+            missed=named(missed[study.Index]),
+            unsupported=named(unsupported[study.Index]),
+            misplaced=named((right & elsewhere)[study.Index]),
+            hedged=named((hedged & (missed | unsupported))[study.Index]),
+            reference=references.reports([study.study_id])[0],
+            generated=run.reports([study.study_id])[0],
+        )
+        for study in in_hashed_order(studies, "review").head(count).itertuples()
+    ]

@@ -81,7 +81,9 @@ def fit(
     saved = time.monotonic()
     started, quiet = saved - position.seconds, None if ranks.leads else True
     bar = tqdm(steps, str(metrics.parent), settings.steps, initial=position.step, disable=quiet)
-    with appending(metrics, position.step) if ranks.leads else nullcontext(id) as append:
+    with (
+        appending(metrics, position.step) if ranks.leads else nullcontext(lambda _: None) as append
+    ):
         for parts in bar:
             position.step += 1
             rate = learning_rate(position.step, settings)

@@ -74,7 +74,13 @@ def _fit(
     settings, cohort = job.settings, Cohort.read(job.dataset, job.tables)
     with staged(job.images, job.cluster.stage_to, ranks) as index:
         task = TaDectTask(
-            *(settings, cohort, ImageCache(index), job.decoder, extractors, job.seed, device),
+            settings,
+            cohort,
+            ImageCache(index),
+            job.decoder,
+            extractors,
+            job.seed,
+            device,
             vision=job.vision,
             ranks=ranks,
             shard_decoder=job.cluster.shard_decoder,

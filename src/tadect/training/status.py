@@ -19,8 +19,8 @@ class Status:
     loss: float | None
     step_seconds: float | None
     hours_left: float | None
-    cause: str | None = None
-    log: Path | None = None
+    cause: str | None
+    log: Path | None
 
 
 def run_status(folder: Path, steps: int) -> Status:
@@ -28,25 +28,27 @@ def run_status(folder: Path, steps: int) -> Status:
     step, loss = (lines[-1]["step"], lines[-1]["loss"]) if lines else (0, None)
     seconds = step_seconds(lines)
     hours = None if seconds is None else max(steps - step, 0) * seconds / 3600
-    state, *failure = _state(folder)
-    return Status(state, step, loss, seconds, hours, *failure)  # type: ignore[arg-type]
+    state, cause, log = _state(folder)
+    return Status(state, step, loss, seconds, hours, cause, log)
 
 
-def _state(folder: Path) -> tuple[str] | tuple[str, str, Path]:
+def _state(folder: Path) -> tuple[str, str | None, Path | None]:
     """Snakemake empties a job's log when the job starts, so a log speaks of the last attempt."""
     if is_locked(folder):
-        return ("training",)
+        return "training", None, None
     own = folder / "logs" / "train.log"
     logs = {path: path.read_text("utf-8", "replace") for path in sorted(folder.rglob("*.log"))}
     if not (folder / "run.json").is_file() and " WARNING Paused at step" in logs.get(own, ""):
-        return ("paused",)
+        return "paused", None, None
     for path, text in logs.items():
         if error := re.search(r"^\S+ \S+ ERROR (.*)", text, re.MULTILINE):
             return "failed", error[1], path
     if (folder / "run.json").is_file():
-        return ("trained",)
+        return "trained", None, None
     if own not in logs:
-        return ("waiting",)
+        return "waiting", None, None
     # On some shared file systems a lock is seen only from its own node.
     written = max(path.stat().st_mtime for path in (own, *folder.glob("metrics.jsonl")))
-    return ("training",) if time.time() - written < QUIET_SECONDS else ("failed", KILLED, own)
+    if time.time() - written < QUIET_SECONDS:
+        return "training", None, None
+    return "failed", KILLED, own
