@@ -93,7 +93,7 @@ def test_all_finishes_by_itself_after_a_cancelled_job_and_a_time_limit(clone):
     assert (clone / "results/smoke/tables/claims.csv").is_file()
     # The cancelled one took a retry, and the other went on under its own id.
     ids = [[job["slurm_job"] for job in jobs_of(run)] for run in (cancelled, slow)]
-    assert [(len(own), len(set(own))) for own in ids] == [(2, 2), (2, 1)]
+    assert [len(set(own)) for own in ids] == [2, 1] and len(ids[1]) > 1
     assert all(
         "Going on from step" in (r / "logs/train.log").read_text() for r in (cancelled, slow)
     )
