@@ -78,6 +78,8 @@ labels:
 model:
   vision:
     architecture: vit_base_patch16_224
+    options: {}
+    frozen: []
     weights: hf-hub:microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224
   decoder:
     weights: mistralai/Mistral-7B-v0.1
@@ -122,7 +124,9 @@ training:
   learning_rate: 0.0002
   warmup_steps: 2000
   report_tokens: 192
-  gradient_checkpointing: true
+  gradient_checkpointing: true # on the fast path, only as far as memory demands
+  path: fast # or plain, for the same objective; see docs/performance.md
+  tokens_in_a_pass: 256 # of the fast decode, drafts included; 1 turns speculation off
   weight_decay: 0.01 # ours, as are the keys below
   clip_norm: 1.0
   validate_every: 2000

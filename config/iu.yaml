@@ -16,6 +16,9 @@ runs:
 images:
   size: 224
 
+labels:
+  section: findings # as NADM writes them, so that their text scores can be compared
+
 model:
   vision:
     architecture: resnet18
@@ -32,14 +35,18 @@ revisions:
   HuggingFaceTB/SmolLM2-135M: 93efa2f097d58c2a74874c7e644dbc9b0cee75a2
 
 training:
-  steps: 300
+  steps: 200
   batch: 16
   micro_batch: 8
   learning_rate: 0.001
   warmup_steps: 15
-  report_tokens: 48
+  report_tokens: 80
+  tokens_in_a_pass: 32 # on a CPU, a larger pass costs more time
   gradient_checkpointing: false
   validate_every: 100
+
+decoding:
+  max_tokens: 80
 
 resources:
   light: { mem_mb: 2000 }

@@ -7,7 +7,7 @@ import torch
 
 from tadect.config.run import CounterfactualSettings
 from tadect.evaluation.metrics import prevalence
-from tadect.models.language import IGNORED
+from tadect.models.tokens import IGNORED
 from tadect.objective.completeness import completeness_loss
 from tadect.objective.counterfactual import counterfactual_loss
 from tadect.objective.minimax import anchor_gate, minimax_loss

@@ -25,11 +25,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.declare(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(command=module.run)
 
     options = parser.parse_args(arguments)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     try:
-        options.run(options)
+        options.command(options)
     except (InputError, OSError) as error:
         sys.exit(f"tadect: {error}")

@@ -141,6 +141,8 @@ class LoopSettings(Section):
 class TrainingSettings(LoopSettings):
     micro_batch: PositiveInt
     gradient_checkpointing: bool
+    path: Literal["fast", "plain"] = "fast"
+    tokens_in_a_pass: PositiveInt = 256
     augmentation: AugmentationSettings
 
     def parts(self, gpus: int) -> int:
@@ -156,6 +158,6 @@ class RunSettings(Section):
     training: TrainingSettings
 
     def deciding(self) -> dict[str, Any]:
-        """`record`, without the keys that only trade memory for time."""
-        memory = {"training": {"micro_batch", "gradient_checkpointing"}}
-        return self.model_dump(mode="json", exclude_defaults=True, exclude=memory)
+        """`record`, without the keys that only bear on time and memory."""
+        how = {"training": {"micro_batch", "gradient_checkpointing", "path", "tokens_in_a_pass"}}
+        return self.model_dump(mode="json", exclude_defaults=True, exclude=how)

@@ -36,4 +36,4 @@ def write_reports(
             )
     finally:
         decoder.train(was_training)
-    return tokenizer.decode(tokens)
+    return tokenizer.decode(tokens.tolist())

@@ -14,7 +14,7 @@ from tadect.config.run import RunSettings
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
 from tadect.models.tadect.classifier import AtomicClassifier, Reading
-from tadect.models.tadect.model import load_classifier
+from tadect.models.tadect.loading import load_classifier
 from tadect.schema.regions import REGIONS
 
 

@@ -17,7 +17,7 @@ from tadect.evaluation.selectivity import TRAINING_GRID
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
-from tadect.models.tadect.model import load_model
+from tadect.models.tadect.loading import load_model
 
 log = logging.getLogger(__name__)
 

@@ -1,15 +1,18 @@
 """The base language model and its tokenizer."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
-from tadect.config.run import DecoderShape
+from tadect.models.tokens import next_token_pairs
 from tadect.schema.errors import InputError
 
-IGNORED = -100
-"""Marks padding among a batch's target tokens."""
+if TYPE_CHECKING:
+    from tadect.config.run import DecoderShape
 
 
 def _cannot_load(name: str, error: Exception) -> InputError:
@@ -34,8 +37,10 @@ def load_language_model(name: str, dtype: torch.dtype) -> PreTrainedModel:
     return model
 
 
-def random_language_model(shape: DecoderShape) -> PreTrainedModel:
-    return AutoModelForCausalLM.from_config(AutoConfig.for_model(**shape.model_dump()))
+def random_language_model(
+    shape: DecoderShape, dtype: torch.dtype = torch.float32
+) -> PreTrainedModel:
+    return AutoModelForCausalLM.from_config(AutoConfig.for_model(**dict(shape)), dtype=dtype)
 
 
 class ReportTokenizer:
@@ -52,16 +57,15 @@ class ReportTokenizer:
 
     def encode(self, texts: Sequence[str | None], limit: int) -> tuple[torch.Tensor, torch.Tensor]:
         """[B, T] inputs and next-token targets. A text cut at `limit` gets no end token."""
-        rows = [[*self._tokens(text), self.end][:limit] if text else [] for text in texts]
-        length = max(1, *map(len, rows))
-        targets = torch.tensor([row + [IGNORED] * (length - len(row)) for row in rows])
-        inputs = targets.masked_fill(targets == IGNORED, self.end).roll(1, dims=1)
-        inputs[:, 0] = self.begin
-        return inputs, targets
+        found = self.tokens([text or "" for text in texts])
+        rows = [
+            [*row, self.end][:limit] if text else [] for row, text in zip(found, texts, strict=True)
+        ]
+        return next_token_pairs(rows, self.begin, self.end)
 
-    def _tokens(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+    def tokens(self, texts: list[str]) -> list[list[int]]:
+        return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True).input_ids
 
-    def decode(self, tokens: torch.Tensor) -> list[str]:
-        texts = self.tokenizer.batch_decode(tokens.tolist(), skip_special_tokens=True)
+    def decode(self, tokens: list[list[int]]) -> list[str]:
+        texts = self.tokenizer.batch_decode(tokens, skip_special_tokens=True)
         return [text.strip() for text in texts]

@@ -1,21 +1,22 @@
 """The vision tower: an `open_clip` image encoder, read at its patch tokens."""
 
+from __future__ import annotations
+
 import json
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import timm
 import torch
 from huggingface_hub import hf_hub_download
-from open_clip import OPENAI_DATASET_MEAN, OPENAI_DATASET_STD
-from open_clip.factory import load_state_dict
-from open_clip.pretrained import download_pretrained_from_hf
-from open_clip.timm_model import TimmModel
+from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 from torch import nn
 
-from tadect.config.run import VisionSettings
 from tadect.models.checkpoint import load_exactly, under
 from tadect.schema.errors import InputError
+
+if TYPE_CHECKING:
+    from tadect.config.run import VisionSettings
 
 
 class VisionTower(nn.Module):
@@ -33,17 +34,16 @@ class VisionTower(nn.Module):
         super().__init__()
         if not timm.is_model(settings.architecture):
             raise InputError(f"model.vision.architecture: timm has no '{settings.architecture}'.")
-        tower = TimmModel(
-            settings.architecture, embed_dim=1, pool="", model_kwargs=settings.options
-        )
-        self.trunk = tower.trunk
+        self.trunk: Any = timm.create_model(settings.architecture, **settings.options)
+        self.trunk.reset_classifier(0)
         self.width: int = self.trunk.num_features
-        self.register_buffer("mean", torch.tensor(OPENAI_DATASET_MEAN))
-        self.register_buffer("std", torch.tensor(OPENAI_DATASET_STD))
+        self.register_buffer("mean", torch.tensor(OPENAI_CLIP_MEAN))
+        self.register_buffer("std", torch.tensor(OPENAI_CLIP_STD))
         if pretrained and settings.weights:
             self._load(settings.weights, pretrained if isinstance(pretrained, Path) else None)
         # After loading, so that the pretrained position embeddings are what gets resampled.
-        tower.set_input_size((image_size, image_size))
+        if hasattr(self.trunk, "set_input_size"):
+            self.trunk.set_input_size((image_size, image_size))
         for name in settings.frozen:
             if name not in dict(self.trunk.named_modules()):
                 parts = ", ".join(dict(self.trunk.named_children()))
@@ -59,8 +59,8 @@ class VisionTower(nn.Module):
                 "internet, download the model elsewhere and name its folder as local-dir:FOLDER."
             ) from error
         load_exactly(self.trunk, weights, name)
-        self.mean = torch.tensor(preprocessing.get("mean", OPENAI_DATASET_MEAN))
-        self.std = torch.tensor(preprocessing.get("std", OPENAI_DATASET_STD))
+        self.mean = torch.tensor(preprocessing.get("mean", OPENAI_CLIP_MEAN))
+        self.std = torch.tensor(preprocessing.get("std", OPENAI_CLIP_STD))
 
     def train(self, mode: bool = True) -> Self:
         """Batch norms keep their statistics, or a batch's other images would move Eq. 6's drop."""
@@ -90,6 +90,10 @@ def _pretrained(
         source = {"file": str(files[0])} if files else None
         trunk = timm.create_model(place, True, pretrained_cfg_overlay=source, num_classes=0)
         return trunk.state_dict(), trunk.pretrained_cfg
+    # Here, since the import takes seconds and only these weights need it.
+    from open_clip.factory import load_state_dict
+    from open_clip.pretrained import download_pretrained_from_hf
+
     if scheme == "hf-hub" and not fetched:
         config = Path(hf_hub_download(place, "open_clip_config.json"))
         checkpoint = Path(download_pretrained_from_hf(place))

@@ -1,22 +1,42 @@
 """Interventions: removing the evidence in a box (section 3.5)."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from tadect.config.run import CounterfactualSettings
 from tadect.schema.mapping import targeted_slots
 from tadect.schema.regions import GLOBAL_INDEX, Box, pixels_of
 from tadect.schema.tuples import State
 
+if TYPE_CHECKING:
+    from tadect.config.run import CounterfactualSettings
+
 
 def occlude(images: torch.Tensor, boxes: Sequence[Box]) -> torch.Tensor:
     """[B, slices, H, W] with each image's box filled by that image's mean, on every slice."""
-    occluded = images.clone()
-    for image, box in zip(occluded, boxes, strict=True):
-        image[:, *pixels_of(box, *images.shape[-2:])] = image.mean()
-    return occluded
+    height, width = images.shape[-2:]
+    rows, columns = np.zeros((len(boxes), height), bool), np.zeros((len(boxes), width), bool)
+    for index, box in enumerate(boxes):
+        down, across = pixels_of(box, height, width)
+        rows[index, down] = columns[index, across] = True
+    inside_rows, inside_columns = (
+        torch.from_numpy(mask).to(images.device, non_blocking=True) for mask in (rows, columns)
+    )
+    inside = inside_rows[:, None, :, None] & inside_columns[:, None, None, :]
+    return torch.where(inside, images.mean(dim=(1, 2, 3), keepdim=True), images)
+
+
+def with_each_hidden(
+    images: torch.Tensor, boxes: Sequence[Box], batch: int
+) -> Iterator[torch.Tensor]:
+    """Every image with the first box hidden, then with the next, and so on, in full batches."""
+    for pairs in torch.arange(len(boxes) * len(images)).split(batch):
+        hidden = [boxes[index] for index in (pairs // len(images)).tolist()]
+        yield occlude(images[(pairs % len(images)).to(images.device, non_blocking=True)], hidden)
 
 
 def intervention_sets(

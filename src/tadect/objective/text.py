@@ -3,7 +3,7 @@
 import torch
 from torch.nn.functional import cross_entropy
 
-from tadect.models.language import IGNORED
+from tadect.models.tokens import IGNORED
 
 
 def text_loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:

@@ -1,16 +1,20 @@
-"""The full objective (Eq. 9) on one micro-batch."""
+"""The full objective (Eq. 9) on one part of a step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from tadect.decoding.search import write_reports
 from tadect.labelers.interface import Labeler, label_matrix
+from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
+from tadect.models.tadect.classifier import Reading
 from tadect.models.tadect.model import TaDect
+from tadect.models.tokens import IGNORED
 from tadect.objective.completeness import completeness_loss
 from tadect.objective.counterfactual import counterfactual_loss
 from tadect.objective.minimax import anchor_gate, minimax_loss
@@ -35,19 +39,41 @@ class Batch(NamedTuple):
 
     def to(self, device: str) -> "Batch":
         return self._replace(
-            images=self.images.to(device),
+            images=self.images.to(device, non_blocking=True),
             states=self.states.to(device),
             inputs=self.inputs.to(device),
             targets=self.targets.to(device),
         )
 
+    @staticmethod
+    def joined(parts: Sequence["Batch"]) -> "Batch":
+        """Several parts of one step as one."""
+        longest = max(part.targets.shape[1] for part in parts)
 
-@dataclass(frozen=True)
+        def padded(tokens: torch.Tensor, filler: int) -> torch.Tensor:
+            return functional.pad(tokens, (0, longest - tokens.shape[1]), value=filler)
+
+        return parts[0]._replace(
+            images=torch.cat([part.images for part in parts]),
+            states=torch.cat([part.states for part in parts]),
+            inputs=torch.cat([padded(part.inputs, 0) for part in parts]),
+            targets=torch.cat([padded(part.targets, IGNORED) for part in parts]),
+            cells=[cell for part in parts for cell in part.cells],
+        )
+
+
+@dataclass
 class Objective:
+    """The plain path. `FastObjective` has its own `read`, `write`, `label` and `text`."""
+
     model: TaDect
     tokenizer: ReportTokenizer
     extractors: Sequence[Labeler]
     slot_weights: torch.Tensor
+
+    def parts(self, micro_batches: Iterable[Batch], device: Device) -> Iterable[Batch]:
+        """A step's micro-batches, as `terms` is to be given them."""
+        return micro_batches
 
     def total(self, terms: dict[str, torch.Tensor]) -> torch.Tensor:
         settings = self.model.settings.objective
@@ -67,32 +93,46 @@ class Objective:
         differently. It is only logged.
         """
         settings = self.model.settings.objective
-        reading = self.model.classifier(batch.images)
-        logits, memory = reading.logits[..., GLOBAL_INDEX], self.model.memory(reading)
+        reading, occluded = self.read(batch)
+        logits = reading.logits[..., GLOBAL_INDEX]
         by_example = {
             "structured": structured_loss(logits, batch.states, self.slot_weights),
             "completeness": completeness_loss(logits, batch.states),
         }
-        if settings.minimax_weight:
-            read = self._read_reports(memory)
+        terms, memory = {}, self.model.memory(reading)
+        labels = self.label(self.write(memory)) if settings.minimax_weight else None
+        if occluded is not None:
+            loss = self._counterfactual(reading.logits, occluded, batch)
+            terms["counterfactual"] = loss.sum() / max(batch.step_interventions, 1)
+        if settings.text_weight:
+            terms["text"] = self.text(batch, memory) / max(batch.step_tokens, 1)
+        if labels:
+            read = labels()
             by_example["minimax"] = self._minimax(logits, read, batch.states)
             if len(read) > 1:
                 differ = (read != read[0]).any(axis=(0, 2))
                 by_example["extractor_disagreement"] = torch.from_numpy(differ).float()
-        terms = {name: loss.sum() / batch.step_examples for name, loss in by_example.items()}
-        if settings.counterfactual_weight:
-            loss = self._counterfactual(reading.logits, batch)
-            terms["counterfactual"] = loss.sum() / max(batch.step_interventions, 1)
-        if settings.text_weight:
-            loss = text_loss(self.model.decoder(batch.inputs, memory), batch.targets)
-            terms["text"] = loss.sum() / max(batch.step_tokens, 1)
-        return terms
+        return {name: loss.sum() / batch.step_examples for name, loss in by_example.items()} | terms
 
-    def _read_reports(self, memory: torch.Tensor) -> np.ndarray:
-        """[extractor, example, concept] states of the reports that the decoder writes now."""
-        concepts, limit = self.model.concepts, self.model.settings.training.report_tokens
-        reports = write_reports(self.model.decoder, self.tokenizer, memory, 1, limit)
-        return np.stack([label_matrix(labeler, reports, concepts) for labeler in self.extractors])
+    def read(self, batch: Batch) -> tuple[Reading, torch.Tensor | None]:
+        """The clean images' reading and, if a term needs them, the occluded ones' logits."""
+        reading = self.model.classifier(batch.images)
+        if not self.model.settings.objective.counterfactual_weight:
+            return reading, None
+        return reading, self.model.classifier(occlude(batch.images, batch.cells)).logits
+
+    def write(self, memory: torch.Tensor) -> list[str]:
+        """The reports that the decoder writes now."""
+        limit = self.model.settings.training.report_tokens
+        return write_reports(self.model.decoder, self.tokenizer, memory, 1, limit)
+
+    def label(self, reports: list[str]) -> Callable[[], np.ndarray]:
+        """A call for their [extractor, example, concept] states, made as late as can be."""
+        concepts = self.model.concepts
+        return lambda: np.stack([label_matrix(one, reports, concepts) for one in self.extractors])
+
+    def text(self, batch: Batch, memory: torch.Tensor) -> torch.Tensor:
+        return text_loss(self.model.decoder(batch.inputs, memory), batch.targets).sum()
 
     def _minimax(
         self, logits: torch.Tensor, read: np.ndarray, states: torch.Tensor
@@ -105,12 +145,13 @@ class Objective:
             mask = mask & anchor_gate(states, extracted)
         return minimax_loss(logits, extracted, mask)
 
-    def _counterfactual(self, clean_logits: torch.Tensor, batch: Batch) -> torch.Tensor:
+    def _counterfactual(
+        self, clean: torch.Tensor, occluded: torch.Tensor, batch: Batch
+    ) -> torch.Tensor:
         settings = self.model.settings.objective.counterfactual
-        occluded = self.model.classifier(occlude(batch.images, batch.cells))
         return counterfactual_loss(
-            clean_logits.sigmoid(),
-            occluded.logits.sigmoid(),
+            clean.sigmoid(),
+            occluded.sigmoid(),
             *intervention_sets(self.model.concepts, batch.cells, batch.states, settings),
             settings.margin,
             settings.stability_weight,

@@ -1,17 +1,18 @@
 """Atomic writes, and the version that every stored file carries."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import TYPE_CHECKING, Any
 
 from tadect.schema.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT_VERSIONS = {
     "studies": 1,
@@ -81,12 +82,18 @@ def write_text(text: str, path: Path) -> None:
 
 
 def write_parquet(frame: pd.DataFrame, path: Path, kind: str) -> None:
+    # Not at the top: the models' code, which stores no table, runs without pyarrow.
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     table = pa.Table.from_pandas(frame, preserve_index=False)
     with atomic(path) as draft:
         pq.write_table(table.replace_schema_metadata(stamp(kind)), draft)
 
 
 def read_parquet(path: Path, kind: str) -> pd.DataFrame:
+    import pyarrow.parquet as pq
+
     table = pq.read_table(path)
     metadata = table.schema.metadata or {}
     check_stamp({key.decode(): value.decode() for key, value in metadata.items()}, kind, path)

@@ -1,5 +1,7 @@
 """Small random changes of pose and contrast. Never a flip: sides are the patient's."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch.nn import functional
@@ -8,16 +10,19 @@ from tadect.config.run import AugmentationSettings
 
 
 def augment(
-    image: torch.Tensor, settings: AugmentationSettings, rng: np.random.Generator
+    images: torch.Tensor, settings: AugmentationSettings, rngs: Sequence[np.random.Generator]
 ) -> torch.Tensor:
-    """[slices, H, W] → the same, with one change for all slices."""
-    turn, across, down, zoom, contrast = rng.uniform(-1, 1, 5)
+    """[B, slices, H, W] → the same. Each image draws one change, for all slices, from its `rng`."""
+    turn, across, down, zoom, contrast = np.array([rng.uniform(-1, 1, 5) for rng in rngs]).T
     angle, scale = np.radians(turn * settings.degrees), 1 + zoom * settings.zoom
     cos, sin = scale * np.cos(angle), scale * np.sin(angle)
     # The sampling grid spans -1 to 1, so a share of the image counts double.
-    pose = [[cos, -sin, 2 * across * settings.shift], [sin, cos, 2 * down * settings.shift]]
-    grid = functional.affine_grid(
-        torch.tensor([pose], dtype=torch.float32), [1, *image.shape], align_corners=False
+    poses = np.array(
+        [[cos, -sin, 2 * across * settings.shift], [sin, cos, 2 * down * settings.shift]]
     )
-    moved = functional.grid_sample(image[None], grid, padding_mode="border", align_corners=False)[0]
-    return (moved + float(contrast * settings.contrast) * (moved - moved.mean())).clamp(0, 1)
+    grid = functional.affine_grid(
+        torch.from_numpy(poses).float().permute(2, 0, 1), list(images.shape), align_corners=False
+    )
+    moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    gains = torch.from_numpy(contrast * settings.contrast).float().view(-1, 1, 1, 1)
+    return (moved + gains * (moved - moved.mean(dim=(1, 2, 3), keepdim=True))).clamp_(0, 1)

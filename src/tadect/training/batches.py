@@ -9,7 +9,8 @@ from torch.utils.data import Dataset
 
 from tadect.config.run import RunSettings
 from tadect.datasets.cache.reading import ImageCache
-from tadect.models.language import IGNORED, ReportTokenizer
+from tadect.models.language import ReportTokenizer
+from tadect.models.tokens import IGNORED
 from tadect.objective.total import Batch
 from tadect.schema.regions import grid_cells
 from tadect.schema.tuples import State
@@ -38,6 +39,11 @@ class MicroBatches(Dataset[Batch]):
     def parts(self) -> int:
         return self.settings.training.parts(self.ranks.size)
 
+    @property
+    def examples_of_rank(self) -> int:
+        every = np.array_split(range(self.settings.training.batch), self.parts * self.ranks.size)
+        return sum(map(len, every[self.ranks.rank :: self.ranks.size]))
+
     def __len__(self) -> int:
         return self.settings.training.steps * self.parts
 
@@ -54,16 +60,14 @@ class MicroBatches(Dataset[Batch]):
         places = every[part * self.ranks.size + self.ranks.rank]
         longest = max(lengths[places].max(), 1)
 
-        images, cells = [], []
-        for place in places:
-            rng = np.random.default_rng([self.seed, 1, step, place])
-            image = torch.from_numpy(self.images.load(self.examples["image_id"].iat[chosen[place]]))
-            images.append(augment(image, training.augmentation, rng))
-            grid = grid_cells(int(rng.choice(counterfactual.grids)))
-            cells.append(grid[rng.integers(len(grid))])
+        rngs = [np.random.default_rng([self.seed, 1, step, place]) for place in places]
+        loaded = np.stack([*map(self.images.load, self.examples["image_id"].array[chosen[places]])])
+        images = augment(torch.from_numpy(loaded), training.augmentation, rngs)
+        grids = [grid_cells(int(rng.choice(counterfactual.grids))) for rng in rngs]
+        cells = [grid[rng.integers(len(grid))] for grid, rng in zip(grids, rngs, strict=True)]
         with_findings = int((self.states[chosen] == State.POSITIVE).any(axis=1).sum())
         return Batch(
-            images=torch.stack(images),
+            images=images,
             states=torch.from_numpy(self.states[chosen[places]]),
             inputs=inputs[places, :longest],
             targets=targets[places, :longest],

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from tadect.config.run import LoopSettings
 from tadect.training.metrics_log import appending
+from tadect.training.optimiser import adamw, learning_rate
 from tadect.training.progress import Position, Progress
 from tadect.training.ranks import ALONE, Ranks, Replicated
 
@@ -54,14 +55,6 @@ class Paused(Exception):
     """Training was told to stop, and has saved its progress."""
 
 
-def learning_rate(step: int, settings: LoopSettings) -> float:
-    """Steps count from 1. The rate peaks at the end of warm-up, and is never quite 0."""
-    if step <= settings.warmup_steps:
-        return settings.learning_rate * step / settings.warmup_steps
-    progress = (step - 1 - settings.warmup_steps) / (settings.steps - settings.warmup_steps)
-    return settings.learning_rate * (1 + math.cos(math.pi * progress)) / 2
-
-
 def fit(
     task: Task[Part],
     settings: LoopSettings,
@@ -70,7 +63,7 @@ def fit(
     ranks: Ranks = ALONE,
 ) -> tuple[Path, Position]:
     """Train from the newest checkpoint on. Return the file of the best weights, and the end."""
-    optimiser = _adamw(task.model, settings)
+    optimiser = adamw(task.model, settings)
     progress = Progress(checkpointing.folder, task.model, optimiser, ranks)
     position, random_states = progress.restore()
     trained = [weight for weight in task.model.parameters() if weight.requires_grad]
@@ -78,6 +71,7 @@ def fit(
     # After the loader has started, which draws a random number.
     progress.resume_random(random_states, position.step)
 
+    task.model.train()
     saved = time.monotonic()
     started, quiet = saved - position.seconds, None if ranks.leads else True
     bar = tqdm(steps, str(metrics.parent), settings.steps, initial=position.step, disable=quiet)
@@ -88,7 +82,6 @@ def fit(
             position.step += 1
             rate = learning_rate(position.step, settings)
             line: dict[str, Any] = {"step": position.step, "learning_rate": rate}
-            task.model.train()
             optimiser.zero_grad()
             sums = _backward(replicated, parts, ranks)
             sums["gradient_norm"] = nn.utils.clip_grad_norm_(trained, settings.clip_norm).item()
@@ -112,16 +105,6 @@ def fit(
     if not position.best:
         raise FloatingPointError(f"No validation gave a score. See {metrics}.")
     return progress.best_file(position.best["step"]), position
-
-
-def _adamw(model: nn.Module, settings: LoopSettings) -> torch.optim.AdamW:
-    trained = [weight for weight in model.parameters() if weight.requires_grad]
-    groups: list[dict[str, Any]] = [
-        {"params": [weight for weight in trained if weight.ndim >= 2]},
-        # Decay would pull gates shut and norms to 0.
-        {"params": [weight for weight in trained if weight.ndim < 2], "weight_decay": 0.0},
-    ]
-    return torch.optim.AdamW(groups, weight_decay=settings.weight_decay, foreach=True)
 
 
 def _backward(replicated: Replicated, parts: Iterable[Any], ranks: Ranks) -> dict[str, float]:
@@ -164,6 +147,7 @@ def _validate(
 ) -> None:
     task.model.eval()
     line["validation"] = task.validate()
+    task.model.train()
     score = line["validation"]["score"]
     log.info("step %d: loss %.4f, validation score %.4f", position.step, line["loss"], score)
     # A tie goes to the later step, whose decoder has trained for longer.

@@ -13,7 +13,8 @@ from transformers import PreTrainedModel, PreTrainedTokenizerFast
 from tadect.config.run import DecoderShape, LoopSettings
 from tadect.datasets.cohort import Cohort, require_reports, target_texts
 from tadect.models.checkpoint import load_exactly, read_checkpoint, save_checkpoint
-from tadect.models.language import IGNORED, ReportTokenizer, random_language_model
+from tadect.models.language import ReportTokenizer, random_language_model
+from tadect.models.tokens import IGNORED
 from tadect.objective.text import text_loss
 from tadect.training.loop import Checkpointing, fit
 from tadect.training.order import examples_of_step

@@ -19,6 +19,7 @@ from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer, load_language_model
 from tadect.models.tadect.model import TaDect
+from tadect.objective.agreement import fast_objective
 from tadect.objective.structured import slot_weights
 from tadect.objective.total import Batch, Objective
 from tadect.schema.errors import InputError
@@ -71,26 +72,39 @@ class TaDectTask:
         language = load_language_model(decoder, device.dtype)
         self.model = TaDect(settings, concepts, language, pretrained_vision=vision or True)
         self.model.classifier.head.start_at(shares)
-        if shard_decoder and ranks.size > 1:
+        if sharded := shard_decoder and ranks.size > 1:
             # First, so that the whole decoder is never on one GPU.
             shard_frozen(self.model.decoder.language, device.name)
         self.model.to(device.name)
-        if settings.training.gradient_checkpointing:
-            self.model.enable_gradient_checkpointing()
 
         weights = slot_weights(shares, settings.objective.prevalence_epsilon).to(device.name)
-        self.objective = Objective(self.model, tokenizer, extractors, weights)
         self.batches = MicroBatches(
             examples, states, texts, images, tokenizer, settings, seed, ranks
         )
+        plain, fast = Objective(self.model, tokenizer, extractors, weights), None
+        sample, training = self.batches[0], settings.training
+        # The fast path reads the weights directly, past the hooks that gather a sharded one.
+        if training.path == "fast" and not sharded:
+            rows = self.batches.examples_of_rank
+            fast = fast_objective(plain, sample, rows, device, training.tokens_in_a_pass)
+        if not fast:
+            log.info("Training takes the plain path.")
+            if training.gradient_checkpointing:
+                self.model.set_gradient_checkpointing(True)
+        self.objective: Objective = fast or plain
         self.inference = Inference.of(self.model.classifier, settings, concepts, images, device)
         self.device, self.ranks = device, ranks
 
     def steps(self, done: int = 0) -> Iterator[Iterable[Batch]]:
         each, workers = self.batches.parts, self.device.loader_workers
         remaining = range(done * each, len(self.batches))
-        parts = iter(DataLoader(self.batches, None, sampler=remaining, num_workers=workers))
-        return (islice(parts, each) for _ in remaining[::each])
+        pinned = self.device.name == "cuda"
+        parts = iter(
+            DataLoader(
+                self.batches, None, sampler=remaining, num_workers=workers, pin_memory=pinned
+            )
+        )
+        return (self.objective.parts(islice(parts, each), self.device) for _ in remaining[::each])
 
     def losses(self, part: Batch) -> dict[str, torch.Tensor]:
         with self.device.autocast():

@@ -11,7 +11,7 @@ from tadect.datasets.hashing import in_hashed_order
 from tadect.evaluation.inference import Inference, crossed
 from tadect.evaluation.selectivity import grid_components
 from tadect.evaluation.stored import StoredRun
-from tadect.objective.occlusion import occlude
+from tadect.objective.occlusion import with_each_hidden
 from tadect.schema.mapping import targeted_slots
 from tadect.schema.regions import grid_cells
 
@@ -20,13 +20,15 @@ def occlude_grid(
     inference: Inference, examples: pd.DataFrame, images: torch.Tensor, clean: np.ndarray, grid: int
 ) -> pd.DataFrame:
     """For each example and concept, the two components of selectivity, averaged over the cells."""
+    cells = grid_cells(grid)
+    # The answers stay on the device until the last, so it never waits.
+    found = [
+        inference.read(part).logits for part in with_each_hidden(images, cells, inference.batch)
+    ]
+    occluded = torch.cat(found).sigmoid().unflatten(0, (len(cells), -1)).cpu().numpy()
     by_cell = [
-        grid_components(
-            clean,
-            inference.probabilities(occlude(images, [cell] * len(images))),
-            targeted_slots(inference.concepts, cell),
-        )
-        for cell in grid_cells(grid)
+        grid_components(clean, hidden, targeted_slots(inference.concepts, cell))
+        for cell, hidden in zip(cells, occluded, strict=True)
     ]
     drop, change = np.mean(by_cell, axis=0).reshape(-1, 2).T
     rows = crossed(examples, grid=[grid], concept=inference.concepts)

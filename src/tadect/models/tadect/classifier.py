@@ -1,15 +1,22 @@
 """The half of TA-DECT that reads the image. It runs without the decoder."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import nn
 
-from tadect.config.run import RunSettings
 from tadect.models.tadect.head import AtomicHead
 from tadect.models.tadect.slice_pooling import SlicePooling
 from tadect.models.vision import VisionTower
+
+if TYPE_CHECKING:
+    from tadect.config.run import RunSettings
+
+Tower = Callable[[torch.Tensor], torch.Tensor]
 
 
 class Reading(NamedTuple):
@@ -28,7 +35,8 @@ class AtomicClassifier(nn.Module):
         self.slice_pooling = SlicePooling(self.vision.width)
         self.head = AtomicHead(self.vision.width, concepts, settings.model.logit_scale)
 
-    def forward(self, images: torch.Tensor) -> Reading:
-        by_slice = self.vision(images.flatten(0, 1)).unflatten(0, images.shape[:2])
+    def forward(self, images: torch.Tensor, tower: Tower | None = None) -> Reading:
+        """`tower` stands in for `vision`, as a compiled copy of it does."""
+        by_slice = (tower or self.vision)(images.flatten(0, 1)).unflatten(0, images.shape[:2])
         tokens = self.slice_pooling(by_slice)
         return Reading(tokens, self.head(tokens))

@@ -1,10 +1,16 @@
 """Gated cross-attention from the report's tokens to the visual tokens and the atomic summary."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import torch
 from torch import nn
 from torch.nn import functional
 
-from tadect.config.run import CrossAttentionSettings
+if TYPE_CHECKING:
+    from tadect.config.run import CrossAttentionSettings
+
 
 KeysValues = tuple[torch.Tensor, torch.Tensor]
 """Each [B, heads, memory tokens, head width]."""
@@ -32,12 +38,19 @@ class GatedCrossAttention(nn.Module):
 
     def forward(self, hidden: torch.Tensor, memory: KeysValues) -> torch.Tensor:
         """[B x beams, T, width] → the same. A study's beams lie together and share its memory."""
-        keys, values = memory
-        by_study = self.norm(hidden.float()).reshape(len(keys), -1, hidden.shape[-1])
-        queries = self._by_head(self.query(by_study))
-        attended = functional.scaled_dot_product_attention(queries, keys, values)
-        update = self.output(attended.transpose(1, 2).flatten(2)).view_as(hidden)
-        return hidden + (self.gate.tanh() * update).to(hidden.dtype)
+        by_study = self.queries(hidden).reshape(len(memory[0]), -1, self.query.out_features)
+        return self.add(hidden, self.attend(by_study, memory).reshape(*hidden.shape[:-1], -1))
+
+    def queries(self, hidden: torch.Tensor) -> torch.Tensor:
+        return self.query(self.norm(hidden.float()))
+
+    def attend(self, queries: torch.Tensor, memory: KeysValues) -> torch.Tensor:
+        """[B, T, heads x head width] → the same."""
+        attended = functional.scaled_dot_product_attention(self._by_head(queries), *memory)
+        return attended.transpose(1, 2).flatten(2)
+
+    def add(self, hidden: torch.Tensor, attended: torch.Tensor) -> torch.Tensor:
+        return hidden + (self.gate.tanh() * self.output(attended)).to(hidden.dtype)
 
     def _by_head(self, tokens: torch.Tensor) -> torch.Tensor:
         return tokens.unflatten(-1, (self.heads, -1)).transpose(1, 2)

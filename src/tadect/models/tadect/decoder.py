@@ -1,17 +1,21 @@
 """A frozen Llama-family language model, adapted by LoRA and by gated cross-attention."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from peft import LoraConfig, inject_adapter_in_model
 from torch import nn
 from transformers import PreTrainedModel
 
-from tadect.config.run import ModelSettings
 from tadect.models.tadect.cross_attention import GatedCrossAttention, KeysValues
 from tadect.schema.errors import InputError
+
+if TYPE_CHECKING:
+    from tadect.config.run import ModelSettings
 
 PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
 

@@ -1,21 +1,24 @@
 """TA-DECT, whole: image → atomic findings → report."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from math import isqrt
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
 from torch.nn import functional
 from transformers import PreTrainedModel
 
-from tadect.config.run import RunSettings
-from tadect.models.checkpoint import load_exactly, read_checkpoint, save_checkpoint, under
-from tadect.models.device import Device
-from tadect.models.language import load_language_model
+from tadect.models.checkpoint import save_checkpoint
 from tadect.models.tadect.classifier import AtomicClassifier, Reading
 from tadect.models.tadect.decoder import ReportDecoder
 from tadect.models.tadect.summary import AtomicSummary
+
+if TYPE_CHECKING:
+    from tadect.config.run import RunSettings
 
 
 class TaDect(nn.Module):
@@ -44,12 +47,15 @@ class TaDect(nn.Module):
             return visual
         return torch.cat([visual, self.summary(reading.logits.sigmoid())], dim=1)
 
-    def enable_gradient_checkpointing(self) -> None:
-        self.classifier.vision.trunk.set_grad_checkpointing(True)
+    def set_gradient_checkpointing(self, on: bool) -> None:
+        self.classifier.vision.trunk.set_grad_checkpointing(on)
         language = self.decoder.language
-        # transformers renamed this within the versions that we support.
-        enable = getattr(language, "activation_checkpointing_enable", None)
-        (enable or language.gradient_checkpointing_enable)({"use_reentrant": False})
+        # transformers renamed these within the versions that we support.
+        kind = "activation" if hasattr(language, "activation_checkpointing_enable") else "gradient"
+        if on:
+            getattr(language, f"{kind}_checkpointing_enable")({"use_reentrant": False})
+        else:
+            getattr(language, f"{kind}_checkpointing_disable")()
 
     def own_weights(self) -> dict[str, torch.Tensor]:
         """All but the frozen language model."""
@@ -63,27 +69,3 @@ class TaDect(nn.Module):
     def save(self, path: Path) -> None:
         description = {"settings": self.settings.model_dump(mode="json"), "concepts": self.concepts}
         save_checkpoint(self.own_weights(), description, path)
-
-
-def load_model(path: Path, decoder: str, device: Device) -> TaDect:
-    """`decoder` is the name or folder of the language model that the checkpoint was trained on."""
-    weights, description = read_checkpoint(path)
-    settings = RunSettings.model_validate(description["settings"])
-    language = load_language_model(decoder, device.dtype)
-    model = TaDect(settings, description["concepts"], language, pretrained_vision=False)
-    load_exactly(model, weights, path, model.own_weights())
-    return model.to(device.name).eval()
-
-
-def load_classifier(
-    path: Path, device: Device
-) -> tuple[AtomicClassifier, RunSettings, tuple[str, ...]]:
-    """The image half alone, with the run's settings and concepts."""
-    weights, description = read_checkpoint(path)
-    settings, concepts = (
-        RunSettings.model_validate(description["settings"]),
-        description["concepts"],
-    )
-    classifier = AtomicClassifier(settings, len(concepts), pretrained=False)
-    load_exactly(classifier, under("classifier.", weights), path)
-    return classifier.to(device.name).eval(), settings, tuple(concepts)

@@ -1,0 +1,57 @@
+"""Time a training step by the plain and the fast path, phase by phase, beside its floor."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--run",
+        type=Path,
+        metavar="DIR",
+        help="a trained run; by default the demo's, which is trained first if it is missing. With "
+        "--paper, a run on real studies, whose reports are replayed to time speculation",
+    )
+    parser.add_argument(
+        "--paper", action="store_true", help="the config's shapes with random weights; no download"
+    )
+    parser.add_argument("--configfile", nargs="+", type=Path, default=[], metavar="FILE")
+    parser.add_argument("--modality", nargs="+", choices=["cxr", "ct"], default=["cxr", "ct"])
+    parser.add_argument("--steps", type=int, help="timed steps: 20, or 3 with --paper")
+    parser.add_argument("--rounds", type=int, help="of each path: 3, or 1 with --paper")
+    parser.add_argument("--threads", type=int, default=2, help="default: 2")
+
+
+def measure(options: Namespace) -> dict[str, Any]:
+    from tadect.bench.step.comparison import compare
+    from tadect.models.device import Device
+    from tadect.schema.errors import InputError
+
+    if any(
+        count is not None and count < 1
+        for count in (options.steps, options.rounds, options.threads)
+    ):
+        raise InputError("--steps, --rounds and --threads must be at least 1.")
+    device = Device.claim(options.threads)
+    if not options.paper:
+        from tadect.bench.step.trained import trained_workload
+
+        if options.configfile:
+            raise InputError("A run has its own settings, so --configfile goes only with --paper.")
+        return compare(
+            trained_workload(options.run, device), options.steps or 20, options.rounds or 3
+        )
+
+    from tadect.bench.step.shapes import random_workload
+
+    first, *others = options.modality
+    found = {
+        modality: compare(
+            random_workload(options.configfile, modality, options.run, device),
+            options.steps or 3,
+            options.rounds or 1,
+        )
+        for modality in options.modality
+    }
+    return found[first] | {modality: found[modality] for modality in others}

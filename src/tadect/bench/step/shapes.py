@@ -1,0 +1,109 @@
+"""A config's models with random weights, on random images, as a workload.
+
+It needs only what the models need, so it also runs where the workflow is not installed.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from tadect.bench.step.workload import Workload
+from tadect.config.files import load_config
+from tadect.config.overlays import Modality, for_modality
+from tadect.labelers import LABELERS
+from tadect.models.device import Device
+from tadect.models.language import random_language_model
+from tadect.models.tadect.model import TaDect
+from tadect.models.tokens import next_token_pairs
+from tadect.objective.total import Batch, Objective
+from tadect.schema.concepts import CHEXPERT_CONCEPTS
+from tadect.schema.regions import grid_cells
+
+# Percentile → tokens with the end token, of 2,809 Open-i impressions under SmolLM2's tokenizer.
+LENGTHS = {0: 3, 10: 5, 20: 8, 40: 8, 50: 10, 60: 12, 70: 17, 80: 25, 90: 41, 95: 55, 98: 73}
+LENGTHS |= {99: 91, 100: 210}
+WORDS = [
+    "no",
+    "small",
+    "left",
+    "pleural",
+    "effusion",
+    ".",
+    "the",
+    "heart",
+    "is",
+    "enlarged",
+    ".",
+    "mild",
+    "basilar",
+    "atelectasis",
+]
+
+
+class _Keys:
+    """A config section, read as attributes, without pydantic."""
+
+    def __init__(self, section: dict[str, Any]) -> None:
+        for key, value in section.items():
+            nested = isinstance(value, dict) and key != "options"
+            setattr(self, key, _Keys(value) if nested else value)
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        return iter(vars(self).items())
+
+
+class _Words:
+    """Stands in for a tokenizer, so that the labelers have something like a report to read."""
+
+    begin, end = 1, 2
+
+    def decode(self, tokens: list[list[int]]) -> list[str]:
+        return [" ".join(WORDS[t % len(WORDS)] for t in row if t > self.end) for row in tokens]
+
+
+def random_workload(
+    overlays: Sequence[Path], modality: Modality, replayed: Path | None, device: Device
+) -> Workload:
+    written: list[list[int]] = []
+    if replayed:
+        from tadect.bench.step.trained import written_by
+
+        written = written_by(replayed)
+    settings: Any = _Keys(for_modality(load_config(overlays), modality))
+    training, shape, words = settings.training, settings.model.decoder.shape, _Words()
+    torch.manual_seed(0)
+    with torch.device(device.name):
+        language = random_language_model(shape, device.dtype)
+    model = TaDect(settings, CHEXPERT_CONCEPTS, language, pretrained_vision=False).to(device.name)
+    planes = getattr(settings.images, "slices", 1) if modality == "ct" else 1
+    images = torch.rand(training.batch, planes, settings.images.size, settings.images.size)
+    images = images.pin_memory() if device.name == "cuda" else images
+
+    def batches(step: int) -> list[Batch]:
+        rng, size, usable = np.random.default_rng(step), training.batch, shape.vocab_size - 3
+        lengths = np.interp(rng.uniform(0, 100, size), list(LENGTHS), list(LENGTHS.values()))
+        reports = [rng.integers(usable, size=round(length) - 1).tolist() for length in lengths]
+        if written:
+            reports = [written[(step * size + row) % len(written)] for row in range(size)]
+        ended = [[*(3 + token % usable for token in report), words.end] for report in reports]
+        rows = sorted((report[: training.report_tokens] for report in ended), key=len)
+        states = torch.from_numpy(rng.integers(2, size=(size, len(CHEXPERT_CONCEPTS))))
+        cells = [grid_cells(3)[cell] for cell in rng.integers(9, size=size)]
+        inputs, targets = next_token_pairs(rows, words.begin, words.end)
+        return [Batch(images, states, inputs, targets, cells, size, sum(map(len, rows)), size)]
+
+    extractors = [LABELERS[name] for name in settings.objective.extractors]
+    weights = torch.ones(len(CHEXPERT_CONCEPTS), device=device.name)
+    reports = f"replayed from {replayed}" if replayed else "random, as long as Open-i's impressions"
+    return Workload(
+        Objective(model, words, extractors, weights),  # type: ignore[arg-type]
+        batches,
+        device,
+        {"data": "random images", "weights": "random", "reports": reports, "modality": modality},
+        warm_up=2 if modality == "cxr" else 1,
+        real_reports=bool(written),
+        scripted=True,
+    )

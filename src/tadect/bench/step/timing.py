@@ -1,0 +1,145 @@
+"""Running one path's steps, with a clock on each phase."""
+
+import gc
+import resource
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import nn
+
+from tadect.bench.step.scripting import Script
+from tadect.bench.step.workload import Workload
+from tadect.models.tokens import IGNORED
+from tadect.objective.total import Batch, Objective
+from tadect.training.optimiser import adamw
+
+PHASES = ("data", "vision", "decode", "label", "text", "optimiser")
+
+
+class Clock:
+    """Time goes to the phase that was entered last. The small loss terms count as vision."""
+
+    def __init__(self, on_gpu: bool) -> None:
+        self.on_gpu, self.phase, self.since = on_gpu, "", 0.0
+        self.seconds: dict[str, float] = dict.fromkeys(PHASES, 0.0)
+
+    def enter(self, phase: str) -> None:
+        if self.on_gpu:
+            torch.cuda.synchronize()
+        now = time.perf_counter()
+        if self.phase:
+            self.seconds[self.phase] += now - self.since
+        self.phase, self.since = phase, now
+
+    @contextmanager
+    def watching(self, objective: Any) -> Iterator[None]:
+        before = dict(vars(objective))
+        label, text = objective.label, objective.text
+
+        def labelled(reports: list[str]) -> Callable[[], Any]:
+            states = label(reports)()
+            return lambda: states
+
+        def with_its_backward(batch: Batch, memory: torch.Tensor) -> torch.Tensor:
+            # Autograd goes back through the text from its loss to the memory, in one stretch.
+            memory = memory.view_as(memory)
+            loss = text(batch, memory)
+            loss.register_hook(lambda _: self.enter("text"))
+            if memory.requires_grad:
+                memory.register_hook(lambda _: self.enter("vision"))
+            return loss
+
+        objective.write = self._timed("decode", objective.write)
+        objective.label = self._timed("label", labelled)
+        objective.text = self._timed("text", with_its_backward)
+        try:
+            yield
+        finally:
+            objective.__dict__ = before
+
+    def _timed(self, phase: str, call: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*arguments: Any) -> Any:
+            self.enter(phase)
+            result = call(*arguments)
+            self.enter("vision")
+            return result
+
+        return timed
+
+
+class Runner:
+    """Steps as the loop takes them, but at a learning rate of 0, so that the model stays put."""
+
+    def __init__(self, work: Workload, objective: Objective, micro_batch: int | None = None):
+        self.work, self.objective, self.micro_batch = work, objective, micro_batch
+        self.script = Script(objective) if work.scripted else None
+        self.optimiser = adamw(objective.model.train(), objective.model.settings.training)
+        for group in self.optimiser.param_groups:
+            group["lr"] = 0.0
+        self.counts: Counter[str] = Counter()
+
+    def measure(self, steps: int, begun: Callable[[], None] = lambda: None) -> dict[str, Any]:
+        """The whole step without the clock's waits, and then its phases on as many further ones."""
+        on_gpu, first = self.work.device.name == "cuda", self.work.warm_up
+        if on_gpu:
+            torch.cuda.reset_peak_memory_stats()
+        for step in range(first):
+            self._step(step, lambda _: None)
+        begun()
+        # As a training job does, or collections would walk all that was ever imported.
+        gc.freeze()
+        whole, phases = Clock(on_gpu), Clock(on_gpu)
+        whole.enter("data")
+        for step in range(first, first + steps):
+            self._step(step, lambda _: None)
+        whole.enter("")
+        with phases.watching(self.objective):
+            for step in range(first + steps, first + 2 * steps):
+                self._step(step, phases.enter)
+        phases.enter("")
+        # On a CPU it is the process's peak so far, which the system gives in kB.
+        peak = 1e3 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return {
+            "seconds": round(whole.seconds["data"] / steps, 5),
+            "phases": {name: round(sum_ / steps, 5) for name, sum_ in phases.seconds.items()},
+            "peak_memory_gb": round(
+                (torch.cuda.max_memory_reserved() if on_gpu else peak) / 1e9, 2
+            ),
+        }
+
+    def _step(self, step: int, enter: Callable[[str], None]) -> None:
+        objective, device = self.objective, self.work.device
+        enter("data")
+        parts = [part for whole in self.work.batches(step) for part in self._split(whole)]
+        self.counts.update(steps=1, tokens=parts[0].step_tokens)
+        for part in objective.parts(parts, device):
+            part = part.to(device.name)
+            enter("vision")
+            if self.script:
+                self.script.batch = part
+            with device.autocast():
+                loss = objective.total(objective.terms(part))
+            loss.backward()
+            loss.item()
+        enter("optimiser")
+        trained = [weight for group in self.optimiser.param_groups for weight in group["params"]]
+        nn.utils.clip_grad_norm_(trained, objective.model.settings.training.clip_norm).item()
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+
+    def _split(self, batch: Batch) -> Iterator[Batch]:
+        size = self.micro_batch or len(batch.images)
+        for start in range(0, len(batch.images), size):
+            own = slice(start, start + size)
+            longest = max(int((batch.targets[own] != IGNORED).sum(dim=1).max()), 1)
+            yield batch._replace(
+                images=batch.images[own],
+                states=batch.states[own],
+                inputs=batch.inputs[own, :longest],
+                targets=batch.targets[own, :longest],
+                cells=batch.cells[own],
+            )

@@ -1,0 +1,94 @@
+"""A finished run as a workload: its weights, its data and its settings."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from tadect.bench.step.workload import Workload
+from tadect.config.files import CHECKOUT
+from tadect.config.overlays import Modality
+from tadect.config.run import RunSettings
+from tadect.datasets.cache.naming import cache_name
+from tadect.datasets.cache.reading import ImageCache
+from tadect.datasets.catalog import data_kind
+from tadect.datasets.cohort import Cohort
+from tadect.evaluation.stored import StoredRun
+from tadect.labelers import LABELERS
+from tadect.models.checkpoint import load_exactly, read_checkpoint
+from tadect.models.device import Device
+from tadect.models.language import ReportTokenizer
+from tadect.schema.errors import InputError
+from tadect.schema.storage import read_json
+from tadect.training.tadect_task import TaDectTask
+
+DEMO_RUN = Path("results/demo/runs/mimic/tadect/seed1")
+
+
+def trained_workload(folder: Path | None, device: Device) -> Workload:
+    run = _finished(folder or _demo_run())
+    record, results = run.record(), run.home.absolute().parents[3]
+    given = record["settings"]
+    # The benchmark sets each path up by itself.
+    settings = RunSettings.model_validate(
+        given | {"training": given["training"] | {"path": "plain"}}
+    )
+    cohort = Cohort.read(record["dataset"], results / "data" / record["dataset"])
+    modality: Modality = "ct" if (cohort.examples["view"] == "axial").any() else "cxr"
+    cache = results / "cache" / cohort.dataset / cache_name(settings.images, modality)
+    models = _models(run)
+    task = TaDectTask(
+        settings,
+        cohort,
+        ImageCache(cache / "index.parquet"),
+        models["decoder"],
+        [LABELERS[name] for name in settings.objective.extractors_in_use],
+        record["seed"],
+        device,
+        vision=models["vision"] and Path(models["vision"]),
+    )
+    load_exactly(task.model, read_checkpoint(run.checkpoint)[0], run.home, task.model.own_weights())
+    each = task.batches.parts
+    return Workload(
+        task.objective,
+        lambda step: [task.batches[step * each + part] for part in range(each)],
+        device,
+        {"data": data_kind(record["synthetic"]), "weights": f"trained, from {run.home}"},
+        warm_up=min(10, settings.training.steps),
+        real_reports=not record["synthetic"],
+    )
+
+
+def written_by(folder: Path) -> list[list[int]]:
+    """The tokens of a run's test reports, without their end tokens."""
+    run = _finished(folder)
+    if run.record()["synthetic"]:
+        raise InputError(
+            f"{folder} was trained on phantoms, whose reports repeat far more than real ones. "
+            "Name a run on real studies, or none."
+        )
+    tokenizer = ReportTokenizer(_models(run)["decoder"])
+    return tokenizer.tokens(list(run.read("reports")["report"]))
+
+
+def _finished(folder: Path) -> StoredRun:
+    run = StoredRun(folder)
+    if not run.checkpoint.is_file() or "objective" not in run.record()["settings"]:
+        raise InputError(f"{folder} is not a finished run of TA-DECT. Name one like {DEMO_RUN}.")
+    return run
+
+
+def _models(run: StoredRun) -> dict[str, Any]:
+    """A pretrained decoder's folder was recorded as seen from the workflow's."""
+    models = read_json(run.home / "provenance.json", "provenance")["jobs"][-1]["models"]
+    return models | {"decoder": str(run.home.absolute().parents[5] / models["decoder"])}
+
+
+def _demo_run() -> Path:
+    if not StoredRun(DEMO_RUN).checkpoint.is_file():
+        command = [sys.executable, "-m", "snakemake", str(StoredRun(DEMO_RUN).checkpoint), "-c2"]
+        command += ["--snakefile", str(CHECKOUT / "Snakefile"), "--quiet", "rules"]
+        command += ["--configfile", str(CHECKOUT / "config/demo.yaml")]
+        if subprocess.call(command, stdout=sys.stderr):
+            raise InputError("The demo's model could not be trained. Snakemake says why, above.")
+    return DEMO_RUN

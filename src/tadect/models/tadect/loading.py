@@ -1,0 +1,34 @@
+"""A trained TA-DECT, from its checkpoint."""
+
+from pathlib import Path
+
+from tadect.config.run import RunSettings
+from tadect.models.checkpoint import load_exactly, read_checkpoint, under
+from tadect.models.device import Device
+from tadect.models.language import load_language_model
+from tadect.models.tadect.classifier import AtomicClassifier
+from tadect.models.tadect.model import TaDect
+
+
+def load_model(path: Path, decoder: str, device: Device) -> TaDect:
+    """`decoder` is the name or folder of the language model that the checkpoint was trained on."""
+    weights, description = read_checkpoint(path)
+    settings = RunSettings.model_validate(description["settings"])
+    language = load_language_model(decoder, device.dtype)
+    model = TaDect(settings, description["concepts"], language, pretrained_vision=False)
+    load_exactly(model, weights, path, model.own_weights())
+    return model.to(device.name).eval()
+
+
+def load_classifier(
+    path: Path, device: Device
+) -> tuple[AtomicClassifier, RunSettings, tuple[str, ...]]:
+    """The image half alone, with the run's settings and concepts."""
+    weights, description = read_checkpoint(path)
+    settings, concepts = (
+        RunSettings.model_validate(description["settings"]),
+        description["concepts"],
+    )
+    classifier = AtomicClassifier(settings, len(concepts), pretrained=False)
+    load_exactly(classifier, under("classifier.", weights), path)
+    return classifier.to(device.name).eval(), settings, tuple(concepts)
