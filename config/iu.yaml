@@ -35,7 +35,7 @@ revisions:
   HuggingFaceTB/SmolLM2-135M: 93efa2f097d58c2a74874c7e644dbc9b0cee75a2
 
 training:
-  steps: 200
+  steps: 150
   batch: 16
   micro_batch: 8
   learning_rate: 0.001
@@ -43,7 +43,7 @@ training:
   report_tokens: 80
   tokens_in_a_pass: 32 # on a CPU, a larger pass costs more time
   gradient_checkpointing: false
-  validate_every: 100
+  validate_every: 75
 
 decoding:
   max_tokens: 80

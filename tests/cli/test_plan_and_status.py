@@ -56,8 +56,26 @@ def test_only_checkpointed_steps_of_the_same_settings_are_taken_off(config, tmp_
 
 
 def test_an_estimated_ct_step_by_hand(config):
-    expected = 4096 * 2.1e-3 + 64 * 192 * 1.45e-4 + 8 * 192 * 0.035
-    assert estimated_step(Layout(config()).run("ctrate", "tadect"), "ct") == pytest.approx(expected)
+    expected = {
+        "plain": 4096 * 2.1e-3 + 64 * 192 * 1.45e-4 + 8 * 192 * 0.035,
+        "fast": 4096 * 2.1e-3 + 64 * 48 * 1e-4 + 192 * 0.01,
+    }
+    for path, seconds in expected.items():
+        settings = Layout(config(training={"path": path})).run("ctrate", "tadect")
+        assert estimated_step(settings, "ct") == pytest.approx(seconds)
+
+
+def test_a_gpus_benchmark_prices_each_path_until_a_run_has_been_timed(config, tmp_path):
+    fast, plain = Layout(config()), Layout(config(training={"path": "plain"}))
+    figures = {"plain": {"seconds": 9}, "fast_without_speculation": {"seconds": 1.8}}
+    figures |= {"settings": fast.run("mimic", "tadect").record(), "modality": "cxr"}
+    write_json(figures | {"device": "cpu"}, tmp_path / "results/step.json", "benchmark")
+    assert training(fast, "mimic", "tadect")[1] == "estimated"
+    write_json(figures | {"device": "a GPU"}, tmp_path / "results/step.json", "benchmark")
+    assert training(fast, "mimic", "tadect") == (pytest.approx(40), "benchmarked")
+    assert training(plain, "mimic", "tadect") == (pytest.approx(200), "benchmarked")
+    trained(tmp_path / "results/pilot/runs/mimic/tadect/seed1", fast.run("mimic", "tadect"), 3.6)
+    assert training(fast, "mimic", "tadect") == (pytest.approx(80), "measured")
 
 
 def test_a_cache_takes_a_byte_for_each_pixel(config):

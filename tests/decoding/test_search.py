@@ -22,7 +22,7 @@ def test_greedy_search_equals_an_uncached_argmax_loop_without_dropout(writer):
         tokens = [tokenizer.begin]
         while len(tokens) <= 12 and tokens[-1] != tokenizer.end:
             tokens.append(int(decoder(torch.tensor([tokens]), row[None])[0, -1].argmax()))
-        assert [report] == tokenizer.decode(torch.tensor([tokens]))
+        assert [report] == tokenizer.decode([tokens])
     assert len(set(found)) > 1
 
 

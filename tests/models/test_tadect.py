@@ -16,7 +16,8 @@ from tadect.models.language import (
 )
 from tadect.models.tadect.decoder import ConditionedBlock
 from tadect.models.tadect.head import AtomicHead
-from tadect.models.tadect.model import TaDect, load_model
+from tadect.models.tadect.loading import load_model
+from tadect.models.tadect.model import TaDect
 from tadect.models.tadect.slice_pooling import SlicePooling
 from tadect.models.tadect.summary import AtomicSummary
 from tadect.schema.concepts import CHEXPERT_CONCEPTS

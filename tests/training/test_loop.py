@@ -12,7 +12,8 @@ from tadect.models.device import Device
 from tadect.schema.errors import InputError
 from tadect.schema.storage import FORMAT_VERSIONS
 from tadect.training.augmentation import augment
-from tadect.training.loop import Checkpointing, Paused, fit, learning_rate
+from tadect.training.loop import Checkpointing, Paused, fit
+from tadect.training.optimiser import learning_rate
 from tadect.training.order import examples_of_step
 
 SETTINGS = LoopSettings(
@@ -124,7 +125,7 @@ def test_augmentation_moves_an_image_but_never_to_the_other_side():
     image[0, 5:9, 5:9] = 1
     settings = AugmentationSettings(degrees=5, shift=0.02, zoom=0.05, contrast=0.1)
     for _ in range(30):
-        moved = augment(image, settings, rng)
+        moved = augment(image[None], settings, [rng])[0]
         assert not torch.equal(moved, image)
         assert moved[0, 7, 7] > 0.5 > moved[0, :, 15:].max()
 

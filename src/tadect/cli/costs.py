@@ -8,18 +8,23 @@ from typing import NamedTuple
 import pandas as pd
 
 from tadect.cli.layout import Layout
+from tadect.config.overlays import merge
 from tadect.config.run import RunSettings
 from tadect.datasets.release import read_table
 from tadect.schema.storage import read_json
 from tadect.training.metrics_log import last_lines, step_seconds
 
 ASSUMPTIONS = (
-    "Estimates assume the paper's models on an H100, and no GPU has checked them. Run the pilot "
-    "to have training's measured. Disk is always an estimate, and a training needs 6 GB more while "
-    "it runs."
+    "Estimates assume the paper's models on an H100, and no GPU has checked them. To have "
+    "training's measured, run the pilot, or `tadect bench step --paper --out results/step.json`. "
+    "Disk is always an estimate, and a training needs 6 GB more while it runs."
 )
-# Seconds, forward and back with recomputation, at 300 TFLOP/s. A token's is transformers' latency.
-PLANE_AT_448, TARGET_TOKEN, DECODED_TOKEN = 2.1e-3, 1.45e-4, 0.035
+BENCHMARK = "step.json"
+# Seconds, forward and back at 300 TFLOP/s. docs/performance.md gives the reasoning.
+PLANE_AT_448 = 2.1e-3
+TARGET_TOKEN = {"plain": 1.45e-4, "fast": 1e-4}
+DECODED_TOKEN = {"plain": 0.035, "fast": 0.01}
+MEAN_OVER_LONGEST = 0.25
 TESTING_HOURS = {"predict": 0.5, "predict_shifted": 0.5, "occlude_finely": 0.2, "probe_boxes": 0.1}
 TESTING_HOURS |= {"predict_degraded": 0.1, "probe_case": 0.02}
 GIGABYTES = {"train": 0.72, "predict": 0.02, "predict_shifted": 0.01, "fetch_model": 7.7}
@@ -31,10 +36,12 @@ class Timing(NamedTuple):
     settings: RunSettings
     modality: str
     gpu_seconds: float
+    basis: str = "measured"
 
 
 def costs(layout: Layout, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> pd.DataFrame:
-    timings, rows = list(_timings(layout)), []
+    # A real run's time comes first, and so wins a tie.
+    timings, rows = [*_timings(layout), *_benchmarked(layout)], []
     images = {dataset: _images(layout, dataset) for dataset in layout.datasets}
     for rule, names in jobs:
         hours, basis = TESTING_HOURS.get(rule, 0), "estimated" if rule in TESTING_HOURS else ""
@@ -53,15 +60,17 @@ def costs(layout: Layout, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> pd.D
 
 
 def estimated_step(settings: RunSettings, modality: str, gpus: int = 1) -> float:
-    """GPU-seconds. Each micro-batch of each GPU decodes by itself, for up to the longest report."""
+    """GPU-seconds. A decode runs to the limit, and speculation is given no credit."""
     training, objective = settings.training, settings.objective
     planes = training.batch * (settings.images.slices if modality == "ct" else 1)
     planes *= 2 if objective.counterfactual_weight else 1
-    decodes = gpus * training.parts(gpus)
+    is_fast = training.path == "fast"
+    targets = training.batch * training.report_tokens * (MEAN_OVER_LONGEST if is_fast else 1)
+    decoded = gpus * (1 if is_fast else training.parts(gpus)) * training.report_tokens
     return (
         planes * PLANE_AT_448 * (settings.images.size / 448) ** 2
-        + bool(objective.text_weight) * training.batch * training.report_tokens * TARGET_TOKEN
-        + bool(objective.minimax_weight) * decodes * training.report_tokens * DECODED_TOKEN
+        + bool(objective.text_weight) * targets * TARGET_TOKEN[training.path]
+        + bool(objective.minimax_weight) * decoded * DECODED_TOKEN[training.path]
     )
 
 
@@ -78,13 +87,13 @@ def _training(layout: Layout, names: Mapping[str, str], timings: list[Timing]) -
     ]
     if nearest := min(alike, key=lambda t: abs(work(t.settings) - 1), default=None):
         seconds = nearest.gpu_seconds / work(nearest.settings)
-        basis = "measured" if work(nearest.settings) == 1 else "scaled from another method's"
+        basis = nearest.basis if work(nearest.settings) == 1 else "scaled from another method's"
     folder = Path(layout.results, "runs", dataset, names["method"], f"seed{names['seed']}")
     return (settings.training.steps - _steps_done(folder, settings)) * seconds / 3600, basis
 
 
 def _models(settings: RunSettings) -> tuple[object, ...]:
-    return settings.model.vision, settings.model.decoder
+    return settings.model.vision, settings.model.decoder, settings.training.path
 
 
 def _timings(layout: Layout) -> Iterator[Timing]:
@@ -96,6 +105,19 @@ def _timings(layout: Layout) -> Iterator[Timing]:
         if seconds and len(job["hardware"]) == gpus and path.parts[-4] in layout.named:
             modality = layout.modality(path.parts[-4])
             yield Timing(RunSettings.model_validate(job["settings"]), modality, seconds * gpus)
+
+
+def _benchmarked(layout: Layout) -> Iterator[Timing]:
+    """Of `tadect bench step --paper` on one GPU."""
+    path, cluster = Path(layout.results).with_name(BENCHMARK), layout.settings.cluster
+    whole = read_json(path, "benchmark") if path.is_file() else {}
+    if whole.get("device", "cpu") == "cpu" or cluster.gpus * cluster.nodes > 1:
+        return
+    for found in (part for part in (whole, whole.get("cxr"), whole.get("ct")) if part):
+        for way, key in (("plain", "plain"), ("fast", "fast_without_speculation")):
+            if given := found.get("settings"):
+                settings = RunSettings.model_validate(merge(given, {"training": {"path": way}}))
+                yield Timing(settings, found["modality"], found[key]["seconds"], "benchmarked")
 
 
 def _steps_done(folder: Path, settings: RunSettings) -> int:

@@ -1,6 +1,5 @@
 """One pass of the decoder over a few new tokens of each report, with a cache that never moves."""
 
-import copy
 from collections.abc import Callable
 from functools import partial
 
@@ -9,6 +8,8 @@ from torch.nn import functional
 
 from tadect.models.tadect.blocks import Blocks
 from tadect.models.tadect.cross_attention import KeysValues
+from tadect.models.tadect.decoder import ReportDecoder
+from tadect.models.tadect.projections import Fused, Merged
 
 WIDEST = 16
 """The most tokens of one report in a pass."""
@@ -17,9 +18,11 @@ WIDEST = 16
 class Passes:
     """Unfinished reports fill the first rows of the cache."""
 
-    def __init__(self, blocks: Blocks, rows: int, tokens_in_a_pass: int) -> None:
+    def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
         self.rows, self.tokens_in_a_pass = rows, tokens_in_a_pass
-        self.blocks, self._adapters, self._copies = _with_cast_adapters(blocks)
+        frozen = decoder.language.lm_head.weight
+        merges = frozen.dtype == torch.float32 and not frozen.is_cuda
+        self.blocks = blocks = Blocks(decoder, max_tokens + WIDEST, Merged if merges else Fused)
         shape = len(blocks.blocks), 2, rows, blocks.key_heads, len(blocks.cos), blocks.head_width
         self.cache = blocks.embedding.new_zeros(shape)
         self.memory: list[KeysValues | None] = []
@@ -29,8 +32,9 @@ class Passes:
         return min(max(self.tokens_in_a_pass // rows, 1), WIDEST)
 
     def start(self, memory: torch.Tensor) -> None:
-        if self._copies:
-            torch._foreach_copy_(self._copies, self._adapters)
+        for block in self.blocks.blocks:
+            for projection in block.projections:
+                projection.refresh()  # type: ignore[attr-defined]
         # A masked NaN from a step that diverged would still spread.
         self.cache.zero_()
         self._remember(self.blocks.keys_values(memory))
@@ -64,8 +68,8 @@ class GraphedPasses(Passes):
     shapes run eagerly, which is how all but the recording is tested.
     """
 
-    def __init__(self, blocks: Blocks, rows: int, tokens_in_a_pass: int) -> None:
-        super().__init__(blocks, rows, tokens_in_a_pass)
+    def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
+        super().__init__(decoder, rows, max_tokens, tokens_in_a_pass)
         self.sizes = sorted({min(2**power, rows) for power in range(rows.bit_length() + 1)})
         self._given = {
             size: torch.zeros(
@@ -155,25 +159,3 @@ class _Cached:
             grouped.flatten(2, 3), all_keys, all_values, self.mask
         )
         return attended.unflatten(2, grouped.shape[2:4]).transpose(1, 2).reshape(queries.shape)
-
-
-def _with_cast_adapters(blocks: Blocks) -> tuple[Blocks, list[torch.Tensor], list[torch.Tensor]]:
-    """Blocks that read copies of the adapters in the frozen weights' type, cast once a decode."""
-    adapters: list[torch.Tensor] = []
-    copies: list[torch.Tensor] = []
-
-    def cast(adapter: torch.Tensor) -> torch.Tensor:
-        if adapter.dtype == blocks.embedding.dtype:
-            return adapter
-        adapters.append(adapter)
-        copies.append(adapter.detach().to(blocks.embedding.dtype))
-        return copies[-1]
-
-    own = copy.copy(blocks)
-    own.blocks = [
-        block._replace(
-            projections=[p._replace(down=cast(p.down), up=cast(p.up)) for p in block.projections]
-        )
-        for block in blocks.blocks
-    ]
-    return own, adapters, copies

@@ -24,7 +24,7 @@ class SpeculativeSearch:
     drafts: Drafts = field(default_factory=Drafts)
     tally: Tally = field(default_factory=Tally)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def __call__(self, memory: torch.Tensor, max_tokens: int) -> list[list[int]]:
         """For each row of `memory`: `begin`, then tokens up to `end` or to the limit."""
         self.passes.start(memory)

@@ -14,6 +14,8 @@ from tadect.schema.errors import InputError
 if TYPE_CHECKING:
     from tadect.config.run import DecoderShape
 
+MOST_REMEMBERED = 10_000
+
 
 def _cannot_load(name: str, error: Exception) -> InputError:
     return InputError(
@@ -54,17 +56,22 @@ class ReportTokenizer:
         self.end: int = self.tokenizer.eos_token_id
         begin = self.tokenizer.bos_token_id
         self.begin: int = self.end if begin is None else begin
+        self._known: dict[str, list[int]] = {}
 
     def encode(self, texts: Sequence[str | None], limit: int) -> tuple[torch.Tensor, torch.Tensor]:
         """[B, T] inputs and next-token targets. A text cut at `limit` gets no end token."""
-        found = self.tokens([text or "" for text in texts])
-        rows = [
-            [*row, self.end][:limit] if text else [] for row, text in zip(found, texts, strict=True)
-        ]
+        rows = [[*self.tokens(text), self.end][:limit] if text else [] for text in texts]
         return next_token_pairs(rows, self.begin, self.end)
 
-    def tokens(self, texts: list[str]) -> list[list[int]]:
-        return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True).input_ids
+    def tokens(self, text: str) -> list[int]:
+        """Remembered, since reports repeat and each micro-batch asks for all of its step's."""
+        if text not in self._known:
+            if len(self._known) > MOST_REMEMBERED:
+                self._known.clear()
+            self._known[text] = self.tokenizer.encode(
+                text, add_special_tokens=False, split_special_tokens=True
+            )
+        return self._known[text]
 
     def decode(self, tokens: list[list[int]]) -> list[str]:
         texts = self.tokenizer.batch_decode(tokens, skip_special_tokens=True)

@@ -71,8 +71,10 @@ class VisionTower(nn.Module):
         return self
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        channels_last = ((images[..., None] - self.mean) / self.std).permute(0, 3, 1, 2)
-        features = self.trunk.forward_features(channels_last)
+        channels_last = torch.stack(
+            [(images - m) / s for m, s in zip(self.mean, self.std, strict=True)], dim=-1
+        )
+        features = self.trunk.forward_features(channels_last.permute(0, 3, 1, 2))
         if features.ndim == 4:
             in_order = getattr(self.trunk, "output_fmt", None) == "NHWC"
             return features if in_order else features.permute(0, 2, 3, 1)

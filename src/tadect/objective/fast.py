@@ -32,7 +32,8 @@ class FastObjective(Objective):
         training, tokenizer = self.model.settings.training, self.tokenizer
         self.graphs, self.compiled = graphs, compiled
         self.blocks = Blocks(self.model.decoder, training.report_tokens + WIDEST)
-        passes = (GraphedPasses if graphs else Passes)(self.blocks, rows, tokens_in_a_pass)
+        kind = GraphedPasses if graphs else Passes
+        passes = kind(self.model.decoder, rows, training.report_tokens, tokens_in_a_pass)
         self.search = SpeculativeSearch(passes, tokenizer.begin, tokenizer.end)
         tower = self.model.classifier.vision
         self.tower = torch.compile(tower) if compiled else tower

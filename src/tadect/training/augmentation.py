@@ -1,6 +1,7 @@
 """Small random changes of pose and contrast. Never a flip: sides are the patient's."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -20,9 +21,16 @@ def augment(
     poses = np.array(
         [[cos, -sin, 2 * across * settings.shift], [sin, cos, 2 * down * settings.shift]]
     )
-    grid = functional.affine_grid(
-        torch.from_numpy(poses).float().permute(2, 0, 1), list(images.shape), align_corners=False
+    grid = (_pixel_centres(*images.shape[-2:]) @ torch.from_numpy(poses.T).float()).view(
+        len(images), *images.shape[-2:], 2
     )
     moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
     gains = torch.from_numpy(contrast * settings.contrast).float().view(-1, 1, 1, 1)
     return (moved + gains * (moved - moved.mean(dim=(1, 2, 3), keepdim=True))).clamp_(0, 1)
+
+
+@cache
+def _pixel_centres(height: int, width: int) -> torch.Tensor:
+    """[pixel, 3]: x, y and 1. `affine_grid` would work them out for every batch."""
+    grid = functional.affine_grid(torch.eye(2, 3)[None], [1, 1, height, width], align_corners=False)
+    return functional.pad(grid.view(-1, 2), (0, 1), value=1)

@@ -47,6 +47,13 @@ def code_hash() -> str:
     return _hash_of(path.read_bytes() for path in paths if path.suffix in (".py", ".yaml", ".csv"))
 
 
+def trained_by_this_code(job: TrainingJob) -> bool:
+    """In every one of the run's jobs, each of which noted the code as it began."""
+    path = job.folder / "provenance.json"
+    jobs = read_json(path, "provenance")["jobs"] if path.is_file() else []
+    return {earlier["code"]["hash"] for earlier in jobs} == {code_hash()}
+
+
 def record_job(job: TrainingJob, inputs: dict[str, Any], hardware: list[dict[str, Any]]) -> None:
     """Add this job to `provenance.json`, which starts afresh when the inputs change."""
     path, mark = job.folder / "provenance.json", fingerprint(inputs)

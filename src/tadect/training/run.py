@@ -55,7 +55,7 @@ def _train(job: TrainingJob, ranks: Ranks, warned: Callable[[], bool]) -> None:
     inputs = provenance.inputs_of(job, [extractor.identity for extractor in extractors])
     # No rule's output, since Snakemake deletes those of a job that fails.
     folder = job.folder / "checkpoints" / provenance.fingerprint(inputs)
-    if not ranks.follow(lambda: _is_finished(folder)):
+    if not ranks.follow(lambda: _is_finished(job, folder)):
         hardware = ranks.gather(provenance.own_hardware())
         ranks.follow(lambda: provenance.record_job(job, inputs, hardware))
         checkpointing = Checkpointing(folder, 60 * job.cluster.checkpoint_minutes, warned)
@@ -102,19 +102,20 @@ def _fit(
         "settings": settings.model_dump(mode="json"),
     }
     if ranks.leads:
-        finished = {"weights": best.name, "code": provenance.code_hash(), "record": record}
+        finished = {"weights": best.name, "record": record}
         write_json(finished, checkpointing.folder / FINISHED, "finished")
 
 
-def _is_finished(folder: Path) -> bool:
+def _is_finished(job: TrainingJob, folder: Path) -> bool:
     """Snakemake may lose track of a job that ended. The same code would only repeat its work."""
     if not (folder / FINISHED).is_file():
         return False
     finished = read_json(folder / FINISHED, "finished")
-    if finished["code"] == provenance.code_hash() and (folder / finished["weights"]).is_file():
+    if provenance.trained_by_this_code(job) and (folder / finished["weights"]).is_file():
         log.info("This run is finished already. To train it afresh, delete %s.", folder)
         return True
     shutil.rmtree(folder)
+    (job.folder / "provenance.json").unlink(missing_ok=True)
     return False
 
 

@@ -25,6 +25,7 @@ from tadect.schema.regions import grid_cells
 # Percentile → tokens with the end token, of 2,809 Open-i impressions under SmolLM2's tokenizer.
 LENGTHS = {0: 3, 10: 5, 20: 8, 40: 8, 50: 10, 60: 12, 70: 17, 80: 25, 90: 41, 95: 55, 98: 73}
 LENGTHS |= {99: 91, 100: 210}
+SECTIONS = ("images", "labels", "model", "objective", "training")
 WORDS = [
     "no",
     "small",
@@ -72,7 +73,9 @@ def random_workload(
         from tadect.bench.step.trained import written_by
 
         written = written_by(replayed)
-    settings: Any = _Keys(for_modality(load_config(overlays), modality))
+    config = load_config(overlays)
+    sections = for_modality({name: config[name] for name in SECTIONS}, modality)
+    settings: Any = _Keys(sections)
     training, shape, words = settings.training, settings.model.decoder.shape, _Words()
     torch.manual_seed(0)
     with torch.device(device.name):
@@ -102,7 +105,13 @@ def random_workload(
         Objective(model, words, extractors, weights),  # type: ignore[arg-type]
         batches,
         device,
-        {"data": "random images", "weights": "random", "reports": reports, "modality": modality},
+        {
+            "data": "random images",
+            "weights": "random",
+            "reports": reports,
+            "modality": modality,
+            "settings": sections,
+        },
         warm_up=2 if modality == "cxr" else 1,
         real_reports=bool(written),
         scripted=True,

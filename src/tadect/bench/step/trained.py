@@ -68,7 +68,7 @@ def written_by(folder: Path) -> list[list[int]]:
             "Name a run on real studies, or none."
         )
     tokenizer = ReportTokenizer(_models(run)["decoder"])
-    return tokenizer.tokens(list(run.read("reports")["report"]))
+    return [tokenizer.tokens(report) for report in run.read("reports")["report"]]
 
 
 def _finished(folder: Path) -> StoredRun:

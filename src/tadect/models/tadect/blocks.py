@@ -4,6 +4,7 @@ Tokens are flat, [N, width], so no projection sees padding. Only attention needs
 and a `Layout` arranges that: one for the text loss, and one for a decode's cache.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -11,9 +12,12 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from tadect.models.tadect.cross_attention import GatedCrossAttention, KeysValues
-from tadect.models.tadect.decoder import PROJECTIONS, ConditionedBlock, ReportDecoder
+from tadect.models.tadect.decoder import ConditionedBlock, ReportDecoder
+from tadect.models.tadect.projections import Adapted, Layer, Projection
 
+GROUPS = (("q_proj", "k_proj", "v_proj"), ("o_proj",), ("gate_proj", "up_proj"), ("down_proj",))
 MODEL_TYPES = ("llama", "mistral", "qwen2")
+Projecting = Callable[[Sequence[Layer]], Projection]
 
 
 class Layout(Protocol):
@@ -32,42 +36,24 @@ class Layout(Protocol):
         """Causal. All are [N, heads, head width], with fewer heads for keys and values."""
 
 
-class Projection(NamedTuple):
-    """A frozen linear layer with its LoRA. Merged in bf16, a small update would round away."""
-
-    weight: torch.Tensor
-    bias: torch.Tensor | None
-    down: torch.Tensor
-    up: torch.Tensor
-    scale: float
-    dropout: float
-
-    def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor:
-        dropped = functional.dropout(inputs, self.dropout) if training else inputs
-        frozen = functional.linear(inputs, self.weight, self.bias)
-        return torch.addmm(
-            frozen, functional.linear(dropped, self.down), self.up.T, alpha=self.scale
-        )
-
-
 class Block(NamedTuple):
     cross_attention: GatedCrossAttention | None
     attention_norm: torch.Tensor
     mlp_norm: torch.Tensor
     projections: list[Projection]
-    """In the order of `PROJECTIONS`."""
+    """In the order of `GROUPS`."""
 
 
 class Blocks:
     """Shares the decoder's weights, so it always computes with the current ones."""
 
-    def __init__(self, decoder: ReportDecoder, longest: int) -> None:
+    def __init__(self, decoder: ReportDecoder, longest: int, project: Projecting = Adapted) -> None:
         language, config = decoder.language, decoder.language.config
         if config.model_type not in MODEL_TYPES:
             raise NotImplementedError(f"it has no code for a '{config.model_type}' decoder")
         if (getattr(config, "sliding_window", None) or longest) < longest:
             raise NotImplementedError("the decoder's sliding window is shorter than a report")
-        self.blocks = [_block(layer) for layer in language.model.layers]
+        self.blocks = [_block(layer, project) for layer in language.model.layers]
         self.embedding = language.model.embed_tokens.weight
         self.norm, self.output = language.model.norm.weight, language.lm_head.weight
         self.epsilon: float = config.rms_norm_eps
@@ -116,30 +102,28 @@ class Blocks:
         training: bool,
     ) -> torch.Tensor:
         block = self.blocks[index]
-        query, key, value, output, gate, up, down = block.projections
+        into_attention, out_of_attention, into_mlp, out_of_mlp = block.projections
         if block.cross_attention and memory:
             queries = layout.spread(block.cross_attention.queries(hidden))
             attended = layout.pack(block.cross_attention.attend(queries, memory))
             hidden = block.cross_attention.add(hidden, attended)
 
-        normed = self._normed(hidden, block.attention_norm)
-        turned = torch.cat([query(normed, training), key(normed, training)], dim=1)
-        turned = turned.unflatten(1, (-1, self.head_width))
-        turned = turned * rotation[0] + turned.roll(self.head_width // 2, -1) * rotation[1]
-        values = value(normed, training).unflatten(1, (-1, self.head_width))
-        queries, keys = turned.to(values.dtype).split([self.heads, self.key_heads], dim=1)
-        hidden = hidden + output(layout.attend(index, queries, keys, values).flatten(1), training)
+        heads = into_attention(self._normed(hidden, block.attention_norm), training)
+        heads = heads.view(len(heads), -1, self.head_width)
+        turned, values = heads.split(self.heads + self.key_heads, dim=1)
+        turned = (turned * rotation[0]).addcmul(turned.roll(self.head_width // 2, -1), rotation[1])
+        queries, keys = turned.to(values.dtype).split(self.heads, dim=1)
+        attended = layout.attend(index, queries, keys, values)
+        hidden = hidden + out_of_attention(attended.flatten(1), training)
 
-        normed = self._normed(hidden, block.mlp_norm)
-        return hidden + down(
-            functional.silu(gate(normed, training)) * up(normed, training), training
-        )
+        gate, up = into_mlp(self._normed(hidden, block.mlp_norm), training).chunk(2, dim=1)
+        return hidden + out_of_mlp(functional.silu(gate) * up, training)
 
     def _normed(self, hidden: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
         return functional.rms_norm(hidden, weight.shape, weight, self.epsilon).to(hidden.dtype)
 
 
-def _block(layer: Any) -> Block:
+def _block(layer: Any, project: Projecting) -> Block:
     conditioned = isinstance(layer, ConditionedBlock)
     base = layer.block if conditioned else layer
     parts = {name.rpartition(".")[2]: module for name, module in base.named_modules()}
@@ -147,17 +131,5 @@ def _block(layer: Any) -> Block:
         layer.cross_attention if conditioned else None,
         parts["input_layernorm"].weight,
         parts["post_attention_layernorm"].weight,
-        [_projection(parts[name]) for name in PROJECTIONS],
-    )
-
-
-def _projection(adapted: Any) -> Projection:
-    (name,) = adapted.active_adapters
-    return Projection(
-        adapted.base_layer.weight,
-        adapted.base_layer.bias,
-        adapted.lora_A[name].weight,
-        adapted.lora_B[name].weight,
-        adapted.scaling[name],
-        getattr(adapted.lora_dropout[name], "p", 0.0),
+        [project([Layer.of(parts[name]) for name in group]) for group in GROUPS],
     )

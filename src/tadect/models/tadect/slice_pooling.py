@@ -18,5 +18,7 @@ class SlicePooling(nn.Module):
         nn.init.zeros_(self.score.weight)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        if tokens.shape[1] == 1:
+            return tokens.squeeze(1)
         weights = self.score(self.hidden(tokens).tanh()).softmax(dim=1)
         return (weights * tokens).sum(dim=1)

@@ -1,0 +1,87 @@
+"""Frozen linear layers with their LoRA, as the fast path applies them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from torch.nn import functional
+
+
+class Projection(Protocol):
+    """[N, width] → the outputs of the layers that read it, side by side."""
+
+    def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor: ...
+
+
+class Layer(NamedTuple):
+    weight: torch.Tensor
+    bias: torch.Tensor | None
+    down: torch.Tensor
+    up: torch.Tensor
+    scale: float
+    dropout: float
+
+    @classmethod
+    def of(cls, adapted: Any) -> "Layer":
+        """From one of `peft`'s, whose weights it shares."""
+        (name,) = adapted.active_adapters
+        return cls(
+            adapted.base_layer.weight,
+            adapted.base_layer.bias,
+            adapted.lora_A[name].weight,
+            adapted.lora_B[name].weight,
+            adapted.scaling[name],
+            getattr(adapted.lora_dropout[name], "p", 0.0),
+        )
+
+
+class Adapted(NamedTuple):
+    """For training. Each layer has a dropout mask of its own, as in `peft`."""
+
+    layers: Sequence[Layer]
+
+    def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor:
+        outputs = []
+        for weight, bias, down, up, scale, dropout in self.layers:
+            low = functional.linear(functional.dropout(inputs, dropout, training), down)
+            frozen = functional.linear(inputs, weight, bias)
+            outputs.append(torch.addmm(frozen, low, up.T, alpha=scale))
+        return torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]
+
+
+class Merged:
+    """For a decode in float32: one matrix, which `refresh` brings up to date."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self.layers, self.sizes = layers, [len(layer.weight) for layer in layers]
+        self.weight = torch.cat([layer.weight for layer in layers])
+        biases = [layer.bias for layer in layers if layer.bias is not None]
+        self.bias = torch.cat(biases) if biases else None
+
+    def refresh(self) -> None:
+        for layer, merged in zip(self.layers, self.weight.split(self.sizes), strict=True):
+            torch.addmm(layer.weight, layer.up, layer.down, alpha=layer.scale, out=merged)
+
+    def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor:
+        return functional.linear(inputs, self.weight, self.bias)
+
+
+class Fused:
+    """For a decode on a GPU: the layers' adapters as one pair of matrices, cast once by `refresh`.
+
+    Merging would hold the frozen weights twice and, in bf16, round a small update away.
+    """
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self.layers, like = layers, layers[0].weight
+        rank, outputs = sum(len(one.down) for one in layers), sum(len(one.up) for one in layers)
+        self.down, self.up = like.new_zeros(rank, like.shape[1]), like.new_zeros(outputs, rank)
+
+    def refresh(self) -> None:
+        self.down.copy_(torch.cat([layer.down for layer in self.layers]))
+        self.up.copy_(torch.block_diag(*(layer.scale * layer.up for layer in self.layers)))
+
+    def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor:
+        frozen = [functional.linear(inputs, layer.weight, layer.bias) for layer in self.layers]
+        whole = torch.cat(frozen, dim=1) if len(frozen) > 1 else frozen[0]
+        return whole.addmm_(functional.linear(inputs, self.down), self.up.T)

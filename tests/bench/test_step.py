@@ -1,0 +1,69 @@
+import json
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from tadect.bench.step.floor import Limits, floor, plane_flops
+from tadect.bench.step.scripting import Script
+from tadect.bench.step.shapes import random_workload
+from tadect.models.device import Device
+from tadect.models.tokens import IGNORED
+from tadect.objective.fast import FastObjective
+
+ABSENT = ("pandas", "pyarrow", "pydantic", "scipy", "sklearn", "snakemake", "open_clip", "tabulate")
+
+
+@pytest.fixture(scope="module")
+def work(repository):
+    return random_workload([repository / "config/smoke.yaml"], "cxr", None, Device())
+
+
+def test_the_papers_benchmark_runs_with_the_models_libraries_alone(repository, tmp_path):
+    code = (
+        f"import sys; sys.modules.update(dict.fromkeys({ABSENT})); import tadect.cli as c; c.main()"
+    )
+    command = [sys.executable, "-c", code, "bench", "step", "--paper", "--steps", "1"]
+    command += ["--configfile", repository / "config/smoke.yaml", "--out", tmp_path / "step.json"]
+    subprocess.run([*command, "--threads", "1"], check=True, cwd=tmp_path)
+    whole = json.loads((tmp_path / "step.json").read_text())
+    for found in (whole, whole["ct"]):
+        plain, fast = found["plain"], found["fast_without_speculation"]
+        assert found["speedup"] == round(plain["seconds"] / fast["seconds"], 2)
+        assert found["fast"].startswith("not measured") and fast["acceptance"] is None
+        assert list(plain["phases"]) == ["data", "vision", "decode", "label", "text", "optimiser"]
+        assert all(plain["phases"].values()) and all(fast["phases"].values())
+
+
+def test_with_random_weights_both_paths_write_the_batchs_own_reports(work):
+    (batch,), memory = work.batches(0), torch.randn(4, 3, 16)
+    rows = [[token for token in row if token != IGNORED] for row in batch.targets.tolist()]
+    for objective in (FastObjective(work.plain, 4, 64, False, False), work.plain):
+        Script(objective).batch = batch
+        assert (
+            objective.write(memory) == objective.write(memory) == objective.tokenizer.decode(rows)
+        )
+
+
+def test_a_planes_flops_by_hand(work):
+    patches, tokens, width = 9, 10, 16
+    embedding, linear, attention = (
+        patches * 768 * width,
+        tokens * 12 * width**2,
+        2 * tokens**2 * width,
+    )
+    assert plane_flops(work.plain.model) == 2 * (embedding + linear + attention)
+
+
+def test_a_decodes_floor_is_its_bytes_or_its_arithmetic_whichever_takes_longer(work):
+    model = work.plain.model
+    weights = sum(map(torch.numel, model.decoder.parameters())) - 400 * 32
+
+    def decode(**limits):
+        return floor(model, SimpleNamespace(**limits), 1, 1, passes=10, written=30)["decode"]
+
+    assert decode(flops=1e9, bandwidth=1) == 10 * 4 * weights
+    assert decode(flops=1, bandwidth=1e9) == 30 * 2 * weights
+    assert Limits.of(Device()).source.startswith("measured")
