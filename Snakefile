@@ -13,9 +13,11 @@ include: "rules/data.smk"
 include: "rules/cache.smk"
 include: "rules/describe.smk"
 include: "rules/train.smk"
+include: "rules/generators.smk"
 include: "rules/evaluate.smk"
 include: "rules/evidence.smk"
 include: "rules/paper.smk"
+include: "rules/nadm.smk"
 include: "rules/placement.smk"
 
 

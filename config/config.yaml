@@ -34,6 +34,9 @@ datasets:
     root: null # from PhysioNet or from Kaggle
   ctrate:
     root: null # the folder that holds dataset/
+  iu: # for NADM's Table 7
+    root: null
+    split_file: null # R2Gen's annotation.json, whose split the paper uses
 
 splits:
   deoverlap: studies
@@ -101,6 +104,7 @@ model:
 revisions:
   microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224: 9f341de24bfb00180f1b847274256e9b65a3a32e
   mistralai/Mistral-7B-v0.1: 27d67f1b5f57dc0953326b2601d68371d40ea8da
+  microsoft/BiomedVLP-CXR-BERT-specialized: v1.1
 
 objective:
   minimax_weight: 0.5 # beta
@@ -136,6 +140,162 @@ decoding:
   beams: 3
   max_tokens: 192
 
+# The methods that only write reports: see docs/nadm.md and docs/baselines.md. Each entry states
+# what differs from these defaults, and from the entry that it is `like`.
+generator_defaults:
+  enabled: true
+  seeds: [1, 2, 3]
+  images: { size: 256, crop: { cxr: 224 } }
+  text: { section: impression, longest: 100, rarest: 3 }
+  beams: 3
+  training:
+    weight_decay: 0.01
+    validations: 30
+    validation_studies: 2000
+    augmentation: { degrees: 0, shift: 0, zoom: 0, contrast: 0 }
+
+generators:
+  nadm:
+    architecture: nadm
+    datasets: [mimic, iu]
+    text: { section: findings }
+    vision: { architecture: resnet50, weights: "biovil:microsoft/BiomedVLP-CXR-BERT-specialized" }
+    model:
+      width: 512
+      layers: 3
+      heads: 8
+      feed_forward: 2048 # ours, as is the dropout
+      dropout: 0.1
+      encoder: ape
+      encoder_layer: paper
+      memory: 98
+      memorised: abnormal
+      semantics: decoupled
+      top_concepts: 25
+      concepts_in_training: predicted
+      contexts: summed
+      cut_normal: true
+      cut_report: true
+      word_weights: learned
+      semantic_weight: 1
+      asymmetric: { negative_focus: 5, positive_focus: 0, margin: 0.05 }
+      label_smoothing: 0.1
+    training:
+      epochs: 30
+      batch: 32
+      micro_batch: 32
+      learning_rate: 0.000005
+      warmup_epochs: 1
+      betas: [0.9, 0.98]
+      clip_value: 0.1
+      augmentation: { degrees: 10, shift: 0.02 }
+    by_dataset:
+      mimic: &mimic_findings { images: { views: each }, text: { section: findings, rarest: 10 } }
+      iu: &iu_findings { images: { views: both }, text: { section: findings, longest: 60 } }
+  nadm_no_bio:
+    <<: &variant { like: nadm, datasets: [mimic], compared: false }
+    vision: { weights: null }
+  nadm_no_se: { <<: *variant, model: { semantics: joint } }
+  nadm_no_ape: { <<: *variant, model: { encoder: self_attention } }
+  nadm_no_we: { <<: *variant, model: { word_weights: equal } }
+  nadm_abnormal_only: { <<: *variant, model: { semantics: abnormal } }
+  nadm_meshed: { <<: *variant, model: { encoder: meshed } }
+  nadm_cut_none: { <<: *variant, model: { cut_normal: false, cut_report: false } }
+  nadm_cut_normal: { <<: *variant, model: { cut_report: false } }
+  nadm_cut_report: { <<: *variant, model: { cut_normal: false } }
+  nadm_memory1: { <<: *variant, seeds: [1], model: { memory: 49 } }
+  nadm_memory3: { <<: *variant, seeds: [1], model: { memory: 147 } }
+  nadm_memory4: { <<: *variant, seeds: [1], model: { memory: 196 } }
+  nadm_memory5: { <<: *variant, seeds: [1], model: { memory: 245 } }
+  nadm_code: # the released code, where it differs from the paper
+    <<: *variant
+    model:
+      encoder_layer: code
+      memorised: all
+      concepts_in_training: reference
+      contexts: concatenated
+      word_weights: [1.502, 1.196, 0.993, 0.691]
+      semantic_weight: 0.1
+    training: { epochs: 20, augmentation: { shift: 0.2 } }
+
+  r2gen:
+    architecture: r2gen
+    datasets: [chexpert, mimic, iu]
+    vision: &resnet101 { architecture: resnet101, weights: "timm:resnet101.tv_in1k" }
+    model:
+      <<: &transformer
+        { width: 512, layers: 3, heads: 8, feed_forward: 512, dropout: 0.1, grid_dropout: 0.5 }
+      slots: 3
+    training: &r2gen_training
+      epochs: 30
+      batch: 16
+      micro_batch: 16
+      learning_rate: 0.0001
+      vision_learning_rate: 0.00005
+      weight_decay: 0.00005
+      decay: { epochs: 1, factor: 0.8 }
+    by_dataset: &r2gen_datasets
+      mimic: *mimic_findings
+      iu: { <<: *iu_findings, training: { epochs: 100, decay: { epochs: 50, factor: 0.1 } } }
+  r2gencmn:
+    architecture: r2gencmn
+    datasets: [mimic, iu]
+    vision: *resnet101
+    model: { <<: *transformer, memory: 2048, top: 32 }
+    training: *r2gen_training
+    by_dataset: *r2gen_datasets
+  ct2rep:
+    architecture: ct2rep
+    datasets: [ctrate]
+    images: { size: 480, crop: null, slices: 240, hu_window: [-1000, 200] } # a cache of 1.4 TB
+    text: { longest: 200 }
+    model: { <<: *transformer, slots: 3, patch: 24, patch_slices: 12, tower_layers: 4 }
+    training: { <<: *r2gen_training, epochs: 20, batch: 2, micro_batch: 2, validation_studies: 200 }
+  r2gengpt:
+    architecture: r2gengpt
+    datasets: [chexpert, mimic]
+    images: { size: 224, crop: null }
+    vision:
+      architecture: swin_base_patch4_window7_224
+      weights: timm:swin_base_patch4_window7_224.ms_in22k_ft_in1k
+    decoder: { weights: meta-llama/Llama-2-7b-chat-hf }
+    model:
+      alignment: deep # or shallow, or delta
+      rank: 16
+      prompt: "Human: <image> Write the radiology report of this study.\nAssistant:"
+    training:
+      epochs: 5
+      batch: 24
+      micro_batch: 12
+      learning_rate: 0.0001
+      validations: 10
+      validation_studies: 500
+  kargen:
+    like: r2gengpt
+    architecture: kargen
+    origin: approximation
+    model: { graph_layers: 3, heads: 8 }
+  continual:
+    like: r2gengpt
+    origin: approximation
+    datasets: [chexpert, mimic, ctrate]
+    domains: [chexpert, mimic, ctrate] # in this order, but a run's own dataset comes last
+    images: { slices: { ct: 16 } }
+    model: { alignment: delta }
+    training: { epochs: 1 }
+  llava_med:
+    architecture: zero_shot
+    datasets: [chexpert, mimic]
+    # A third party's conversion: transformers can't load Microsoft's own checkpoint.
+    weights: chaoyinshe/llava-med-v1.5-mistral-7b-hf
+    prompt: Write the impression of a radiology report for this chest X-ray.
+    images: { size: 448, crop: null }
+
+# NADM's preprocessing.
+semantics:
+  radgraph: true # concepts from `scorers.radgraph` if that is set, else the built-in ones
+  judge: null # an instruction model, to judge sentences in place of keywords and labelers
+
 scoring:
   threshold: 0.5
   labelers: [chexpert, negbio]
@@ -143,6 +303,7 @@ scoring:
   ece_bins: 15
   bootstrap_draws: 2000 # ours
   bootstrap_seed: 0
+  meteor: true # where there is Java
 
 # Which of the trained methods each analysis shows. One that none names joins `findings`.
 analyses:
@@ -151,9 +312,17 @@ analyses:
   retraining: [tadect, mixed_grid, slices64] # Table 6
   evidence: [tadect, direct, no_cf, grounding] # Table 7, Figure 3
   ablations: [tadect, no_dual, no_cf, no_comp, single, no_mask, direct] # Table 8
-  shifts: [tadect, direct] # Table 9, Figure 4
+  shifts: [tadect, direct, continual] # Table 9, Figure 4
   gaming: [tadect] # Figure 5
   cases: [tadect] # Table 10, Figure 6
+  text: [tadect, direct] # text_scores
+
+nadm_analyses:
+  ablations: [nadm, nadm_no_bio, nadm_no_se, nadm_no_ape, nadm_no_we, nadm_code] # its Table 3
+  semantics: [nadm_abnormal_only, nadm_no_se, nadm] # Table 4
+  memory: [nadm_meshed, nadm] # Table 5
+  gradients: [nadm_cut_none, nadm_cut_normal, nadm_cut_report, nadm] # Table 6
+  sizes: [nadm_memory1, nadm, nadm_memory3, nadm_memory4, nadm_memory5] # Figure 3
 
 rescoring:
   thresholds: [0.3, 0.5, 0.7]

@@ -8,6 +8,7 @@ datasets:
   chexpert: { root: null, reports: null, test_set: null, phantoms: *phantoms }
   vindr: { root: null, phantoms: { studies: 300, size: 128 } }
   ctrate: { root: null, phantoms: { studies: 1200, size: 72 } }
+  iu: { root: null, split_file: null, phantoms: { studies: 1000, size: 96 } }
 
 splits:
   validation_share: 0.2
@@ -24,7 +25,7 @@ images:
   slices: { ct: 2 }
 
 model:
-  vision: # 6 x 6 patches; from scratch, convolutions learn in far fewer steps than a ViT
+  vision: &tower # 6 x 6 patches; from scratch, convolutions learn in far fewer steps than a ViT
     architecture: resnet10t
     weights: null
     options: { channels: [16, 32, 32, 48], stem_width: 16, output_stride: 8, norm_layer: groupnorm1 }
@@ -64,6 +65,59 @@ decoder_pretraining:
   clip_norm: 1.0
   validate_every: 100
   report_tokens: 32
+
+generator_defaults:
+  seeds: [1]
+  images: { size: 48, crop: null, slices: { ct: 2 } }
+  text: { longest: 32 }
+  training: { steps: 500, validations: 2, validation_studies: 100 }
+
+generators:
+  nadm:
+    vision: *tower
+    model:
+      <<: &small { width: 48, layers: 2, heads: 4, feed_forward: 96, dropout: 0 }
+      memory: 72 # twice the 36 patches, as in the paper
+      top_concepts: 4
+    training: &quick
+      batch: 16
+      micro_batch: 16
+      learning_rate: 0.001
+      vision_learning_rate: null
+      warmup_epochs: 1
+      decay: null
+      augmentation: { degrees: 5 }
+  nadm_no_bio: { enabled: false } # no tower here is pretrained
+  nadm_memory1: { model: { memory: 36 } }
+  nadm_memory3: { model: { memory: 108 } }
+  nadm_memory4: { model: { memory: 144 } }
+  nadm_memory5: { model: { memory: 180 } }
+  r2gen:
+    vision: *tower
+    model: &grid { <<: *small, layers: 1, grid_dropout: 0 }
+    training: *quick
+    by_dataset: &cosine { iu: { training: { decay: null } } }
+  r2gencmn:
+    vision: *tower
+    model: { <<: *grid, memory: 64, top: 8 }
+    training: *quick
+    by_dataset: *cosine
+  ct2rep:
+    images: { size: 48, slices: 2, hu_window: [-1000, 400] }
+    text: { longest: 32 }
+    model: { <<: *grid, patch: 8, patch_slices: 1, tower_layers: 1 }
+    training: *quick
+  r2gengpt:
+    images: { size: 48 }
+    vision: *tower
+    decoder: { weights: null }
+    model: { prompt: <image> }
+    training: { <<: *quick, warmup_epochs: 0.05, validations: 2, validation_studies: 100 }
+  continual:
+    images: { slices: { ct: 2 } }
+    model: { alignment: deep } # this tower has no attention to adapt
+    training: { steps: 200 }
+  llava_med: { weights: null, images: { size: 48 } } # a stand-in with random weights
 
 evidence:
   fine_studies: 8

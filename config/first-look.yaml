@@ -3,3 +3,4 @@ runs:
   chexpert: []
   mimic: [tadect, direct]
   ctrate: []
+generator_defaults: { enabled: false }

@@ -20,7 +20,7 @@ labels:
   section: findings # as NADM writes them, so that their text scores can be compared
 
 model:
-  vision:
+  vision: &tower
     architecture: resnet18
     weights: timm:resnet18.a1_in1k
     frozen: [conv1, bn1, layer1, layer2, layer3]
@@ -47,6 +47,30 @@ training:
 
 decoding:
   max_tokens: 80
+
+generator_defaults:
+  seeds: [1]
+  images: { size: 224, crop: null }
+  training: { validations: 3, validation_studies: 128 }
+
+generators:
+  nadm:
+    vision: *tower
+    model: &small { width: 128, layers: 2, heads: 4, feed_forward: 256 }
+    training: &quick
+      epochs: 4
+      batch: 16
+      micro_batch: 16
+      learning_rate: 0.001
+      vision_learning_rate: 0.0003
+      warmup_epochs: 0.3
+      decay: null
+  r2gen:
+    vision: *tower
+    model: { <<: *small, grid_dropout: 0.1 }
+    training: *quick
+    by_dataset: { iu: { training: { epochs: 4, decay: null } } }
+  r2gencmn: { enabled: false }
 
 resources:
   light: { mem_mb: 2000 }

@@ -22,6 +22,25 @@ training:
   warmup_steps: 2
   validate_every: { cxr: 10, ct: 3 }
 
+generator_defaults:
+  seeds: [1]
+  training: { steps: 12, validations: 1 }
+
+# Of NADM's variants, one for each of its targets.
+generators:
+  nadm_no_bio: &off { enabled: false }
+  nadm_no_ape: *off
+  nadm_no_we: *off
+  nadm_abnormal_only: *off
+  nadm_cut_normal: *off
+  nadm_cut_report: *off
+  nadm_memory1: *off
+  nadm_memory3: *off
+  nadm_memory4: *off
+  nadm_code: *off
+  r2gengpt: { datasets: [mimic], training: { validations: 1 } }
+  continual: { datasets: [mimic] }
+
 evidence:
   fine_studies: 2
 

@@ -9,6 +9,7 @@ datasets:
   chexpert: { root: null, reports: null, test_set: null, phantoms: { studies: 60, size: 48 } }
   vindr: { root: null, phantoms: { studies: 20, size: 48 } }
   ctrate: { root: null, phantoms: { studies: 40, size: 32 } }
+  iu: { root: null, split_file: null, phantoms: { studies: 40, size: 48 } }
 
 splits:
   validation_share: 0.3
@@ -29,7 +30,8 @@ methods:
 analyses:
   evidence: [tadect]
   ablations: [tadect]
-  shifts: [tadect]
+  shifts: [tadect, continual]
+  text: [tadect]
 
 evidence:
   fine_studies: 2
@@ -76,11 +78,59 @@ decoder_pretraining:
   validate_every: 40
   report_tokens: 16
 
+generator_defaults:
+  seeds: [1]
+  images: { size: 48, crop: null, slices: { ct: 4 } }
+  text: { longest: 16 }
+  training: { steps: 4, validations: 1, validation_studies: 4 }
+
+# One variant for each of NADM's targets. The others are tried by the package's own tests.
+generators:
+  nadm:
+    vision: &tower
+      architecture: vit_base_patch16_224
+      weights: null
+      options: { embed_dim: 16, depth: 1, num_heads: 2 }
+    model:
+      <<: &tiny { width: 16, layers: 2, heads: 2, feed_forward: 16 }
+      memory: 18
+      top_concepts: 3
+    training: &few { batch: 4, micro_batch: 4, learning_rate: 0.01 }
+  nadm_memory1: { model: { memory: 9 } }
+  nadm_no_bio: &off { enabled: false }
+  nadm_no_ape: *off
+  nadm_no_we: *off
+  nadm_abnormal_only: *off
+  nadm_cut_normal: *off
+  nadm_cut_report: *off
+  nadm_memory3: *off
+  nadm_memory4: *off
+  nadm_memory5: *off
+  nadm_code: *off
+  r2gen: { datasets: [mimic], vision: *tower, model: *tiny, training: *few }
+  r2gencmn:
+    { datasets: [mimic], vision: *tower, model: { <<: *tiny, memory: 8, top: 2 }, training: *few }
+  ct2rep:
+    images: { size: 48, slices: 4, hu_window: [-1000, 400] }
+    text: { longest: 16 }
+    model: { <<: *tiny, patch: 16, patch_slices: 2, tower_layers: 1 }
+    training: *few
+  r2gengpt:
+    datasets: [mimic]
+    images: { size: 48 }
+    vision: *tower
+    decoder: { weights: null }
+    model: { rank: 2, prompt: "<image> Report:" }
+    training: { <<: *few, validations: 1 }
+  continual: { datasets: [mimic], domains: [chexpert, mimic], images: { slices: { ct: 4 } } }
+  llava_med: { datasets: [mimic], weights: null, images: { size: 48 } }
+
 decoding:
   max_tokens: 16
 
 scoring:
   bootstrap_draws: 100
+  meteor: false # Java takes ten seconds to start, for each run
 
 resources:
   light: { mem_mb: 1000 }

@@ -22,7 +22,9 @@ rule shard_list:
 rule cache_shard:
     """Decode and resize one shard's images, but for those that are cached already."""
     input:
-        splits=f"{DATA}/splits.parquet",
+        examples=lambda w: layout.data_files(
+            w.dataset, "laterals" if w.cache.endswith(LATERAL) else "splits"
+        )[0],
         phantoms=lambda w: layout.image_phantoms(w.dataset),
     output:
         f"{CACHE}/{{cache}}/{{shard}}.receipt.parquet",
@@ -78,6 +80,8 @@ rule cache_index:
         receipts=lambda w: layout.receipts(w.dataset, w.cache),
     output:
         f"{CACHE}/{{cache}}/index.parquet",
+    wildcard_constraints:
+        cache=rf"\d+px[^/]*(?<!{LATERAL})",
     log:
         f"{LOGS}/cache_index/{{dataset}}/{{cache}}.log",
     threads: LIGHT.threads
@@ -87,6 +91,25 @@ rule cache_index:
         "../envs/tadect.yaml"
     script:
         "../workflow/scripts/cache_index.py"
+
+
+rule lateral_index:
+    """Where each study's lateral lies, if it has one that can be read."""
+    input:
+        lambda w: layout.receipts(w.dataset, w.cache),
+    output:
+        f"{CACHE}/{{cache}}/index.parquet",
+    wildcard_constraints:
+        cache=rf"\d+px{LATERAL}",
+    log:
+        f"{LOGS}/cache_index/{{dataset}}/{{cache}}.log",
+    threads: LIGHT.threads
+    resources:
+        **LIGHT.resources,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/lateral_index.py"
 
 
 rule contact_sheet:

@@ -56,3 +56,21 @@ rule splits:
         "../envs/tadect.yaml"
     script:
         "../workflow/scripts/splits.py"
+
+
+rule laterals:
+    """Choose each study's lateral, for the methods that use one."""
+    input:
+        splits=f"{DATA}/splits.parquet",
+        images=f"{DATA}/images.parquet",
+    output:
+        f"{DATA}/laterals.parquet",
+    log:
+        f"{LOGS}/laterals/{{dataset}}.log",
+    threads: LIGHT.threads
+    resources:
+        **LIGHT.resources,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/laterals.py"

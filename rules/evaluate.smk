@@ -11,6 +11,8 @@ rule predict:
         f"{RUN}/probabilities.parquet",
         f"{RUN}/reports.parquet",
         f"{RUN}/grid_occlusion.parquet",
+    wildcard_constraints:
+        method=METHODS["tadect"],
     params:
         decoder=lambda w: layout.decoder(w.dataset, w.method),
         decoding=SETTINGS.decoding.record(),
@@ -39,6 +41,7 @@ use rule predict as predict_shifted with:
         f"{AWAY}/reports.parquet",
         f"{AWAY}/grid_occlusion.parquet",
     wildcard_constraints:
+        method=METHODS["tadect"],
         target=f"(?!(?:{BOXED})/)[a-z0-9_]+",
     params:
         batch=lambda w: layout.batch(w.target, w.method),
@@ -118,6 +121,28 @@ rule game_reports:
         "../envs/tadect.yaml"
     script:
         "../workflow/scripts/game_reports.py"
+
+
+rule score_text:
+    """Each study's part in BLEU, ROUGE-L, METEOR, CIDEr-D and the clinical metrics."""
+    input:
+        reports=f"{RUN}/reports.parquet",
+        record=f"{RUN}/run.json",
+        cohort=lambda w: layout.cohort_files(w.dataset),
+    output:
+        multiext(f"{RUN}/text_scores", ".parquet", ".json"),
+    params:
+        originals=layout.originals(["chexpert"]),
+        meteor=SETTINGS.scoring.meteor,
+    log:
+        f"{RUN}/logs/score_text.log",
+    threads: LIGHT.threads
+    resources:
+        **LIGHT.resources,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/score_text.py"
 
 
 rule score_reports:

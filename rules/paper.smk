@@ -6,12 +6,15 @@ rule table3:
     """A table or a figure, from stored predictions alone."""
     input:
         lambda w: layout.inputs(
-            "table3", layout.scored_files("findings", *REPORTS), layout.reference_files("findings")
+            "table3",
+            layout.scored_files("findings", *REPORTS),
+            layout.reference_files("findings"),
+            layout.compared_files(),
         ),
     output:
         layout.tables("table3", "classes"),
     params:
-        results=layout.scoring("findings"),
+        results=layout.scoring("findings", COMPARED),
     log:
         f"{LOGS}/table3.log",
     threads: LIGHT.threads
@@ -76,11 +79,12 @@ use rule table3 as table8 with:
 
 use rule table3 as table9 with:
     input:
-        lambda w: layout.inputs("table9", layout.shift_files()),
+        lambda w: layout.inputs("table9", layout.shift_files(), layout.report_shift_files()),
     output:
         layout.tables("table9"),
     params:
         results=layout.scoring("shifts"),
+        arguments={"of_reports": layout.report_shifts()},
     log:
         f"{LOGS}/table9.log",
 
@@ -170,7 +174,8 @@ use rule table3 as claims with:
     output:
         layout.tables("claims"),
     params:
-        results=layout.scoring(EVERY_RUN, "evidence", "shifts", "gaming"),
+        results=layout.scoring(EVERY_RUN, "evidence", "shifts", "gaming", COMPARED, *NADM_CLAIMS)
+        | {"scorers": layout.text_scorers("nadm_table9")},
         arguments={"shrinkage": SETTINGS.gaming.shrinkage},
     log:
         f"{LOGS}/claims.log",

@@ -1,8 +1,10 @@
 # On a cluster, GPU jobs and these are queued. The rest take seconds, or need the internet.
-QUEUED = {"convert", "cache_shard", "pretrain_decoder", "score_reports"}
+QUEUED = {"convert", "cache_shard", "pretrain_decoder", "score_reports", "semantics"}
 if layout.originals(SETTINGS.scoring.labelers):
     # The original labelers parse every sentence, which takes hours.
     QUEUED |= {"label", "label_shifted", "label_references", "game_reports", "labeler_agreement"}
+if layout.originals(["chexpert"]):
+    QUEUED.add("score_text")
 
 for each in workflow.rules:
     if each.name not in QUEUED and not {"gpu", "gres"} & set(each.resources.keys()):

@@ -1,8 +1,10 @@
 from snakemake.exceptions import WorkflowError
 
-from tadect.cli.paper_layout import EVERY_RUN, GAMED, REPORTS, PaperLayout
+from tadect.cli.paper_layout import COMPARED, EVERY_RUN, GAMED, NADM_CLAIMS, REPORTS, PaperLayout
 from tadect.cli.requests import priority, request, training_request
+from tadect.cli.text_layout import TEXT_TARGETS
 from tadect.config.files import results_name
+from tadect.datasets.cache.naming import LATERAL
 from tadect.datasets.catalog import DATASETS
 from tadect.preflight.partitions import check_partitions
 from tadect.schema.errors import InputError
@@ -21,6 +23,7 @@ PRETRAIN = request(SETTINGS.resources.train, SETTINGS.cluster)
 TRAIN = training_request(SETTINGS.resources.train, SETTINGS.cluster)
 PREDICT = request(SETTINGS.resources.predict, SETTINGS.cluster, gpus=1)
 SCORE = request(SETTINGS.resources.predict, SETTINGS.cluster)
+METHODS = layout.method_patterns()
 RESULTS = layout.results
 DATA = f"{RESULTS}/data/{{dataset}}"
 RUN = f"{RESULTS}/runs/{{dataset}}/{{method}}/seed{{seed}}"
@@ -38,6 +41,7 @@ wildcard_constraints:
     shard=r"\d{3}-of-\d{3}",
     method=r"[\w.-]+",
     seed=r"\d+",
+    section="findings|impression",
 
 
 # A dry run skips this, and so needs no data. Neither do tables from stored predictions.

@@ -41,15 +41,15 @@ rule pretrain_decoder:
 rule train:
     """Train one method on one dataset with one seed."""
     input:
-        splits=f"{DATA}/splits.parquet",
-        tuples=f"{DATA}/tuples.parquet",
-        exclusions=f"{DATA}/exclusions.parquet",
+        cohort=lambda w: layout.cohort_files(w.dataset),
         images=lambda w: layout.cache_index(w.dataset, w.method),
         decoder=lambda w: layout.decoder_files(w.dataset, w.method),
         vision=lambda w: layout.vision_files(w.dataset, w.method),
     output:
         checkpoint=f"{RUN}/model.safetensors",
         record=f"{RUN}/run.json",
+    wildcard_constraints:
+        method=METHODS["tadect"],
     params:
         decoder=lambda w: layout.decoder(w.dataset, w.method),
         settings=lambda w: layout.run(w.dataset, w.method).record(),

@@ -9,7 +9,6 @@ from transformers import AutoModelForCausalLM
 from tadect.config.workflow import validate
 from tadect.models.device import Device
 from tadect.models.language import (
-    IGNORED,
     ReportTokenizer,
     load_language_model,
     random_language_model,
@@ -20,6 +19,7 @@ from tadect.models.tadect.loading import load_model
 from tadect.models.tadect.model import TaDect
 from tadect.models.tadect.slice_pooling import SlicePooling
 from tadect.models.tadect.summary import AtomicSummary
+from tadect.models.tokens import IGNORED
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.errors import InputError
 from tadect.schema.regions import REGIONS

@@ -38,7 +38,9 @@ def make_job(phantoms, base_decoder, config):
 def start():
     """A job in a process of its own, forked from one that has imported torch and run nothing."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tadect.training.run", "tadect.training.launch"])
+    context.set_forkserver_preload(
+        [f"tadect.training.{name}" for name in ("run", "launch", "tadect_task")]
+    )
 
     def started(job):
         process = context.Process(target=launch, args=(job,))

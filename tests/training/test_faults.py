@@ -171,7 +171,7 @@ def test_a_finished_run_keeps_no_optimiser_and_is_not_trained_twice_by_the_same_
     assert len(jobs()) == 1 and (folder / "model.safetensors").exists()
     monkeypatch.setattr(provenance, "code_hash", lambda: "edited")
     launch(make_job(folder))
-    assert len(jobs()) == 2
+    assert [job["code"]["hash"] for job in jobs()] == ["edited"]
 
 
 def test_the_cache_is_staged_for_the_job_alone_or_else_read_in_place(

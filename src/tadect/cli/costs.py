@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tadect.cli.layout import Layout
+from tadect.cli.generator_costs import generator_cost
+from tadect.cli.generator_layout import GeneratorLayout
 from tadect.config.overlays import merge
 from tadect.config.run import RunSettings
 from tadect.datasets.release import read_table
@@ -27,6 +28,7 @@ DECODED_TOKEN = {"plain": 0.035, "fast": 0.01}
 MEAN_OVER_LONGEST = 0.25
 TESTING_HOURS = {"predict": 0.5, "predict_shifted": 0.5, "occlude_finely": 0.2, "probe_boxes": 0.1}
 TESTING_HOURS |= {"predict_degraded": 0.1, "probe_case": 0.02}
+GENERATOR_RULES = ("train_generator", "write_reports", "write_shifted", "ask_zero_shot")
 GIGABYTES = {"train": 0.72, "predict": 0.02, "predict_shifted": 0.01, "fetch_model": 7.7}
 RELEASED_IMAGES = {"chexpert": 191_000, "mimic": 243_000, "mscxr": 1_000, "vindr": 15_000}
 RELEASED_IMAGES |= {"ctrate": 25_700, "iu": 3_900}
@@ -39,7 +41,7 @@ class Timing(NamedTuple):
     basis: str = "measured"
 
 
-def costs(layout: Layout, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> pd.DataFrame:
+def costs(layout: GeneratorLayout, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> pd.DataFrame:
     # A real run's time comes first, and so wins a tie.
     timings, rows = [*_timings(layout), *_benchmarked(layout)], []
     images = {dataset: _images(layout, dataset) for dataset in layout.datasets}
@@ -48,6 +50,9 @@ def costs(layout: Layout, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> pd.D
         disk = GIGABYTES.get(rule, 0)
         if rule == "train":
             hours, basis = _training(layout, names, timings)
+        elif rule in GENERATOR_RULES:
+            hours, basis, disk = generator_cost(layout, rule, names, images)
+            rule = names["method"].partition("_without_")[0]
         elif rule == "cache_shard":
             size, *slices = map(int, re.findall(r"(\d+)(?:px|slices)", names["cache"]))
             pixels = images[names["dataset"]] * size**2 * sum(slices or [1])
@@ -74,10 +79,12 @@ def estimated_step(settings: RunSettings, modality: str, gpus: int = 1) -> float
     )
 
 
-def _training(layout: Layout, names: Mapping[str, str], timings: list[Timing]) -> tuple[float, str]:
+def _training(
+    layout: GeneratorLayout, names: Mapping[str, str], timings: list[Timing]
+) -> tuple[float, str]:
     dataset, cluster = names["dataset"], layout.settings.cluster
     settings, modality = layout.run(dataset, names["method"]), layout.modality(dataset)
-    seconds, basis = estimated_step(settings, modality, cluster.gpus * cluster.nodes), "estimated"
+    seconds, basis = estimated_step(settings, modality, cluster.all_gpus), "estimated"
 
     def work(other: RunSettings) -> float:
         return estimated_step(other, modality) / estimated_step(settings, modality)
@@ -96,22 +103,27 @@ def _models(settings: RunSettings) -> tuple[object, ...]:
     return settings.model.vision, settings.model.decoder, settings.training.path
 
 
-def _timings(layout: Layout) -> Iterator[Timing]:
+def _timings(layout: GeneratorLayout) -> Iterator[Timing]:
     """Of every config's runs on as many GPUs, so that the pilot's serve the paper's."""
-    gpus = layout.settings.cluster.gpus * layout.settings.cluster.nodes
+    gpus = layout.settings.cluster.all_gpus
     for path in sorted(Path(layout.results).parent.glob("*/runs/*/*/seed*/provenance.json")):
         seconds = step_seconds(last_lines(path.with_name("metrics.jsonl")))
         job = read_json(path, "provenance")["jobs"][-1]
-        if seconds and len(job["hardware"]) == gpus and path.parts[-4] in layout.named:
+        if (
+            seconds
+            and len(job["hardware"]) == gpus
+            and path.parts[-4] in layout.named
+            and "objective" in job["settings"]
+        ):
             modality = layout.modality(path.parts[-4])
             yield Timing(RunSettings.model_validate(job["settings"]), modality, seconds * gpus)
 
 
-def _benchmarked(layout: Layout) -> Iterator[Timing]:
+def _benchmarked(layout: GeneratorLayout) -> Iterator[Timing]:
     """Of `tadect bench step --paper` on one GPU."""
     path, cluster = Path(layout.results).with_name(BENCHMARK), layout.settings.cluster
     whole = read_json(path, "benchmark") if path.is_file() else {}
-    if whole.get("device", "cpu") == "cpu" or cluster.gpus * cluster.nodes > 1:
+    if whole.get("device", "cpu") == "cpu" or cluster.all_gpus > 1:
         return
     for found in (part for part in (whole, whole.get("cxr"), whole.get("ct")) if part):
         for way, key in (("plain", "plain"), ("fast", "fast_without_speculation")):
@@ -131,7 +143,7 @@ def _steps_done(folder: Path, settings: RunSettings) -> int:
     return max((int(path.stem.removeprefix("step-")) for path in saved), default=0)
 
 
-def _images(layout: Layout, dataset: str) -> int:
+def _images(layout: GeneratorLayout, dataset: str) -> int:
     splits, phantoms = Path(*layout.data_files(dataset, "splits")), layout.source(dataset).phantoms
     if splits.is_file():
         return len(read_table(splits.parent, "splits"))

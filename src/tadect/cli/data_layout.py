@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from tadect.config.entries import CONSTANT
+from tadect.config.generators import AnySettings, GeneratorSettings
 from tadect.config.overlays import Modality
-from tadect.config.run import RunSettings
+from tadect.config.run import ImageSettings, RunSettings
 from tadect.config.workflow import DatasetSettings, WorkflowSettings
-from tadect.datasets.cache.naming import cache_name, shard_names
+from tadect.datasets.cache.naming import LATERAL, cache_name, shard_names
 from tadect.datasets.catalog import DATASETS, describe
 from tadect.datasets.sources import check_names, is_set, require
 
@@ -24,8 +26,15 @@ class DataLayout:
         self.converted = given
         self.datasets = [name for name in given if (describe(name).images_of or name) in given]
         self.methods = {name: list(settings.runs[name]) for name in given if name in trained}
+        self.entries = settings.entries()
+        self.listings = {name: self.entries.listing(name) for name in self.entries.given}
+        listed = (
+            (name, [m for m, own in self.listings.items() if own.enabled and name in own.datasets])
+            for name in given
+        )
+        self.generators = {name: methods for name, methods in listed if methods}
         # Each of a thousand jobs asks several times.
-        self._run = cache(settings.run)
+        self._run, self.generator = cache(settings.run), cache(self._generator)
 
     def source(self, dataset: str) -> DatasetSettings:
         source, known = self.settings.datasets.get(dataset, DatasetSettings()), describe(dataset)
@@ -38,6 +47,27 @@ class DataLayout:
 
     def run(self, dataset: str, method: str | None) -> RunSettings:
         return self._run(method, self.modality(dataset))
+
+    def _generator(self, dataset: str, method: str) -> AnySettings:
+        """Its `domains` become those to train on first: the others that have a root."""
+        found = self.entries.settings(method, dataset, self.modality(dataset))
+        if not isinstance(found, GeneratorSettings):
+            return found
+        domains = tuple(name for name in found.domains if name in self.datasets and name != dataset)
+        return found.model_copy(update={"domains": domains})
+
+    def images(self, dataset: str, method: str | None) -> ImageSettings:
+        """A method's or, for None, those that all methods start from."""
+        if method not in self.listings:
+            return self.run(dataset, method).images
+        return getattr(self.generator(dataset, method), "images", None) or self.images(
+            dataset, None
+        )
+
+    def seeds_of(self, method: str) -> tuple[int, ...]:
+        if method in self.listings:
+            return self.listings[method].seeds
+        return (1,) if method.startswith(CONSTANT) else self.settings.seeds
 
     def require(self, datasets: Iterable[str]) -> None:
         require((name, self.source(name)) for name in sorted(set(datasets)))
@@ -97,31 +127,52 @@ class DataLayout:
 
     def cache(self, dataset: str, method: str | None = None) -> str:
         """The name of a method's cache or, for None, of the one that all methods start from."""
-        return cache_name(self.run(dataset, method).images, self.modality(dataset))
+        return cache_name(self.images(dataset, method), self.modality(dataset))
 
     def caches(self, dataset: str) -> list[str]:
         """Every cache of the dataset that the config needs."""
         methods = [None, *self.methods.get(dataset, []), *self.visitors(dataset)]
-        return sorted({self.cache(dataset, method) for method in methods})
+        methods += self.generators.get(dataset, [])
+        laterals = (name for method in methods for name in self.lateral_caches(dataset, method))
+        return sorted({*(self.cache(dataset, method) for method in methods), *laterals})
+
+    def lateral_caches(self, dataset: str, method: str | None) -> list[str]:
+        views = getattr(self.images(dataset, method), "views", "frontal")
+        wanted = views != "frontal" and self.modality(dataset) == "cxr"
+        return [self.cache(dataset, method) + LATERAL] * wanted
 
     def visitors(self, dataset: str) -> list[str]:
         """The methods that are trained elsewhere and tested on this dataset."""
         analyses, boxes = self.settings.analyses, self.settings.evidence.boxes
         visits = [(s, analyses.shifts) for s, to in self.settings.shifts.pairs if to == dataset]
         visits += [(s, analyses.evidence + analyses.cases) for s in boxes if dataset in boxes[s]]
-        return [m for source, shown in visits for m in shown if m in self.methods.get(source, ())]
+        found = [m for source, shown in visits for m in shown if m in self.trained_on(source)]
+        for source, methods in self.generators.items():
+            found += [
+                m for m in methods if dataset in getattr(self.generator(source, m), "domains", ())
+            ]
+        return found
+
+    def trained_on(self, dataset: str) -> list[str]:
+        return [*self.methods.get(dataset, ()), *self.generators.get(dataset, ())]
 
     def cache_settings(self, dataset: str, cache: str) -> dict[str, Any]:
         """As for the splits: a change of the CT window is nothing to a radiograph."""
         modality = self.modality(dataset)
-        every = (self.run(dataset, m).images for m in (None, *self.settings.methods))
-        settings = next(images for images in every if cache_name(images, modality) == cache)
-        return settings.record() if modality == "ct" else {"size": settings.size}
+        every = (self.images(dataset, m) for m in (None, *self.settings.methods, *self.listings))
+        found = next(
+            one for one in every if cache_name(one, modality) == cache.removesuffix(LATERAL)
+        )
+        keys = ImageSettings.model_fields if modality == "ct" else ["size"]
+        return {key: value for key, value in found.record().items() if key in keys}
 
     def cache_index(self, dataset: str | None, method: str | None = None) -> list[str]:
         if dataset is None:
             return []
-        return [f"{self.results}/cache/{dataset}/{self.cache(dataset, method)}/index.parquet"]
+        return [self.index_of(dataset, self.cache(dataset, method))]
+
+    def index_of(self, dataset: str, cache: str) -> str:
+        return f"{self.results}/cache/{dataset}/{cache}/index.parquet"
 
     def shards(self, dataset: str) -> list[str]:
         return shard_names(self.settings.cache.shards.get(dataset, 1))
@@ -135,7 +186,7 @@ class DataLayout:
         return {
             name: {
                 "modality": self.modality(name),
-                "methods": self.methods.get(name, []),
+                "methods": self.trained_on(name),
                 "set": is_set(self.source(name)),
                 "synthetic": bool(self.phantoms(name)),
             }

@@ -3,11 +3,12 @@
 import gc
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from tadect.datasets.cohort import Cohort
 from tadect.evaluation.stored import StoredRun, on
 from tadect.models.hub import fetched
 from tadect.schema.errors import InputError
@@ -47,7 +48,17 @@ def run_of(job: Any) -> StoredRun:
     return StoredRun(Path(job.input.checkpoint).parent, on(target) if target else "")
 
 
-def decoder_of(job: Any) -> str:
-    """A folder in every case, so that no job needs the internet."""
+def decoder_of(job: Any) -> Any:
+    """A folder, so that no job needs the internet; or None, for a model without one."""
     receipts = [path for path in job.input.decoder if path.endswith(".json")]
     return str(fetched(Path(receipts[0]))) if receipts else job.params.decoder
+
+
+def cohort_of(job: Any) -> Cohort:
+    folder = Path(job.input.cohort[0]).parent
+    return Cohort.read(folder.name, folder)
+
+
+def first_of(paths: Iterable[str]) -> Path | None:
+    """Of an input that may be empty."""
+    return next(map(Path, paths), None)

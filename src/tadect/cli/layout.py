@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from tadect.cli.data_layout import DataLayout
+from tadect.config.generators import EpochSettings
+from tadect.config.run import TrainingSettings
 from tadect.config.workflow import validate
 from tadect.schema.errors import InputError, all_of
+from tadect.schema.model_names import repository_of
 
 UNPINNED = "main"
 
@@ -18,18 +21,19 @@ class Layout(DataLayout):
         for dataset, methods in self.methods.items():
             for method in methods:
                 self._check_decoder(dataset, method)
-                self._check_batch(dataset, method)
+                self.check_batch(self.run(dataset, method).training)
 
     def decoder(self, dataset: str, method: str) -> str:
-        named = self.run(dataset, method).model.decoder.weights
-        return str(Path(named).expanduser()) if named else f"{self.results}/decoders/{dataset}"
+        return self.model_source(dataset, self.run(dataset, method).model.decoder.weights)[0]
 
     def decoder_files(self, dataset: str, method: str) -> list[str]:
-        """What a rule must pretrain or fetch first. A folder of the user's needs neither."""
-        decoder = self.run(dataset, method).model.decoder
-        return (
-            self.receipt(decoder.repository) if decoder.weights else [self.decoder(dataset, method)]
-        )
+        return self.model_source(dataset, self.run(dataset, method).model.decoder.weights)[1]
+
+    def model_source(self, dataset: str, weights: str | None) -> tuple[str, list[str]]:
+        """Its name or folder, and what a rule must pretrain or fetch first."""
+        if weights:
+            return str(Path(weights).expanduser()), self.receipt(repository_of(weights))
+        return f"{self.results}/decoders/{dataset}", [f"{self.results}/decoders/{dataset}"]
 
     def vision_files(self, dataset: str, method: str) -> list[str]:
         return self.receipt(self.run(dataset, method).model.vision.repository)
@@ -77,7 +81,7 @@ class Layout(DataLayout):
             f"{self.results}/runs/{dataset}/{method}/seed{seed}/{name}"
             for dataset, trained in methods.items()
             for method in trained
-            for seed in seeds or self.settings.seeds
+            for seed in seeds or self.seeds_of(method)
             for name in names
         ]
 
@@ -94,9 +98,8 @@ class Layout(DataLayout):
                 "`model.decoder` at the top level only."
             )
 
-    def _check_batch(self, dataset: str, method: str) -> None:
-        training, cluster = self.run(dataset, method).training, self.settings.cluster
-        gpus = cluster.gpus * cluster.nodes
+    def check_batch(self, training: TrainingSettings | EpochSettings) -> None:
+        gpus = self.settings.cluster.all_gpus
         if gpus * training.parts(gpus) > training.batch:
             raise InputError(
                 f"Invalid config. A batch of {training.batch} leaves one of {gpus} GPUs with an "

@@ -5,18 +5,21 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from tadect.cli.layout import Layout
+from tadect.cli.text_layout import CASES, TEXT_TARGETS, TextLayout
 from tadect.config.analyses import Analyses
+from tadect.config.generators import GeneratorSettings
 from tadect.schema.errors import InputError
 
 PAPER = Path(__file__).parents[1] / "paper"
+NADM_CLAIMS = [name for name in TEXT_TARGETS if name.startswith("nadm") and name not in CASES]
 REPORTS = ("reports.parquet", "tuples.parquet", "labelers.json")
 GAMED = [f"gamed/{policy}/{name}" for policy in ("truncated", "hedged") for name in REPORTS]
+COMPARED = "compared"
 EVERY_RUN = "runs"
 """Stands for an analysis where a table shows all that was trained."""
 
 
-class PaperLayout(Layout):
+class PaperLayout(TextLayout):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__(config)
         self.boxes = {
@@ -26,10 +29,12 @@ class PaperLayout(Layout):
         self.shifts = [
             [source, target]
             for source, target in self.settings.shifts.pairs
-            if source in self.methods and target in self.datasets
+            if self.trained_on(source) and target in self.datasets
         ]
         self.analyses = {name: self._shown(name) for name in Analyses.model_fields}
         self.analyses[EVERY_RUN] = self.methods
+        self.analyses |= self.text_shown | {COMPARED: self.compared}
+        self._trained_generators = set(self.every(GeneratorSettings))
 
     def box_tests(self, analysis: str = "evidence") -> list[tuple[str, str, str]]:
         """Each as the dataset trained on, the method, and the dataset tested on."""
@@ -38,6 +43,26 @@ class PaperLayout(Layout):
 
     def shift_tests(self) -> list[tuple[str, str, str]]:
         return self._trials("shifts", self.shifts)
+
+    def report_shifts(self) -> list[tuple[str, str, str, str]]:
+        """Of the methods without a head: the source, the method, its run there, and the target."""
+        return [
+            (source, method, self.entries.shifted(method, target), target)
+            for source, target in self.shifts
+            for method in self.settings.analyses.shifts
+            if (source, method) in self._trained_generators
+        ]
+
+    def report_shift_files(self) -> list[str]:
+        away = [(source, run, target) for source, _, run, target in self.report_shifts()]
+        return self.trial_files(
+            [*away, *((source, run, source) for source, run, _ in away)], *REPORTS
+        )
+
+    def compared_files(self) -> list[str]:
+        """Of the methods without a head, on the datasets of Table 3."""
+        shown = {name: self.compared.get(name, []) for name in self.analyses["findings"]}
+        return self.run_files(shown, "run.json", *REPORTS)
 
     def on_volumes(self, analysis: str) -> list[tuple[str, str, str]]:
         """CT has no boxes, so Figures 3 and 6 show its grid."""
@@ -122,6 +147,8 @@ class PaperLayout(Layout):
 
     def claim_files(self) -> list[str]:
         files = self.scored_files(EVERY_RUN, "grid_occlusion.parquet", *REPORTS)
+        files += self.compared_files()
+        files += [path for target in NADM_CLAIMS for path in self.text_files(target)]
         return files + self.box_files() + self.shift_files() + self.gaming_files()
 
     def tables(self, *names: str) -> list[str]:
@@ -130,8 +157,12 @@ class PaperLayout(Layout):
     def figure(self, name: str) -> list[str]:
         return [f"{self.results}/figures/{name}.{kind}" for kind in ("pdf", "png")]
 
+    def text_outputs(self, target: str) -> list[str]:
+        figure = self.figure(target) if "figure" in target else []
+        return figure if target in CASES else figure + self.tables(target)
+
     def code(self, target: str) -> list[str]:
-        shared = "style" if target.startswith("figure") else "writer"
+        shared = "style" if "figure" in target else "writer"
         return [str(PAPER / f"{name}.py") for name in (target, shared)]
 
     def scoring(self, analysis: str, *others: str) -> dict[str, Any]:
@@ -147,6 +178,14 @@ class PaperLayout(Layout):
             "defined": list(self.settings.methods),
             "seeds": list(self.settings.seeds),
             "scoring": self.settings.scoring.record(),
+            "generators": {
+                method: {
+                    "seeds": list(self.seeds_of(method)),
+                    "origin": self.listings[method].origin,
+                }
+                for methods in self.generators.values()
+                for method in methods
+            },
         }
 
     def targets(self) -> list[str]:
@@ -154,26 +193,29 @@ class PaperLayout(Layout):
         shown = self.analyses
         having = {
             "table3 table4 figure2 report_scores": shown["findings"],
-            "occlusion claims": self.methods,
+            "occlusion": self.methods,
+            "claims": self.methods or any(shown[target] for target in NADM_CLAIMS),
             "table6": shown["rescoring"] or shown["retraining"],
             "table7": self.box_tests(),
             "table8": shown["ablations"],
-            "table9 figure4": self.shift_tests(),
+            "table9": self.shift_tests() or self.report_shifts(),
+            "figure4": self.shift_tests(),
             "table10": shown["cases"],
             "figure3": self.box_tests() or self.on_volumes("evidence"),
             "figure5": shown["gaming"],
             "figure6": self.cases(),
+            **self.text_shown,
         }
         return [target for names, rows in having.items() if rows for target in names.split()]
 
     def inputs(self, target: str, *files: Iterable[str]) -> list[str]:
         """With the target's code, so that editing a figure redraws it."""
-        if not self.methods:
+        if not (self.methods or self.generators):
             raise InputError("This target needs runs, but no dataset under `runs` has a root.")
         if target not in self.targets():
             raise InputError(
                 f"{target} has nothing to show: none of its methods under `analyses` is under "
-                "`runs`, or a dataset that it tests on has no root. See docs/paper.md."
+                "`runs`, its generators are off, or a dataset has no root. See docs/paper.md."
             )
         return list(dict.fromkeys(chain(self.code(target), *files)))
 

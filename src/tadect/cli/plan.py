@@ -20,17 +20,18 @@ def run(options: Namespace) -> None:
     from tabulate import tabulate
 
     from tadect.cli.costs import ASSUMPTIONS, costs
-    from tadect.cli.layout import Layout
+    from tadect.cli.generator_layout import GeneratorLayout
     from tadect.config.files import load_config
 
     table = costs(
-        Layout(load_config(options.configfile)), pending(options.targets, options.configfile)
+        GeneratorLayout(load_config(options.configfile)),
+        pending(options.targets, options.configfile),
     )
     if table.empty:
         print("Nothing is left to do.")
         return
     total = ["total", table["jobs"].sum(), table["gpu_hours"].sum(), table["disk_gb"].sum(), ""]
-    headers = ["rule", "jobs", "GPU-hours", "disk, GB", "GPU-hours are"]
+    headers = ["rule or method", "jobs", "GPU-hours", "disk, GB", "GPU-hours are"]
     print(tabulate([*table.to_numpy().tolist(), total], headers, floatfmt=",.1f"))
     print(f"\n{ASSUMPTIONS}")
 

@@ -6,7 +6,7 @@ from typing import Any
 from tadect.config.cluster import WARNING_SIGNAL, ClusterSettings
 from tadect.config.workflow import JobResources
 
-HEADLINE = ("tadect", "direct")
+HEADLINE = ("tadect", "direct", "nadm")
 # Other runs give way to a headline run that is submitted after them.
 GIVING_WAY = "--nice=1000"
 

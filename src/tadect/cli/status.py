@@ -11,20 +11,24 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from tabulate import tabulate
 
-    from tadect.cli.layout import Layout
+    from tadect.cli.generator_layout import GeneratorLayout
     from tadect.config.files import load_config
+    from tadect.config.generators import GeneratorSettings
     from tadect.training.status import run_status
 
-    layout, rows, failures = Layout(load_config(options.configfile)), [], []
-    for dataset, methods in layout.methods.items():
-        for method, seed in ((m, seed) for m in methods for seed in layout.settings.seeds):
-            name, steps = (
-                f"{dataset}/{method}/seed{seed}",
-                layout.run(dataset, method).training.steps,
-            )
+    layout, rows, failures = GeneratorLayout(load_config(options.configfile)), [], []
+    planned: dict[tuple[str, str], int | None] = {
+        (dataset, method): layout.run(dataset, method).training.steps
+        for dataset, methods in layout.methods.items()
+        for method in methods
+    }
+    # How many steps their epochs take is known once they have begun.
+    planned |= dict.fromkeys(layout.every(GeneratorSettings))
+    for (dataset, method), steps in planned.items():
+        for name in (f"{dataset}/{method}/seed{seed}" for seed in layout.seeds_of(method)):
             found = run_status(Path(layout.results, "runs", name), steps)
-            progress = f"{found.step}/{steps}", found.loss, found.step_seconds, found.hours_left
-            rows.append([name, found.state, *progress])
+            progress = found.loss, found.step_seconds, found.hours_left
+            rows.append([name, found.state, f"{found.step}/{found.steps or '?'}", *progress])
             failures += [f"{name}: {found.cause}\n  See {found.log}"] * bool(found.cause)
     headers = ["run", "state", "step", "loss", "s/step", "hours left"]
     print(tabulate(rows, headers, floatfmt=".3f"), *failures, sep="\n")

@@ -19,6 +19,15 @@ class Analyses(Section):
     shifts: Methods
     gaming: Methods
     cases: Methods
+    text: Methods
+
+
+class NadmAnalyses(Section):
+    ablations: Methods
+    semantics: Methods
+    memory: Methods
+    gradients: Methods
+    sizes: Methods
 
 
 class RescoringSettings(Section):

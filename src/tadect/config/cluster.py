@@ -23,3 +23,8 @@ class ClusterSettings(Section):
     checkpoint_minutes: NonNegativeFloat = 15
     warning_seconds: Annotated[int, Field(ge=10, le=65535)] = 600
     stage_to: str | None = None
+
+    @property
+    def all_gpus(self) -> int:
+        """Of one training."""
+        return self.gpus * self.nodes

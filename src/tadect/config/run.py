@@ -1,7 +1,6 @@
 """Everything that one training run depends on. `docs/configuration.md` explains each key."""
 
 from math import ceil
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -9,6 +8,7 @@ from pydantic import model_validator as validator
 
 from tadect.config.section import Section
 from tadect.schema.mapping import PAPER_PRECEDENCE, BlankPolicy, Precedence
+from tadect.schema.model_names import repository_of
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 LabelerName = Literal["chexpert", "negbio"]
@@ -34,7 +34,7 @@ class LabelSettings(Section):
 
 class VisionSettings(Section):
     architecture: str
-    weights: Annotated[str, Field(pattern=r"^(hf-hub:|local-dir:|timm:).+")] | None
+    weights: Annotated[str, Field(pattern=r"^(hf-hub:|local-dir:|timm:|biovil:).+")] | None
     options: dict[str, Any] = Field(default_factory=dict)
     frozen: tuple[str, ...] = ()
 
@@ -42,7 +42,9 @@ class VisionSettings(Section):
     def repository(self) -> str | None:
         """On the Hugging Face hub, if that is where the weights are."""
         scheme, _, place = (self.weights or "").partition(":")
-        return {"hf-hub": place, "timm": f"timm/{place}"}.get(scheme)
+        return {"hf-hub": place, "timm": f"timm/{place}", "biovil": repository_of(place)}.get(
+            scheme
+        )
 
 
 class DecoderShape(Section):
@@ -59,19 +61,12 @@ class DecoderShape(Section):
 
 class DecoderSettings(Section):
     weights: str | None
-    shape: DecoderShape | None
+    shape: DecoderShape | None = None
 
     @property
     def repository(self) -> str | None:
         """On the Hugging Face hub, unless `weights` names a folder."""
-        name = self.weights or "."
-        return None if name.startswith(("/", ".", "~")) or Path(name).exists() else name
-
-    @validator(mode="after")
-    def _has_a_source(self) -> Self:
-        if self.weights is None and self.shape is None:
-            raise ValueError("give `weights`, or a `shape` to pretrain on the training reports")
-        return self
+        return repository_of(self.weights)
 
 
 class LoraSettings(Section):
@@ -94,6 +89,14 @@ class ModelSettings(Section):
     visual_tokens: PositiveInt
     summary_tokens: NonNegativeInt
     logit_scale: PositiveFloat
+
+    @validator(mode="after")
+    def _decoder_has_a_source(self) -> Self:
+        if self.decoder.weights is None and self.decoder.shape is None:
+            raise ValueError(
+                "give the decoder `weights`, or a `shape` to pretrain on the training reports"
+            )
+        return self
 
 
 class CounterfactualSettings(Section):
@@ -133,9 +136,14 @@ class LoopSettings(Section):
     learning_rate: PositiveFloat
     warmup_steps: NonNegativeInt
     weight_decay: NonNegativeFloat
-    clip_norm: PositiveFloat
+    clip_norm: PositiveFloat | None
     validate_every: PositiveInt
     report_tokens: PositiveInt
+    betas: tuple[Share, Share] = (0.9, 0.999)
+    vision_learning_rate: PositiveFloat | None = None
+    clip_value: PositiveFloat | None = None
+    decay: tuple[PositiveInt, Share] | None = None
+    """Every so many steps, by this factor, in place of the cosine."""
 
 
 class TrainingSettings(LoopSettings):

@@ -10,11 +10,14 @@ from tadect.config.analyses import (
     Analyses,
     EvidenceSettings,
     GamingSettings,
+    NadmAnalyses,
     RescoringSettings,
     ReviewSettings,
     ShiftSettings,
 )
 from tadect.config.cluster import ClusterSettings
+from tadect.config.entries import CONSTANT, Entries
+from tadect.config.generators import SemanticsSettings
 from tadect.config.labelers import LabelerSettings, ScorerSettings
 from tadect.config.overlays import MODALITIES, Modality, for_modality, merge
 from tadect.config.run import LabelerName, LoopSettings, RunSettings, Share
@@ -63,6 +66,7 @@ class ScoringSettings(Section):
     ece_bins: PositiveInt
     bootstrap_draws: PositiveInt
     bootstrap_seed: NonNegativeInt
+    meteor: bool = True
 
 
 class JobResources(Section):
@@ -92,6 +96,10 @@ class WorkflowSettings(Section):
     model: dict[str, Any]
     objective: dict[str, Any]
     training: dict[str, Any]
+    generator_defaults: dict[str, Any]
+    generators: dict[FolderName, dict[str, Any]]
+    semantics: SemanticsSettings
+    nadm_analyses: NadmAnalyses
     decoder_pretraining: LoopSettings | None = None
     decoding: DecodingSettings
     scoring: ScoringSettings
@@ -106,6 +114,11 @@ class WorkflowSettings(Section):
     revisions: dict[str, Annotated[str, Field(pattern=r"^[\w.-]+$")] | None]
     cluster: ClusterSettings
     resources: Resources
+
+    def entries(self) -> Entries:
+        entries = Entries(self.generator_defaults, self.generators)
+        entries.add_shifted(self.analyses.shifts, self.shifts.pairs)
+        return entries
 
     def run(self, method: str | None, modality: Modality) -> RunSettings:
         """A method's settings or, for None, those that all methods start from."""
@@ -126,6 +139,8 @@ def _plain_errors(*place: str) -> Iterator[None]:
             for fault in error.errors()
         ]
         raise InputError("Invalid config. " + "; ".join(faults)) from None
+    except ValueError as error:
+        raise InputError(f"Invalid config. {'.'.join(place)}: {error}") from None
 
 
 def validate(config: Mapping[str, Any]) -> WorkflowSettings:
@@ -138,9 +153,38 @@ def validate(config: Mapping[str, Any]) -> WorkflowSettings:
         with _plain_errors("methods", method):
             for modality in MODALITIES:
                 settings.run(method, modality)
-    for section, lists in (("runs", settings.runs), ("analyses", dict(settings.analyses))):
-        for key, methods in lists.items():
-            for method in set(methods) - set(settings.methods):
-                fault = unknown("method", method, settings.methods)
-                raise InputError(f"Invalid config. {section}.{key}: {fault}")
+    _check_generators(settings)
+    _check_lists(settings)
     return settings
+
+
+def _check_generators(settings: WorkflowSettings) -> None:
+    entries = Entries(settings.generator_defaults, settings.generators)
+    for name in [*settings.generators, *settings.methods]:
+        if name.startswith(CONSTANT) or (name in settings.generators and name in settings.methods):
+            raise InputError(
+                f"Invalid config. The name '{name}' is taken. Give the method another."
+            )
+    for name in settings.generators:
+        with _plain_errors("generators", name):
+            for dataset in entries.listing(name).datasets:
+                for modality in MODALITIES:
+                    entries.settings(name, dataset, modality)
+
+
+def _check_lists(settings: WorkflowSettings) -> None:
+    lists = [(f"runs.{key}", names, [*settings.methods]) for key, names in settings.runs.items()]
+    for key, names in settings.analyses:
+        also = settings.generators if key == "shifts" else ()
+        lists.append((f"analyses.{key}", names, [*settings.methods, *also]))
+    lists += [
+        (f"nadm_analyses.{k}", names, [*settings.generators]) for k, names in settings.nadm_analyses
+    ]
+    for place, names, known in lists:
+        for name in (name for name in names if name not in known):
+            fault = unknown("method", name, known)
+            if name in settings.generators:
+                fault = (
+                    f"{name} only writes reports. It runs on its own `datasets`; remove it here."
+                )
+            raise InputError(f"Invalid config. {place}: {fault}")

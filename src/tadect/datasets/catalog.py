@@ -148,7 +148,7 @@ DATASETS = {
         landmarks=("NLMCXR_reports.tgz", "ecgen-radiology", "indiana_reports.csv*"),
         training_sources=("mesh",),
         anchors=(Anchor("MeSH coding", ("mesh",), "negative", "its coders, on the report"),),
-        keys=("split_file",),
+        keys=("phantoms", "split_file"),
     ),
     "manifest": Dataset(
         reader="manifest",

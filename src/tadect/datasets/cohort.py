@@ -36,6 +36,11 @@ class Cohort:
     def split(self, name: str) -> pd.DataFrame:
         return self.examples[self.examples["split"] == name].reset_index(drop=True)
 
+    def written(self, split: str, section: str) -> pd.DataFrame:
+        """The split's examples whose report has that section."""
+        rows = self.split(split)
+        return rows[rows[section].fillna("") != ""].reset_index(drop=True)
+
     @property
     def training_sources(self) -> tuple[str, ...]:
         return describe(self.dataset).training_sources

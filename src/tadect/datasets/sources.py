@@ -12,6 +12,7 @@ from tadect.schema.errors import InputError
 def check_names(settings: WorkflowSettings) -> None:
     """The config names only datasets that we can read, and gives each one source."""
     boxed = [name for names in settings.evidence.boxes.values() for name in names]
+    entries = settings.entries()
     shifted = [name for pair in settings.shifts.pairs for name in pair]
     for key, names in (
         ("datasets", settings.datasets),
@@ -19,6 +20,7 @@ def check_names(settings: WorkflowSettings) -> None:
         ("cache.shards", settings.cache.shards),
         ("evidence.boxes", [*settings.evidence.boxes, *boxed]),
         ("shifts.pairs", shifted),
+        *((f"generators.{m}", entries.named_datasets(m)) for m in settings.generators),
     ):
         try:
             for name in names:
@@ -32,7 +34,13 @@ def check_names(settings: WorkflowSettings) -> None:
         raise InputError(f"Invalid config. evidence.boxes: {name} has no boxes. Remove it.")
     for name in (name for name in shifted if describe(name).has_boxes):
         raise InputError(f"Invalid config. shifts.pairs: {name} belongs under `evidence.boxes`.")
-    if not any(settings.runs.values()):
+    listings = {method: entries.listing(method) for method in settings.generators}
+    for method, listing in listings.items():
+        for name in (name for name in listing.datasets if not describe(name).training_sources):
+            raise InputError(
+                f"Invalid config. generators.{method}: {name} has no reports. Remove it."
+            )
+    if not any(settings.runs.values()) and not any(one.enabled for one in listings.values()):
         raise InputError("Invalid config. runs: list at least one method under a dataset.")
     for name, source in settings.datasets.items():
         _check_source(name, source, settings)

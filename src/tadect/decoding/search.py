@@ -1,9 +1,8 @@
 """Greedy and beam search, through `transformers`."""
 
 import torch
-from transformers import GenerationConfig
 
-from tadect.models.language import ReportTokenizer
+from tadect.models.language import ReportTokenizer, search_settings
 from tadect.models.tadect.decoder import ReportDecoder
 
 
@@ -16,17 +15,7 @@ def write_reports(
     max_tokens: int,
 ) -> list[str]:
     """One report for each row of `memory`, without dropout. One beam is greedy search."""
-    search = GenerationConfig(
-        do_sample=False,
-        num_beams=beams,
-        max_new_tokens=max_tokens,
-        use_cache=True,
-        # Stated, since a base model's own generation settings would otherwise fill them in.
-        repetition_penalty=1.0,
-        bos_token_id=tokenizer.begin,
-        eos_token_id=tokenizer.end,
-        pad_token_id=tokenizer.end,
-    )
+    search = search_settings(tokenizer, beams, max_tokens)
     start = torch.full((len(memory), 1), tokenizer.begin, device=memory.device)
     was_training = decoder.training
     try:

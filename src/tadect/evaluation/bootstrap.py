@@ -19,14 +19,20 @@ class Estimate:
     replicates: np.ndarray
     studies: int
     patients: int
+    unpaired: tuple[np.ndarray, ...] = ()
+    """Of a difference between methods with different numbers of seeds, each one's `by_seed`."""
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """Across two datasets, it counts the smaller one's studies and patients."""
+        sides = self.by_seed, other.by_seed
+        fewer, paired = min(map(len, sides)), len(sides[0]) == len(sides[1])
+        first, second = (side if len(side) == fewer else side.mean() for side in sides)
         return Estimate(
-            self.by_seed - other.by_seed,
+            first - second,
             self.replicates - other.replicates,
             min(self.studies, other.studies),
             min(self.patients, other.patients),
+            () if paired else sides,
         )
 
     @property

@@ -7,8 +7,9 @@ from itertools import compress
 import numpy as np
 
 from tadect.datasets.hashing import in_hashed_order
+from tadect.evaluation.answers import Scored
 from tadect.evaluation.places import reference_regions, regional_probabilities
-from tadect.evaluation.results import Results, Scored
+from tadect.evaluation.results import Results
 from tadect.schema.tuples import State
 
 CATEGORIES = {

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tadect.evaluation.answers import Scored
 from tadect.evaluation.measures import Measured, grid_responses, quality, selectivity
 from tadect.evaluation.rescoring import certain_only
-from tadect.evaluation.results import Results, Scored
+from tadect.evaluation.results import Results
 from tadect.evaluation.stored import gamed
 
 

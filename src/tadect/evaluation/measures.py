@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from tadect.evaluation.answers import Reference, Scored
 from tadect.evaluation.bootstrap import Estimate
 from tadect.evaluation.metrics import (
     calibration_error,
@@ -13,7 +14,7 @@ from tadect.evaluation.metrics import (
     rates,
     ratio,
 )
-from tadect.evaluation.results import Reference, Results, Scored
+from tadect.evaluation.results import Results
 from tadect.evaluation.stored import StoredRun
 from tadect.schema.mapping import parser_indicator
 from tadect.schema.tables import among

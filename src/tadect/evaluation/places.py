@@ -5,7 +5,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from tadect.evaluation.results import Reference, Results
+from tadect.evaluation.answers import Reference
+from tadect.evaluation.results import Results
 from tadect.evaluation.stored import StoredRun
 from tadect.schema.regions import GLOBAL, REGIONS, SIDES, ZONES, region_named
 

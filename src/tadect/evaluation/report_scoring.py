@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tadect.config.labelers import ScorerSettings
-from tadect.datasets.cohort import Cohort, target_texts
+from tadect.datasets.cohort import Cohort
 from tadect.evaluation.scorers import (
     FOURTEEN,
     ChexbertLabels,
@@ -32,12 +32,10 @@ def run_scorer(
 
 
 def report_pairs(run: StoredRun, cohort: Cohort) -> pd.DataFrame:
-    """The test studies that have a reference: the section that the run was trained to write."""
-    test, section = cohort.split("test"), run.record()["settings"]["labels"]["section"]
-    pairs = test[["study_id", "patient_id"]].assign(reference=target_texts(test, section))
-    generated = run.read("reports").set_index("study_id")["report"]
-    pairs = pairs.dropna(subset="reference")
-    return pairs.assign(generated=generated.loc[pairs["study_id"]].to_numpy())
+    """The test studies whose reference has the section that the run writes."""
+    test = cohort.written("test", run.section)
+    pairs = test[["study_id", "patient_id"]].assign(reference=test[run.section])
+    return pairs.assign(generated=run.reports(list(pairs["study_id"])))
 
 
 def score_reports(run: StoredRun, cohort: Cohort, scorer: str, settings: ScorerSettings) -> None:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from tadect.evaluation.answers import Reference, Scored
 from tadect.evaluation.metrics import outcomes, rates
 from tadect.evaluation.places import named_regions, reference_regions, regional_probabilities
-from tadect.evaluation.results import Reference, Results, Scored
+from tadect.evaluation.results import Results
 from tadect.schema.mapping import STRONGEST_FIRST, native_indicator
 from tadect.schema.tuples import State
 

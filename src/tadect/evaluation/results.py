@@ -1,6 +1,6 @@
 """Stored predictions lined up with their anchors, on both scoring paths."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -8,11 +8,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from tadect.config.entries import CONSTANT
 from tadect.config.workflow import ScoringSettings
 from tadect.datasets.catalog import Anchor, data_kind
 from tadect.datasets.cohort import Cohort
+from tadect.evaluation.answers import Reference, Scored
 from tadect.evaluation.bootstrap import Estimate, Statistics, estimate
-from tadect.evaluation.metrics import outcomes, prevalence
+from tadect.evaluation.metrics import prevalence
 from tadect.evaluation.stored import StoredRun
 from tadect.labelers import LABELERS
 from tadect.schema.mapping import native_indicator, parser_indicator
@@ -21,43 +23,6 @@ from tadect.schema.tables import state_matrix
 Kept = TypeVar("Kept")
 Methods = Mapping[str, Sequence[str]]
 """By the dataset that they were trained on."""
-
-
-@dataclass(frozen=True)
-class Reference:
-    """An anchor's labels on the test studies that it covers."""
-
-    dataset: str
-    anchor: Anchor
-    studies: pd.DataFrame
-    concepts: tuple[str, ...]
-    states: np.ndarray
-
-    @property
-    def study_ids(self) -> list[str]:
-        return list(self.studies["study_id"])
-
-    def only(self, concepts: Collection[str]) -> Self:
-        kept = [concept in concepts for concept in self.concepts]
-        shared = tuple(concept for concept in self.concepts if concept in concepts)
-        return replace(self, concepts=shared, states=self.states[:, kept])
-
-
-@dataclass(frozen=True)
-class Scored:
-    """One method's answers to a reference. Arrays are [seed, study, concept]."""
-
-    reference: Reference
-    method: str
-    path: str
-    predicted: np.ndarray
-    probabilities: np.ndarray | None
-    runs: Sequence[StoredRun]
-    """Empty for a trivial row."""
-
-    @property
-    def outcomes(self) -> np.ndarray:
-        return outcomes(self.predicted, self.reference.states)
 
 
 @dataclass(frozen=True)
@@ -80,6 +45,8 @@ class Results:
     """All of the config's methods, whose order gives them their colours."""
     scorers: Sequence[str] = ()
     """Those of RadGraph and CheXbert that were asked to score the runs."""
+    generators: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The `seeds` and the `origin` of each method that only writes reports."""
     _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -94,15 +61,23 @@ class Results:
         return replace(self, scoring=self.scoring.model_copy(update=changes))
 
     def cohort(self, dataset: str) -> Cohort:
-        return self._keep(dataset, lambda: Cohort.read(dataset, self.folder / "data" / dataset))
+        return self.keep(dataset, lambda: Cohort.read(dataset, self.folder / "data" / dataset))
 
     def references(self, dataset: str) -> StoredRun:
         """The test studies' own reports, and the labelers' reading of them."""
         return self._stored(self.folder / "references" / dataset)
 
+    def seeds_of(self, method: str) -> Sequence[int]:
+        if method in self.generators:
+            return self.generators[method]["seeds"]
+        return [1] if method.startswith(CONSTANT) else self.seeds
+
+    def origin(self, method: str) -> str | None:
+        return self.generators.get(method, {}).get("origin")
+
     def runs(self, dataset: str, method: str, trial: str = "") -> list[StoredRun]:
         folder = self.folder / "runs" / dataset / method
-        return [self._stored(folder / f"seed{seed}", trial) for seed in self.seeds]
+        return [self._stored(folder / f"seed{seed}", trial) for seed in self.seeds_of(method)]
 
     def provenance(
         self, dataset: str, runs: Sequence[StoredRun], parsed: bool = False
@@ -116,7 +91,7 @@ class Results:
         record = runs[0].record() if runs else {}
         return {
             "data": data_kind(dataset in self.synthetic or record.get("synthetic", False)),
-            "models": f"{record['vision']} + {record['decoder']}" if runs else "",
+            "models": " + ".join(filter(None, map(record.get, ("vision", "decoder")))),
             "labelers": "; ".join(labelers),
             **({"caveat": self.caveat} if self.caveat else {}),
         }
@@ -140,7 +115,7 @@ class Results:
             states = cohort.states(studies, concepts, used.sources, used.blanks, precedence)
             return Reference(dataset, used, studies, concepts, states)
 
-        return self._keep((dataset, anchor, precedence), read)
+        return self.keep((dataset, anchor, precedence), read)
 
     def blanks_negative(self, dataset: str) -> Reference:
         return self.reference(dataset, replace(self.reference(dataset).anchor, blanks="negative"))
@@ -208,9 +183,9 @@ class Results:
         return Scored(reference, method, "native", predicted, found, runs)
 
     def _stored(self, home: Path, trial: str = "") -> StoredRun:
-        return self._keep((home, trial), lambda: StoredRun(home, trial))
+        return self.keep((home, trial), lambda: StoredRun(home, trial))
 
-    def _keep(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+    def keep(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         """A sweep asks for the same files many times."""
         if key not in self._kept:
             self._kept[key] = make()

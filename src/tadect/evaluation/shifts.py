@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from tadect.evaluation.answers import Reference, Scored
 from tadect.evaluation.measures import Measured, disagreement, grid_selectivity, quality
 from tadect.evaluation.metrics import auroc, ratio
-from tadect.evaluation.results import Results, Scored
+from tadect.evaluation.results import Results
 from tadect.evaluation.stored import on
 from tadect.schema.errors import InputError
 
@@ -68,6 +69,9 @@ class Shift:
         reference = reference.only(self.results.reference(other).concepts)
         if not reference.concepts:
             raise InputError(f"{dataset} and {other} share no concept. Change `shifts.pairs`.")
+        return self._answers(reference, trial)
+
+    def _answers(self, reference: Reference, trial: str) -> Scored:
         runs = self.results.runs(self.source, self.method, trial)
         return self.results.native(reference, self.method, runs)
 
@@ -77,6 +81,30 @@ class Shift:
             "f1": quality(self.results, scored)["f1"],
             "parser_f1": quality(self.results, parsed)["f1"],
             "selectivity": grid_selectivity(self.results, scored)["selectivity"],
+            **disagreement(self.results, scored.reference, scored.runs),
+        }
+
+
+@dataclass(frozen=True)
+class ReportShift(Shift):
+    """Of a method without a head, whose F1 is that of its reports."""
+
+    run: str
+    """The method itself, or its twin that was not tuned on the target."""
+
+    def delta_auroc(self) -> float:
+        return np.nan
+
+    def _answers(self, reference: Reference, trial: str) -> Scored:
+        return self.results.parser(
+            reference, self.method, self.results.runs(self.source, self.run, trial)
+        )
+
+    def _measured(self, scored: Scored) -> Measured:
+        f1 = quality(self.results, scored)["f1"]
+        return {
+            "f1": f1,
+            "parser_f1": f1,
             **disagreement(self.results, scored.reference, scored.runs),
         }
 

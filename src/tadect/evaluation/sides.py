@@ -1,9 +1,10 @@
 """The scores that a claim compares, looked up by its analysis, its place and a name."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
+from tadect.evaluation.answers import Scored
 from tadect.evaluation.box_measures import box_tests
 from tadect.evaluation.gaming_measures import gamed_scores
 from tadect.evaluation.measures import (
@@ -14,9 +15,11 @@ from tadect.evaluation.measures import (
     quality,
 )
 from tadect.evaluation.rescoring import at_threshold
-from tadect.evaluation.results import Results, Scored
+from tadect.evaluation.results import Results
+from tadect.evaluation.scorer_measures import scored_by
 from tadect.evaluation.shifts import shifts
 from tadect.evaluation.stored import StoredRun
+from tadect.evaluation.text_scoring import text_scored
 
 OWN_METHOD = "tadect"
 """Whose thresholds and gaming the paper speaks of."""
@@ -42,7 +45,27 @@ class Sides:
             "boxes": self._on_boxes,
             "shifts": self._shifted,
             "gaming": self._gamed,
-        }[analysis](where, name)
+            "outside": self._by_reports,
+        }.get(analysis, partial(self._by_text, analysis))(where, name)
+
+    def _by_reports(self, dataset: str, method: str) -> Side | None:
+        """An outside method has only its reports, so that path is TA-DECT's too."""
+        results = self.results
+        outside = results.analyses.get("compared", {}).get(dataset, ())
+        if dataset not in results.methods or method not in (*results.methods[dataset], *outside):
+            return None
+        parsed = results.parser(results.reference(dataset), method)
+        return Side({"parser": quality(results, parsed)}, parsed.runs)
+
+    def _by_text(self, target: str, dataset: str, method: str) -> Side | None:
+        """For NADM's claims, each of which is on the rows of one of its targets."""
+        if method not in self.results.analyses.get(target, {}).get(dataset, ()):
+            return None
+        scored = text_scored(self.results, dataset, method)
+        studies = self.results.cohort(dataset).written("test", scored.runs[0].section)
+        wanted = target == "nadm_table9"
+        graph = scored_by(self.results, scored.runs, studies, "radgraph")[0] if wanted else {}
+        return Side({"native": scored.scores | graph}, scored.runs)
 
     def _on_anchor(self, dataset: str, method: str) -> Side | None:
         results = self.results

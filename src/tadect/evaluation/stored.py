@@ -32,6 +32,12 @@ class StoredRun:
     def record(self) -> dict[str, Any]:
         return read_json(self.home / "run.json", "run")
 
+    @property
+    def section(self) -> str:
+        """The one that it writes."""
+        settings = self.record()["settings"]
+        return (settings.get("labels") or settings.get("text") or settings)["section"]
+
     def extractors(self) -> list[str]:
         """The labelers that it was trained against."""
         return self.record().get("extractors", ["labelers that were not recorded"])
@@ -45,6 +51,12 @@ class StoredRun:
 
     def write(self, frame: pd.DataFrame, kind: str) -> None:
         write_parquet(frame, self.folder / f"{kind}.parquet", kind)
+
+    def in_order(self, kind: str, study_ids: Sequence[str]) -> pd.DataFrame:
+        """A table that has one row for each study."""
+        rows = self.read(kind).set_index("study_id")
+        self._refuse_gaps(kind, rows.index.get_indexer(study_ids) < 0)
+        return rows.loc[study_ids]
 
     def matrix(
         self, frame: pd.DataFrame, column: str, study_ids: Sequence[str], concepts: Sequence[str]

@@ -30,6 +30,8 @@ def verdict(difference: Estimate, claimed_sign: int) -> Verdict:
         return Verdict(UNDECIDED, f"under {FEWEST_PATIENTS} patients")
     if low <= 0 <= high:
         return Verdict(UNDECIDED, "the interval holds 0")
-    if abs(difference.point) <= stats.t.ppf(0.975, len(by_seed) - 1) * stats.sem(by_seed):
+    # Unpaired, the smaller side's degrees of freedom are the cautious choice.
+    error = np.linalg.norm([stats.sem(side) for side in difference.unpaired or (by_seed,)])
+    if abs(difference.point) <= stats.t.ppf(0.975, len(by_seed) - 1) * error:
         return Verdict(UNDECIDED, "too few seeds for their spread")
     return Verdict("holds" if claimed_sign * difference.point > 0 else "reversed")

@@ -9,7 +9,8 @@ from tadect.schema.storage import read_json, write_json
 
 log = logging.getLogger(__name__)
 
-SMALL_FILES = (".json", ".txt", ".model")
+SMALL_FILES = (".json", ".txt", ".model", ".jinja")
+BIOVIL_FILE = "biovil_image_resnet50_proj_size_128.pt"
 
 
 def fetch(repository: str, revision: str, receipt: Path) -> None:
@@ -45,6 +46,8 @@ def fetched(receipt: Path) -> Path:
 
 def needed_files(listed: Sequence[str]) -> list[str]:
     """The settings, the tokenizer, and the weights in one format."""
+    if BIOVIL_FILE in listed:
+        return [BIOVIL_FILE]
     top = [name for name in listed if "/" not in name]
     kind = ".safetensors" if any(name.endswith(".safetensors") for name in top) else ".bin"
     weights = [name for name in top if name.endswith(kind) and "model" in name]
@@ -85,4 +88,6 @@ def _has_all_weights(folder: Path) -> bool:
         path.stem for kind in ("safetensors", "bin") for path in folder.glob(f"*model*.{kind}")
     ]
     counts = [name.rpartition("-of-")[2] for name in names if "-of-" in name]
-    return bool(names) and all(counts.count(count) >= int(count) for count in counts)
+    return (folder / BIOVIL_FILE).is_file() or (
+        bool(names) and all(counts.count(count) >= int(count) for count in counts)
+    )

@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    GenerationConfig,
+    PreTrainedModel,
+)
 
 from tadect.models.tokens import next_token_pairs
 from tadect.schema.errors import InputError
@@ -76,3 +82,17 @@ class ReportTokenizer:
     def decode(self, tokens: list[list[int]]) -> list[str]:
         texts = self.tokenizer.batch_decode(tokens, skip_special_tokens=True)
         return [text.strip() for text in texts]
+
+
+def search_settings(tokenizer: ReportTokenizer, beams: int, max_tokens: int) -> GenerationConfig:
+    return GenerationConfig(
+        do_sample=False,
+        num_beams=beams,
+        max_new_tokens=max_tokens,
+        use_cache=True,
+        # Stated, since a base model's own generation settings would otherwise fill them in.
+        repetition_penalty=1.0,
+        bos_token_id=tokenizer.begin,
+        eos_token_id=tokenizer.end,
+        pad_token_id=tokenizer.end,
+    )

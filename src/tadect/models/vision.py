@@ -1,4 +1,4 @@
-"""The vision tower: an `open_clip` image encoder, read at its patch tokens."""
+"""The vision tower: a `timm` image encoder, read at its patch tokens."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 from torch import nn
 
 from tadect.models.checkpoint import load_exactly, under
+from tadect.models.hub import BIOVIL_FILE
 from tadect.schema.errors import InputError
+from tadect.schema.model_names import is_folder
 
 if TYPE_CHECKING:
     from tadect.config.run import VisionSettings
@@ -29,9 +31,16 @@ class VisionTower(nn.Module):
     mean: torch.Tensor
     std: torch.Tensor
 
-    def __init__(self, settings: VisionSettings, image_size: int, pretrained: bool | Path) -> None:
+    def __init__(
+        self,
+        settings: VisionSettings,
+        image_size: int,
+        pretrained: bool | Path,
+        trains_norms: bool = False,
+    ) -> None:
         """`pretrained` may be the folder that the named weights were fetched to."""
         super().__init__()
+        self.trains_norms = trains_norms
         if not timm.is_model(settings.architecture):
             raise InputError(f"model.vision.architecture: timm has no '{settings.architecture}'.")
         self.trunk: Any = timm.create_model(settings.architecture, **settings.options)
@@ -63,10 +72,12 @@ class VisionTower(nn.Module):
         self.std = torch.tensor(preprocessing.get("std", OPENAI_CLIP_STD))
 
     def train(self, mode: bool = True) -> Self:
-        """Batch norms keep their statistics, or a batch's other images would move Eq. 6's drop."""
+        """TA-DECT's batch norms keep their statistics, or other images would move Eq. 6's drop."""
         super().train(mode)
         for module in self.modules():
-            if isinstance(module, nn.BatchNorm2d):
+            if isinstance(module, nn.BatchNorm2d) and not (
+                self.trains_norms and module.weight.requires_grad
+            ):
                 module.eval()
         return self
 
@@ -87,6 +98,14 @@ def _pretrained(
 ) -> tuple[dict[str, torch.Tensor], dict[str, list[float]]]:
     """A trunk's weights, and the settings that its images were normalised by."""
     scheme, place = name.split(":", 1)
+    if scheme == "biovil":
+        file = (fetched or Path(place).expanduser()) / BIOVIL_FILE
+        if not (fetched or is_folder(place)):
+            file = Path(hf_hub_download(place, BIOVIL_FILE))
+        resnet = under("encoder.encoder.", torch.load(file, "cpu", weights_only=True))
+        trunk_only = {key: weight for key, weight in resnet.items() if not key.startswith("fc.")}
+        # BioViL was trained on grey levels from 0 to 1, as they are.
+        return trunk_only, {"mean": [0.0] * 3, "std": [1.0] * 3}
     if scheme == "timm":
         files = [*fetched.glob("*.safetensors"), *fetched.glob("*.bin")] if fetched else []
         source = {"file": str(files[0])} if files else None

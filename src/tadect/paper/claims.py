@@ -1,4 +1,4 @@
-"""For each directional claim of the paper: did it replicate?"""
+"""For each directional claim of the two papers: did it replicate?"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from tadect.paper.quoted import quoted
 from tadect.paper.writer import write_table
 
 TITLE = (
-    "The paper's claims. A difference is the first method's score less the second's, with its "
+    "The papers' claims. A difference is the first method's score less the second's, with its "
     "paired 95% interval; the quoted one is the paper's. The verdict is on the paper's scoring "
     "path, and is decided only if that interval and a t interval over the seeds both exclude 0. "
     "Nothing is corrected for the number of claims. {tally}."

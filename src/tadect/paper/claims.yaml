@@ -1,6 +1,6 @@
-# The paper's directional claims. An entry stands for every combination of its lists: each of
+# The papers' directional claims. An entry stands for every combination of its lists: each of
 # `methods` has `higher` or `lower` scores than each of `against`, or than 0, at each `where`.
-# Those about outside methods are not here.
+# NADM's sections are marked as such, and its claims' analysis is the target that shows their runs.
 - section: "4.4"
   analysis: anchors
   methods: [tadect]
@@ -97,3 +97,71 @@
   methods: [truncated, hedged, shrunk]
   where: [chexpert, mimic, ctrate]
   higher: [delta_miss]
+
+- section: "4.4"
+  analysis: outside
+  methods: [tadect]
+  against: [r2gen, r2gengpt, kargen, llava_med, continual]
+  where: [chexpert, mimic]
+  higher: [f1]
+- section: "4.4"
+  analysis: outside
+  methods: [tadect]
+  against: [ct2rep, continual]
+  where: [ctrate]
+  higher: [f1]
+
+- section: NADM 5.1
+  analysis: nadm_table1
+  methods: [nadm]
+  against: [r2gen, r2gencmn]
+  where: [mimic]
+  higher: [bleu1, bleu4, meteor, rouge_l]
+- section: NADM 5.1
+  analysis: nadm_table2
+  methods: [nadm]
+  against: [r2gen, r2gencmn]
+  where: [mimic]
+  higher: [clinical_precision, clinical_recall, clinical_f1]
+- section: NADM 5.2
+  analysis: nadm_table3
+  methods: [nadm]
+  against: [nadm_no_bio, nadm_no_se, nadm_no_ape, nadm_no_we]
+  where: [mimic]
+  higher: [bleu4]
+- section: NADM 5.2
+  analysis: nadm_figure3
+  methods: [nadm]
+  against: [nadm_memory1, nadm_memory5]
+  where: [mimic]
+  higher: [bleu4]
+- section: NADM A.3.1
+  analysis: nadm_table4
+  methods: [nadm]
+  against: [nadm_abnormal_only]
+  where: [mimic]
+  higher: [bleu4]
+- section: NADM A.3.2
+  analysis: nadm_table5
+  methods: [nadm]
+  against: [nadm_meshed]
+  where: [mimic]
+  higher: [bleu4]
+- section: NADM A.3.3
+  analysis: nadm_table6
+  methods: [nadm]
+  against: [nadm_cut_none, nadm_cut_normal, nadm_cut_report]
+  where: [mimic]
+  higher: [bleu4]
+- section: NADM A.3.4
+  analysis: nadm_table9
+  methods: [nadm]
+  against: [r2gen, r2gencmn]
+  where: [mimic]
+  higher: [radgraph_f1]
+- section: NADM A.3.5
+  analysis: nadm_table7
+  methods: [nadm]
+  against: [r2gen, r2gencmn]
+  where: [iu]
+  higher: [bleu1, bleu4, meteor, rouge_l]

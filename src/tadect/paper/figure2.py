@@ -7,9 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tadect.evaluation.answers import Scored
 from tadect.evaluation.measures import quality
 from tadect.evaluation.metrics import rates
-from tadect.evaluation.results import Results, Scored
+from tadect.evaluation.results import Results
 from tadect.paper.rows import scored_row
 from tadect.paper.style import (
     add_legend,

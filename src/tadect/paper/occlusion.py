@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from tadect.evaluation.answers import Scored
 from tadect.evaluation.bootstrap import Estimate, columns
 from tadect.evaluation.box_measures import box_tests
 from tadect.evaluation.measures import grid_responses, selectivity
-from tadect.evaluation.results import Results, Scored
+from tadect.evaluation.results import Results
 from tadect.paper.writer import write_table
 from tadect.schema.tuples import State
 

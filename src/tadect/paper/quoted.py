@@ -1,4 +1,4 @@
-"""The paper's own figures."""
+"""The papers' own figures."""
 
 from functools import cache
 from importlib.resources import files
@@ -9,4 +9,14 @@ import yaml
 
 @cache
 def quoted(target: str) -> dict[str, Any]:
-    return yaml.safe_load((files(__package__) / "quoted.yaml").read_text("utf-8"))[target]
+    """For NADM's targets, by dataset, method and metric."""
+    if not target.startswith("nadm"):
+        return _read("quoted.yaml")[target]
+    if not (table := _read("quoted_nadm.yaml").get(target)):
+        return {}
+    rows = table["rows"].items()
+    return {table["dataset"]: {m: dict(zip(table["metrics"], row, strict=True)) for m, row in rows}}
+
+
+def _read(name: str) -> dict[str, Any]:
+    return yaml.safe_load((files(__package__) / name).read_text("utf-8"))

@@ -64,3 +64,21 @@ shifts:
 
 # The paper's text gives no figures for Figure 5.
 gaming: {}
+
+# Table 3's outside methods. TA-DECT's are its head's figures, as the paper compares them.
+outside:
+  chexpert:
+    tadect: { f1: 0.577 }
+    r2gen: { f1: 0.501 }
+    r2gengpt: { f1: 0.538 }
+    kargen: { f1: 0.536 }
+    llava_med: { f1: 0.509 }
+    continual: { f1: 0.554 }
+  mimic:
+    tadect: { f1: 0.557 }
+    r2gen: { f1: 0.512 }
+    r2gengpt: { f1: 0.526 }
+    kargen: { f1: 0.534 }
+    llava_med: { f1: 0.517 }
+    continual: { f1: 0.546 }
+  ctrate: { tadect: { f1: 0.471 }, ct2rep: { f1: 0.461 }, continual: { f1: 0.468 } }

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from tadect.evaluation.results import Results, Scored
+from tadect.evaluation.answers import Scored
+from tadect.evaluation.results import Results
 
 
 def scored_row(
@@ -13,6 +14,7 @@ def scored_row(
     return {
         "dataset": reference.dataset,
         "method": scored.method,
+        **({"origin": origin} if (origin := results.origin(scored.method)) else {}),
         **cells,
         "seeds": len(runs) or None,
         "studies": len(reference.studies),

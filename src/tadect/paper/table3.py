@@ -6,15 +6,20 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.datasets.catalog import describe
+from tadect.evaluation.answers import Reference, Scored
 from tadect.evaluation.bootstrap import columns
 from tadect.evaluation.measures import calibration, quality
-from tadect.evaluation.results import Reference, Results, Scored
+from tadect.evaluation.results import Results
 from tadect.paper import classes
 from tadect.paper.rows import bounds, scored_row
 from tadect.paper.writer import write_table
 from tadect.schema.mapping import evaluable
 
-TITLE = "Table 3. Micro-averaged finding quality: the mean over seeds, with F1's 95% interval."
+TITLE = (
+    "Table 3. Micro-averaged finding quality: the mean over seeds, with F1's 95% interval. For a "
+    "method that only writes reports, 'tadect_ahead' is the paired difference on the parser path."
+)
+OURS = "tadect"
 ONLY_IN_CSV = ["block", "scope", *bounds("precision", "recall", "miss", "unsupported", "ece")]
 
 
@@ -48,6 +53,9 @@ def _answers(results: Results, whole: Reference) -> Iterator[Scored]:
             yield results.native(reference, method)
             if reference is parsed:
                 yield results.parser(reference, method)
+        if reference is parsed:
+            outside = results.analyses.get("compared", {}).get(reference.dataset, ())
+            yield from (results.parser(reference, method) for method in outside)
         yield from results.trivial(reference)
 
 
@@ -56,16 +64,28 @@ def _row(results: Results, scored: Scored) -> dict[str, object]:
     whole = reference.concepts == results.reference(reference.dataset).concepts
     cells = {
         "path": scored.path,
-        "section": runs[0].record()["settings"]["labels"]["section"] if runs else None,
+        "section": runs[0].section if runs else None,
         "scope": "all" if whole else "labelers",
         **columns(quality(results, scored) | calibration(results, scored)),
         "excluded": 1 - evaluable(reference.states).mean(),
         "distinct_reports": _distinct_reports(scored),
+        **_behind_ours(results, scored),
     }
     anchor = reference.anchor
     named = {"block": anchor.block, "dataset": reference.dataset, "anchor": anchor.name}
     reread = bool(runs) and anchor == describe(reference.dataset).reread
     return named | scored_row(results, scored, cells, parsed=reread)
+
+
+def _behind_ours(results: Results, scored: Scored) -> dict[str, float]:
+    """For a method without a head: the F1 of TA-DECT's reports less its own, paired."""
+    if (
+        scored.method not in results.generators
+        or OURS not in results.methods[scored.reference.dataset]
+    ):
+        return {}
+    ours = quality(results, results.parser(scored.reference, OURS))["f1"]
+    return columns({"tadect_ahead": ours - quality(results, scored)["f1"]})
 
 
 def _distinct_reports(scored: Scored) -> int | None:

@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.config.run import RunSettings
+from tadect.evaluation.answers import Scored
 from tadect.evaluation.bootstrap import columns
 from tadect.evaluation.measures import disagreement, fine_selectivity, grid_selectivity, quality
-from tadect.evaluation.results import Results, Scored
+from tadect.evaluation.results import Results
 from tadect.paper.rows import bounds, scored_row, with_bounds
 from tadect.paper.writer import write_table
 from tadect.schema.mapping import evaluable

@@ -1,13 +1,20 @@
 """Table 9: what changes when a model is tested on another dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from tadect.evaluation.bootstrap import columns
 from tadect.evaluation.results import Results
-from tadect.evaluation.shifts import DRIFTS, Shift, drift_source, normalised_drifts, shifts
+from tadect.evaluation.shifts import (
+    DRIFTS,
+    ReportShift,
+    Shift,
+    drift_source,
+    normalised_drifts,
+    shifts,
+)
 from tadect.paper.rows import scored_row, with_bounds
 from tadect.paper.writer import write_table
 
@@ -23,11 +30,20 @@ ONLY_IN_CSV = [
 ]
 
 
-def table9(results: Results) -> pd.DataFrame:
-    rows = []
-    for shift in shifts(results):
+def table9(results: Results, of_reports: Sequence[Sequence[str]] = ()) -> pd.DataFrame:
+    """`of_reports` has each source, method, run and target of the methods without a head."""
+    rows, outside = (
+        [],
+        (ReportShift(results, s, to, method, run) for s, method, run, to in of_reports),
+    )
+    every = sorted(
+        [*shifts(results), *outside],
+        key=lambda s: [*map(list, results.shifts)].index([s.source, s.target]),
+    )
+    for shift in every:
         drifts = {name: size for name, (size, _) in normalised_drifts(shift.deltas).items()}
         cells = {
+            "path": shift.away.path,
             **columns(shift.deltas),
             "delta_auroc": shift.delta_auroc(),
             **{f"{name}_drift": drifts.get(name) for name in DRIFTS},
@@ -37,8 +53,8 @@ def table9(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def write(results: Results, path: Path) -> None:
-    write_table(table9(results), path, TITLE, ONLY_IN_CSV)
+def write(results: Results, path: Path, of_reports: Sequence[Sequence[str]] = ()) -> None:
+    write_table(table9(results, of_reports), path, TITLE, ONLY_IN_CSV)
 
 
 def shift_row(shift: Shift, cells: Mapping[str, object]) -> dict[str, object]:

@@ -44,6 +44,8 @@ FORMAT_VERSIONS = {
     "scorer": 1,
     "radgraph": 1,
     "chexbert": 1,
+    "semantics": 1,
+    "text_scores": 1,
     "benchmark": 1,
 }
 

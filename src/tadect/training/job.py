@@ -3,22 +3,29 @@
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from tadect.config.cluster import ClusterSettings
+from tadect.config.generators import GeneratorSettings
 from tadect.config.labelers import LabelerSettings
-from tadect.config.run import RunSettings
+from tadect.config.run import RunSettings, VisionSettings
 from tadect.config.section import Section
 
 
 class TrainingJob(Section):
     folder: Path
-    settings: RunSettings
+    settings: RunSettings | GeneratorSettings
     dataset: str
     tables: Path
     images: Path
     """The cache's index."""
-    decoder: str
+    decoder: str | None
     vision: Path | None = None
     """Where the vision tower's weights were fetched to."""
+    laterals: Path | None = None
+    semantics: Path | None = None
+    domains: dict[str, Path] = Field(default_factory=dict)
+    """The datasets that are trained on first, in order, each with its cache's index."""
     seed: int
     synthetic: bool
     labelers: LabelerSettings
@@ -28,3 +35,13 @@ class TrainingJob(Section):
     log: Path
     config: dict[str, Any]
     """The whole of it, for the record."""
+
+    @property
+    def extractors(self) -> tuple[str, ...]:
+        settings = self.settings
+        return settings.objective.extractors_in_use if isinstance(settings, RunSettings) else ()
+
+    @property
+    def tower(self) -> VisionSettings | None:
+        settings = self.settings
+        return settings.model.vision if isinstance(settings, RunSettings) else settings.vision

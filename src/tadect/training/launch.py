@@ -13,7 +13,7 @@ from tadect.training.lock import locked
 
 def launch(job: TrainingJob) -> None:
     with locked(job.folder):
-        if job.cluster.gpus * job.cluster.nodes == 1:
+        if job.cluster.all_gpus == 1:
             from tadect.training.run import train
 
             train(job)

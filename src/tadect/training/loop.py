@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from tadect.config.run import LoopSettings
 from tadect.training.metrics_log import appending
-from tadect.training.optimiser import adamw, learning_rate
+from tadect.training.optimiser import adamw, clipped, learning_rate
 from tadect.training.progress import Position, Progress
 from tadect.training.ranks import ALONE, Ranks, Replicated
 
@@ -81,10 +81,14 @@ def fit(
         for parts in bar:
             position.step += 1
             rate = learning_rate(position.step, settings)
-            line: dict[str, Any] = {"step": position.step, "learning_rate": rate}
+            line: dict[str, Any] = {
+                "step": position.step,
+                "steps": settings.steps,
+                "learning_rate": rate,
+            }
             optimiser.zero_grad()
             sums = _backward(replicated, parts, ranks)
-            sums["gradient_norm"] = nn.utils.clip_grad_norm_(trained, settings.clip_norm).item()
+            sums["gradient_norm"] = clipped(trained, settings)
             line |= sums | _update(optimiser, rate, sums, position)
             bar.set_postfix(loss=f"{line['loss']:.3f}", refresh=False)
             is_last = position.step == settings.steps
@@ -127,7 +131,7 @@ def _update(
     """A step that is not finite changes no weight."""
     if all(map(math.isfinite, sums.values())):
         for group in optimiser.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group["share"]
         optimiser.step()
         position.skipped_in_a_row = 0
     else:

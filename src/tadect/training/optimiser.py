@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import nn
@@ -13,18 +13,39 @@ if TYPE_CHECKING:
 
 
 def adamw(model: nn.Module, settings: LoopSettings) -> torch.optim.AdamW:
-    trained = [weight for weight in model.parameters() if weight.requires_grad]
-    groups: list[dict[str, Any]] = [
-        {"params": [weight for weight in trained if weight.ndim >= 2]},
-        # Decay would pull gates shut and norms to 0.
-        {"params": [weight for weight in trained if weight.ndim < 2], "weight_decay": 0.0},
+    """Each group's `share` is its part of the learning rate."""
+    vision_share = (
+        settings.vision_learning_rate or settings.learning_rate
+    ) / settings.learning_rate
+    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+    for name, weight in model.named_parameters():
+        if weight.requires_grad:
+            share = vision_share if "vision" in name.split(".") else 1
+            # Decay would pull gates shut and norms to 0.
+            groups.setdefault((share, settings.weight_decay * (weight.ndim >= 2)), []).append(
+                weight
+            )
+    listed = [
+        {"params": own, "share": share, "weight_decay": decay}
+        for (share, decay), own in groups.items()
     ]
-    return torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+    return torch.optim.AdamW(listed, betas=settings.betas, fused=True)
+
+
+def clipped(weights: list[nn.Parameter], settings: LoopSettings) -> float:
+    """Clip the gradient, and return the norm that it had."""
+    norm = nn.utils.clip_grad_norm_(weights, settings.clip_norm or math.inf).item()
+    if settings.clip_value:
+        nn.utils.clip_grad_value_(weights, settings.clip_value)
+    return norm
 
 
 def learning_rate(step: int, settings: LoopSettings) -> float:
     """Steps count from 1. The rate peaks at the end of warm-up, and is never quite 0."""
     if step <= settings.warmup_steps:
         return settings.learning_rate * step / settings.warmup_steps
+    if settings.decay:
+        every, factor = settings.decay
+        return settings.learning_rate * factor ** ((step - 1) // every)
     progress = (step - 1 - settings.warmup_steps) / (settings.steps - settings.warmup_steps)
     return settings.learning_rate * (1 + math.cos(math.pi * progress)) / 2

@@ -24,17 +24,25 @@ SAMPLED_BYTES = 2**20
 
 def inputs_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, Any]:
     """A checkpoint is resumed only by a job for which all of this is the same."""
-    pixels = read_parquet(job.images, "cache_index").sort_values("image_id")["checksum"]
-    tower = job.settings.model.vision.weights or ""
-    vision = job.vision or (tower.startswith("local-dir:") and Path(tower.partition(":")[2]))
+    scheme, _, place = ((job.tower and job.tower.weights) or "").partition(":")
+    vision = job.vision or (scheme in ("local-dir", "biovil") and Path(place))
+    further = {
+        "laterals": job.laterals and _pixels_hash(job.laterals),
+        "semantics": job.semantics and _file_hash(job.semantics),
+        "domains": {
+            name: [_file_hash(job.tables.with_name(name) / "splits.parquet"), _pixels_hash(index)]
+            for name, index in job.domains.items()
+        },
+    }
     return {
         "settings": job.settings.deciding(),
         "seed": job.seed,
         "tables": {name: _file_hash(job.tables / f"{name}.parquet") for name in TABLES},
-        "images": sha256(pixels.to_numpy("int64").tobytes()).hexdigest(),
-        "decoder": _model_hash(Path(job.decoder)),
+        "images": _pixels_hash(job.images),
+        "decoder": job.decoder and _model_hash(Path(job.decoder)),
         "vision": vision and _model_hash(vision.expanduser()),
         "extractors": list(extractors),
+        **{name: value for name, value in further.items() if value},
     }
 
 
@@ -91,6 +99,11 @@ def _commit() -> str | None:
         return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
     except (OSError, subprocess.CalledProcessError):
         return None
+
+
+def _pixels_hash(index: Path) -> str:
+    checksums = read_parquet(index, "cache_index").sort_values("image_id")["checksum"]
+    return sha256(checksums.to_numpy("int64").tobytes()).hexdigest()
 
 
 def _file_hash(path: Path) -> str:

@@ -8,8 +8,6 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from tadect.datasets.cache.reading import ImageCache
-from tadect.datasets.cohort import Cohort
 from tadect.evaluation.stored import StoredRun
 from tadect.labelers.choice import chosen_labelers
 from tadect.labelers.interface import Labeler
@@ -21,7 +19,7 @@ from tadect.training.job import TrainingJob
 from tadect.training.loop import Checkpointing, Paused, fit
 from tadect.training.ranks import ALONE, Ranks
 from tadect.training.staging import staged
-from tadect.training.tadect_task import TaDectTask
+from tadect.training.tasks import prepare
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +45,7 @@ def train(job: TrainingJob, ranks: Ranks = ALONE) -> None:
 
 def _train(job: TrainingJob, ranks: Ranks, warned: Callable[[], bool]) -> None:
     device = Device.claim(max(job.threads // job.cluster.gpus, 1))
-    chosen = chosen_labelers(job.settings.objective.extractors_in_use, job.labelers)
+    chosen = chosen_labelers(job.extractors, job.labelers)
     extractors = list(chosen.values())
     # Before the models load: an original tool starts, and is tried, on its first call.
     for extractor in extractors:
@@ -71,35 +69,20 @@ def _fit(
     device: Device,
     ranks: Ranks,
 ) -> None:
-    settings, cohort = job.settings, Cohort.read(job.dataset, job.tables)
     with staged(job.images, job.cluster.stage_to, ranks) as index:
-        task = TaDectTask(
-            settings,
-            cohort,
-            ImageCache(index),
-            job.decoder,
-            extractors,
-            job.seed,
-            device,
-            vision=job.vision,
-            ranks=ranks,
-            shard_decoder=job.cluster.shard_decoder,
-        )
-        best, end = fit(task, settings.training, checkpointing, job.folder / "metrics.jsonl", ranks)
-    vision = settings.model.vision
+        task, loop, described, score = prepare(job, index, extractors, device, ranks)
+        best, end = fit(task, loop, checkpointing, job.folder / "metrics.jsonl", ranks)
     record = {
         "dataset": job.dataset,
         "synthetic": job.synthetic,
         "seed": job.seed,
-        "vision": vision.weights or f"{vision.architecture} from scratch",
-        "decoder": settings.model.decoder.weights or "a decoder pretrained on the training reports",
+        **described,
         "device": f"{device.name}, {device.dtype}",
         "extractors": [extractor.identity for extractor in extractors],
-        "concepts": task.model.concepts,
         "best_step": end.best["step"],
-        "validation_f1": end.best["validation"]["score"],
+        score: end.best["validation"]["score"],
         "skipped_steps": end.skipped,
-        "settings": settings.model_dump(mode="json"),
+        "settings": job.settings.model_dump(mode="json"),
     }
     if ranks.leads:
         finished = {"weights": best.name, "record": record}

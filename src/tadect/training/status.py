@@ -16,6 +16,7 @@ KILLED = "It ended without a word: cancelled, or killed for its time or memory, 
 class Status:
     state: str
     step: int
+    steps: int | None
     loss: float | None
     step_seconds: float | None
     hours_left: float | None
@@ -23,13 +24,13 @@ class Status:
     log: Path | None
 
 
-def run_status(folder: Path, steps: int) -> Status:
+def run_status(folder: Path, steps: int | None) -> Status:
     lines = last_lines(folder / "metrics.jsonl")
     step, loss = (lines[-1]["step"], lines[-1]["loss"]) if lines else (0, None)
-    seconds = step_seconds(lines)
-    hours = None if seconds is None else max(steps - step, 0) * seconds / 3600
+    seconds, steps = step_seconds(lines), steps or (lines[-1].get("steps") if lines else None)
+    hours = None if seconds is None or steps is None else max(steps - step, 0) * seconds / 3600
     state, cause, log = _state(folder)
-    return Status(state, step, loss, seconds, hours, cause, log)
+    return Status(state, step, steps, loss, seconds, hours, cause, log)
 
 
 def _state(folder: Path) -> tuple[str, str | None, Path | None]:

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader
 
 from tadect.config.run import RunSettings
 from tadect.datasets.cache.reading import ImageCache
@@ -27,6 +26,7 @@ from tadect.schema.mapping import native_indicator
 from tadect.schema.regions import GLOBAL_INDEX
 from tadect.schema.tuples import State
 from tadect.training.batches import MicroBatches
+from tadect.training.loading import in_steps
 from tadect.training.ranks import ALONE, Ranks, shard_frozen
 
 log = logging.getLogger(__name__)
@@ -96,15 +96,8 @@ class TaDectTask:
         self.device, self.ranks = device, ranks
 
     def steps(self, done: int = 0) -> Iterator[Iterable[Batch]]:
-        each, workers = self.batches.parts, self.device.loader_workers
-        remaining = range(done * each, len(self.batches))
-        pinned = self.device.name == "cuda"
-        parts = iter(
-            DataLoader(
-                self.batches, None, sampler=remaining, num_workers=workers, pin_memory=pinned
-            )
-        )
-        return (self.objective.parts(islice(parts, each), self.device) for _ in remaining[::each])
+        steps = in_steps(self.batches, self.batches.parts, done, self.device)
+        return (self.objective.parts(parts, self.device) for parts in steps)
 
     def losses(self, part: Batch) -> dict[str, torch.Tensor]:
         with self.device.autocast():

@@ -12,7 +12,7 @@ import torch
 
 from tadect.bench.step.workload import Workload
 from tadect.config.files import load_config
-from tadect.config.overlays import Modality, for_modality
+from tadect.config.overlays import Modality, for_modality, merge
 from tadect.labelers import LABELERS
 from tadect.models.device import Device
 from tadect.models.language import random_language_model
@@ -26,6 +26,7 @@ from tadect.schema.regions import grid_cells
 LENGTHS = {0: 3, 10: 5, 20: 8, 40: 8, 50: 10, 60: 12, 70: 17, 80: 25, 90: 41, 95: 55, 98: 73}
 LENGTHS |= {99: 91, 100: 210}
 SECTIONS = ("images", "labels", "model", "objective", "training")
+OPTIMISER_DEFAULTS = {"betas": (0.9, 0.999), "vision_learning_rate": None, "clip_value": None}
 WORDS = [
     "no",
     "small",
@@ -75,7 +76,7 @@ def random_workload(
         written = written_by(replayed)
     config = load_config(overlays)
     sections = for_modality({name: config[name] for name in SECTIONS}, modality)
-    settings: Any = _Keys(sections)
+    settings: Any = _Keys(merge({"training": OPTIMISER_DEFAULTS}, sections))
     training, shape, words = settings.training, settings.model.decoder.shape, _Words()
     torch.manual_seed(0)
     with torch.device(device.name):

@@ -9,13 +9,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import nn
 
 from tadect.bench.step.scripting import Script
 from tadect.bench.step.workload import Workload
 from tadect.models.tokens import IGNORED
 from tadect.objective.total import Batch, Objective
-from tadect.training.optimiser import adamw
+from tadect.training.optimiser import adamw, clipped
 
 PHASES = ("data", "vision", "decode", "label", "text", "optimiser")
 
@@ -127,7 +126,7 @@ class Runner:
             loss.item()
         enter("optimiser")
         trained = [weight for group in self.optimiser.param_groups for weight in group["params"]]
-        nn.utils.clip_grad_norm_(trained, objective.model.settings.training.clip_norm).item()
+        clipped(trained, objective.model.settings.training)
         self.optimiser.step()
         self.optimiser.zero_grad()
 

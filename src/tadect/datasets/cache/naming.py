@@ -9,6 +9,9 @@ from tadect.datasets.hashing import hash_share
 if TYPE_CHECKING:
     import pandas as pd
 
+LATERAL = "_lateral"
+"""Ends the name of a cache of laterals."""
+
 
 def cache_name(settings: ImageSettings, modality: Modality) -> str:
     if modality == "cxr":

@@ -12,7 +12,7 @@ LUNGS: tuple[Box, ...] = ((0.08, 0.1, 0.44, 0.88), (0.56, 0.1, 0.92, 0.88))
 HEART: Box = (0.42, 0.5, 0.64, 0.72)
 TISSUE, LUNG = 0.62, 0.28
 # Each hospital's gamma and noise, so that a shift between phantom datasets is a real one.
-LOOKS = {"mimic": (1.0, 0.025), "chexpert": (0.8, 0.04), "vindr": (1.25, 0.015)}
+LOOKS = {"mimic": (1.0, 0.025), "chexpert": (0.8, 0.04), "vindr": (1.25, 0.015), "iu": (1.1, 0.02)}
 DENSITY = {
     "cardiomegaly": 0.8,
     "pleural_effusion": 0.75,

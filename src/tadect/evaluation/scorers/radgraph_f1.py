@@ -1,4 +1,4 @@
-"""RadGraph F1, computed by the `radgraph` package in an environment of its own."""
+"""RadGraph F1 and entities, from the `radgraph` package in an environment of its own."""
 
 import json
 import subprocess
@@ -41,25 +41,39 @@ def score_with_radgraph(
         return not_configured("radgraph")
     if unavailable := missing_file("radgraph", settings):
         return unavailable
-    request = {
-        "archive": str(settings.archive.absolute()),
-        "model": settings.model,
-        "pairs": list(zip(generated, references, strict=True)),
-    }
-    reply = _run_worker(settings.python, request)
+    reply = _run_worker(settings, {"pairs": list(zip(generated, references, strict=True))})
     if "unavailable" in reply:
         return Unavailable(**reply["unavailable"])
-    weights = f"{settings.model} {fingerprint(settings.archive)}"
-    identity = f"RadGraph RG_ER ({weights}, package {reply['version']})"
-    return RadgraphScores(identity, np.array(reply["f1"], float))
+    return RadgraphScores(
+        f"RadGraph RG_ER {_version(settings, reply)}", np.array(reply["f1"], float)
+    )
 
 
-def _run_worker(python: Path, request: dict[str, Any]) -> dict[str, Any]:
+def radgraph_entities(
+    settings: RadgraphSettings, sentences: Sequence[str]
+) -> tuple[str, list[tuple[list[str], list[str]]]]:
+    """Its identity and, for each sentence, the texts of all its entities and of the absent ones."""
+    unavailable = missing_file("radgraph", settings)
+    reply = {} if unavailable else _run_worker(settings, {"sentences": list(sentences)})
+    if fault := unavailable or ("unavailable" in reply and Unavailable(**reply["unavailable"])):
+        raise InputError(
+            f"NADM's concepts are to come from RadGraph, but {fault.reason}. {fault.cure} Or set "
+            "`semantics.radgraph: false` for the built-in ones."
+        )
+    return f"concepts from RadGraph {_version(settings, reply)}", reply["entities"]
+
+
+def _version(settings: RadgraphSettings, reply: dict[str, Any]) -> str:
+    return f"({settings.model} {fingerprint(settings.archive)}, package {reply['version']})"
+
+
+def _run_worker(settings: RadgraphSettings, texts: dict[str, Any]) -> dict[str, Any]:
+    request = {"archive": str(settings.archive.absolute()), "model": settings.model, **texts}
     cure = f"Check scorers.radgraph against {MANUAL}."
     with TemporaryDirectory() as scratch:
         try:
             done = subprocess.run(
-                [python.absolute(), _WORKER, scratch],
+                [settings.python.absolute(), _WORKER, scratch],
                 input=json.dumps(request).encode(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

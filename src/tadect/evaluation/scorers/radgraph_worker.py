@@ -47,12 +47,24 @@ def score(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
             f"Run once, with internet: hf download {encoder}",
         )
 
+    if "sentences" in request:
+        from radgraph import RadGraph
+
+        reader = RadGraph(model_type=request["model"], model_cache_dir=str(scratch))
+        return {"version": version, "entities": [entities(reader, s) for s in request["sentences"]]}
     scorer = F1RadGraph(
         reward_level="partial", model_type=request["model"], model_cache_dir=str(scratch)
     )
     # Study by study: the package would first build the spans of every report, all in memory.
     f1 = [study_f1(scorer, request["model"], pair) for pair in request["pairs"]]
     return {"version": version, "f1": f1}
+
+
+def entities(reader: Any, sentence: str) -> list[list[str]]:
+    found = reader([sentence])["0"]["entities"].values()
+    # RadGraph-XL's labels are spelled out, and the first RadGraph's are not.
+    absent = [one for one in found if one["label"].endswith(("definitely absent", "-DA"))]
+    return [[one["tokens"] for one in kind] for kind in (found, absent)]
 
 
 def study_f1(scorer: Any, model: str, pair: list[str]) -> float:

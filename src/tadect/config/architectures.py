@@ -1,0 +1,102 @@
+"""The `model` keys of each built-in architecture."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from tadect.config.run import Share
+from tadect.config.section import Section, unknown
+
+BASELINES = Path(__file__).parents[1] / "models" / "baselines"
+
+
+class TransformerOptions(Section):
+    width: PositiveInt
+    layers: PositiveInt
+    heads: PositiveInt
+    feed_forward: PositiveInt
+    dropout: Share
+
+    @model_validator(mode="after")
+    def _heads_divide_the_width(self) -> Self:
+        if self.width % (2 * self.heads):
+            raise ValueError("`width` must be a multiple of twice the `heads`")
+        return self
+
+
+class AsymmetricOptions(Section):
+    negative_focus: NonNegativeFloat
+    positive_focus: NonNegativeFloat
+    margin: Share
+
+
+class NadmOptions(TransformerOptions):
+    encoder: Literal["ape", "self_attention", "meshed"]
+    encoder_layer: Literal["paper", "code"]
+    memory: PositiveInt
+    memorised: Literal["abnormal", "all"]
+    semantics: Literal["decoupled", "joint", "abnormal"]
+    top_concepts: PositiveInt
+    concepts_in_training: Literal["predicted", "reference"]
+    contexts: Literal["summed", "concatenated"]
+    cut_normal: bool
+    cut_report: bool
+    word_weights: (
+        Literal["learned", "equal"]
+        | tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat]
+    )
+    semantic_weight: NonNegativeFloat
+    asymmetric: AsymmetricOptions
+    label_smoothing: Share
+
+
+class GridOptions(TransformerOptions):
+    grid_dropout: Share
+
+
+class R2GenOptions(GridOptions):
+    slots: PositiveInt
+
+
+class CmnOptions(GridOptions):
+    memory: PositiveInt
+    top: PositiveInt
+
+
+class Ct2RepOptions(R2GenOptions):
+    patch: PositiveInt
+    patch_slices: PositiveInt
+    tower_layers: PositiveInt
+
+
+class PrefixOptions(Section):
+    alignment: Literal["shallow", "delta", "deep"]
+    rank: PositiveInt
+    prompt: str
+
+
+class KargenOptions(PrefixOptions):
+    graph_layers: PositiveInt
+    heads: PositiveInt
+
+
+OPTIONS: dict[str, type[Section]] = {
+    "nadm": NadmOptions,
+    "r2gen": R2GenOptions,
+    "r2gencmn": CmnOptions,
+    "ct2rep": Ct2RepOptions,
+    "r2gengpt": PrefixOptions,
+    "kargen": KargenOptions,
+}
+NEEDS = dict.fromkeys(("nadm", "r2gen", "r2gencmn"), ("vision",))
+NEEDS |= dict.fromkeys(("r2gengpt", "kargen"), ("vision", "decoder"))  # type: ignore[misc]
+
+
+def typed_options(architecture: str, given: Mapping[str, Any]) -> Any:
+    """An architecture that a user added gets its keys as they were given."""
+    known = [*OPTIONS, *(path.stem for path in BASELINES.glob("[a-z]*.py"))]
+    if architecture not in known:
+        raise ValueError(unknown("architecture", architecture, dict.fromkeys(known)))
+    return OPTIONS[architecture].model_validate(given) if architecture in OPTIONS else dict(given)

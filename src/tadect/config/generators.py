@@ -1,0 +1,147 @@
+"""The methods that only write reports: NADM, its variants, and the outside baselines."""
+
+from math import ceil
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import model_validator as validator
+
+from tadect.config.architectures import typed_options
+from tadect.config.run import (
+    AugmentationSettings,
+    DecoderSettings,
+    ImageSettings,
+    LoopSettings,
+    Share,
+    VisionSettings,
+)
+from tadect.config.section import Distinct, Section, UserPath
+
+ReportSection = Literal["impression", "findings"]
+
+
+class ViewSettings(ImageSettings):
+    crop: PositiveInt | None = None
+    views: Literal["frontal", "each", "both"] = "frontal"
+
+    @property
+    def seen(self) -> int:
+        return self.crop or self.size
+
+    @validator(mode="after")
+    def _crop_fits(self) -> Self:
+        if self.seen > self.size:
+            raise ValueError("`crop` must be at most `size`")
+        return self
+
+
+class TextSettings(Section):
+    section: ReportSection
+    longest: PositiveInt
+    rarest: PositiveInt = 1
+
+
+class StepDecay(Section):
+    epochs: PositiveFloat
+    factor: Share
+
+
+class EpochSettings(Section):
+    epochs: PositiveFloat
+    steps: PositiveInt | None = None
+    batch: PositiveInt
+    micro_batch: PositiveInt
+    learning_rate: PositiveFloat
+    vision_learning_rate: PositiveFloat | None = None
+    warmup_epochs: NonNegativeFloat = 0
+    decay: StepDecay | None = None
+    weight_decay: NonNegativeFloat
+    betas: tuple[Share, Share] = (0.9, 0.999)
+    clip_norm: PositiveFloat | None = None
+    clip_value: PositiveFloat | None = None
+    validations: PositiveInt
+    validation_studies: PositiveInt
+    augmentation: AugmentationSettings
+
+    def parts(self, gpus: int) -> int:
+        return ceil(self.batch / gpus / self.micro_batch)
+
+    def steps_on(self, examples: int) -> int:
+        return self.steps or ceil(self.epochs * examples / self.batch)
+
+    def loop(self, steps: int, longest: int) -> LoopSettings:
+        """With `steps` set, the schedule shrinks to them, and keeps its shape."""
+        epoch = steps / self.epochs
+        same = {"batch", "learning_rate", "vision_learning_rate", "weight_decay", "betas"}
+        return LoopSettings(
+            **self.model_dump(include=same | {"clip_norm", "clip_value"}),
+            steps=steps,
+            warmup_steps=min(round(self.warmup_epochs * epoch), steps - 1),
+            decay=self.decay and (ceil(self.decay.epochs * epoch), self.decay.factor),
+            validate_every=ceil(steps / self.validations),
+            report_tokens=longest,
+        )
+
+
+class GeneratorSettings(Section):
+    """Of one that is trained here."""
+
+    architecture: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+    images: ViewSettings
+    text: TextSettings
+    vision: VisionSettings | None = None
+    decoder: DecoderSettings | None = None
+    model: dict[str, Any] = Field(default_factory=dict)
+    domains: Annotated[tuple[str, ...], Distinct] = ()
+    training: EpochSettings
+    beams: PositiveInt
+
+    @property
+    def options(self) -> Any:
+        return typed_options(self.architecture, self.model)
+
+    def deciding(self) -> dict[str, Any]:
+        """`micro_batch` is among them, since batch norms see one micro-batch."""
+        return self.record()
+
+
+class ZeroShotSettings(Section):
+    architecture: Literal["zero_shot"]
+    weights: str | None
+    prompt: str
+    images: ViewSettings
+    text: TextSettings
+    batch: PositiveInt = 8
+
+
+class OutputsSettings(Section):
+    architecture: Literal["outputs"]
+    file: UserPath
+    references: UserPath | None = None
+    section: ReportSection
+
+
+class Listing(Section):
+    """The keys of an entry that say where it runs and how it is shown. They retrain nothing."""
+
+    enabled: bool = True
+    datasets: Annotated[tuple[str, ...], Distinct]
+    seeds: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1), Distinct]
+    compared: bool = True
+    origin: str = "re-implementation"
+
+
+class SemanticsSettings(Section):
+    radgraph: bool
+    judge: str | None
+
+
+AnySettings = GeneratorSettings | ZeroShotSettings | OutputsSettings
+UNTRAINED: dict[str, type[ZeroShotSettings | OutputsSettings]] = {
+    "zero_shot": ZeroShotSettings,
+    "outputs": OutputsSettings,
+}
+
+
+def section_of(settings: AnySettings) -> str:
+    return settings.section if isinstance(settings, OutputsSettings) else settings.text.section

@@ -1,0 +1,62 @@
+"""KARGEN (Li et al., 2024), approximated: R2GenGPT with a graph of diseases, and a gate."""
+
+import torch
+from torch import nn
+
+from tadect.config.generators import GeneratorSettings
+from tadect.models.baselines import r2gengpt
+from tadect.models.writing.generator import Sources
+from tadect.models.writing.layers import Attention
+from tadect.schema.concepts import CHEXPERT_CONCEPTS, NO_FINDING
+
+# Diseases of one part are neighbours, and No Finding is everyone's. The grouping is ours.
+PARTS = (
+    ("enlarged_cardiomediastinum", "cardiomegaly"),
+    ("lung_opacity", "lung_lesion", "edema", "consolidation", "pneumonia", "atelectasis"),
+    ("pneumothorax", "pleural_effusion", "pleural_other"),
+)
+
+
+def normalised_adjacency() -> torch.Tensor:
+    """D^-1/2 (A + I) D^-1/2, over the 14 CheXpert observations."""
+    linked = torch.tensor(
+        [
+            [
+                a == b or NO_FINDING in (a, b) or any(a in part and b in part for part in PARTS)
+                for b in CHEXPERT_CONCEPTS
+            ]
+            for a in CHEXPERT_CONCEPTS
+        ]
+    )
+    scale = linked.sum(dim=1).rsqrt()
+    return scale[:, None] * linked * scale
+
+
+class Model(r2gengpt.Model):
+    adjacency: torch.Tensor
+    names: torch.Tensor
+
+    def __init__(self, settings: GeneratorSettings, sources: Sources) -> None:
+        super().__init__(settings, sources)
+        width, heads = self.vision.width, self.options.heads
+        spelled = (self.tokenizer.tokens(name.replace("_", " ")) for name in CHEXPERT_CONCEPTS)
+        names = torch.stack([self.embedded(tokens).float().mean(dim=0) for tokens in spelled])
+        self.register_buffer("names", names[None])
+        self.register_buffer("adjacency", normalised_adjacency())
+        self.name_query = nn.Sequential(nn.Linear(names.shape[1], width), nn.LayerNorm(width))
+        self.gather, self.scatter = Attention(width, heads, 0), Attention(width, heads, 0)
+        self.graph = nn.ModuleList(
+            nn.Sequential(nn.Linear(width, width), nn.LayerNorm(width), nn.GELU())
+            for _ in range(self.options.graph_layers)
+        )
+        self.gate = nn.Linear(2 * width, width)
+
+    def features(self, images: torch.Tensor) -> torch.Tensor:
+        regional = super().features(images)
+        queries = self.name_query(self.names).expand(len(images), -1, -1)
+        diseases = queries + self.gather(queries, self.gather.keys_values(regional))
+        for layer in self.graph:
+            diseases = diseases + layer(self.adjacency @ diseases)
+        known = self.scatter(regional, self.scatter.keys_values(diseases))
+        gate = self.gate(torch.cat([regional, known], dim=-1)).sigmoid()
+        return gate * regional + (1 - gate) * known

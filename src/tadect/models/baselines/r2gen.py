@@ -1,0 +1,81 @@
+"""R2Gen (Chen et al., 2020): a relational memory of the words so far sets the decoder's norms."""
+
+import torch
+from torch import nn
+
+from tadect.config.architectures import R2GenOptions
+from tadect.config.generators import GeneratorSettings
+from tadect.models.writing.generator import Sources, grids
+from tadect.models.writing.layers import KeysValues, Past, WordEmbedding, attention
+from tadect.models.writing.transformer import Decoder, Encoder, grid_embedding
+from tadect.models.writing.word_model import WordModel
+
+
+class RelationalMemory(nn.Module):
+    """[B, T, width] words → [B, T, slots x width]: the memory after each."""
+
+    def __init__(self, options: R2GenOptions) -> None:
+        super().__init__()
+        self.slots, width, self.attention = options.slots, options.width, attention(options)
+        self.network = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+        )
+        self.word_gates, self.memory_gates = (
+            nn.Linear(width, 2 * width),
+            nn.Linear(width, 2 * width),
+        )
+
+    def forward(self, words: torch.Tensor, past: Past) -> torch.Tensor:
+        start = torch.eye(self.slots, words.shape[-1], device=words.device)
+        (memory,), after = past.kept.get(self, (start.expand(len(words), -1, -1),)), []
+        for word, gates in zip(
+            words.split(1, dim=1), self.word_gates(words).split(1, dim=1), strict=True
+        ):
+            source = self.attention.keys_values(torch.cat([memory, word], dim=1))
+            proposal = memory + self.attention(memory, source)
+            proposal = proposal + self.network(proposal)
+            admit, keep = (gates + self.memory_gates(memory.tanh())).sigmoid().chunk(2, dim=-1)
+            memory = admit * proposal.tanh() + keep * memory
+            after.append(memory.flatten(1))
+        past.kept[self] = (memory,)
+        return torch.stack(after, dim=1)
+
+
+class ConditionedNorm(nn.Module):
+    """A layer norm whose scale and shift the memory moves."""
+
+    def __init__(self, options: R2GenOptions) -> None:
+        super().__init__()
+        width = options.width
+        self.norm = nn.LayerNorm(width, elementwise_affine=False)
+        self.scale, self.shift = (
+            nn.Sequential(
+                nn.Linear(options.slots * width, width), nn.ReLU(), nn.Linear(width, width)
+            )
+            for _ in range(2)
+        )
+
+    def forward(self, hidden: torch.Tensor, memory: torch.Tensor) -> torch.Tensor:
+        return (1 + self.scale(memory)) * self.norm(hidden) + self.shift(memory)
+
+
+class Model(WordModel):
+    def __init__(self, settings: GeneratorSettings, sources: Sources) -> None:
+        super().__init__(settings, sources)
+        options, words = self.options, len(self.tokenizer)
+        self.vision = self.tower(sources)
+        self.embed = grid_embedding(self.vision.width, options)
+        self.encoder = Encoder(options, options.layers)
+        self.words, self.memory = WordEmbedding(words, options), RelationalMemory(options)
+        self.decoder = Decoder(words, options, lambda: ConditionedNorm(options))
+
+    def features(self, images: torch.Tensor) -> torch.Tensor:
+        """[B, tokens, features], with a study's views side by side."""
+        return grids(self.vision, images).flatten(1, 2)
+
+    def context(self, images: torch.Tensor) -> list[KeysValues]:
+        return self.decoder.context(self.encoder(self.embed(self.features(images))))
+
+    def logits(self, words: torch.Tensor, context: list[KeysValues], past: Past) -> torch.Tensor:
+        hidden = self.words(words, past)
+        return self.decoder(hidden, context, past, self.memory(hidden, past))

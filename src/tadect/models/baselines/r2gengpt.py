@@ -1,0 +1,97 @@
+"""R2GenGPT (Wang et al., 2023): an image's patches, projected, prompt a frozen language model."""
+
+from typing import Any, Self
+
+import torch
+from torch import nn
+
+from tadect.config.generators import GeneratorSettings
+from tadect.models.language import ReportTokenizer, load_language_model, search_settings
+from tadect.models.writing.generator import Examples, Generator, Sources, grids, mean_word_loss
+from tadect.schema.errors import InputError
+
+IMAGE = "<image>"
+LORA_DROPOUT = 0.1
+
+
+class QueryValueLora(nn.Module):
+    """LoRA on the queries and values of one of timm's fused `qkv` layers."""
+
+    def __init__(self, fused: nn.Linear, rank: int) -> None:
+        super().__init__()
+        width, self.fused, self.dropout = fused.in_features, fused, nn.Dropout(LORA_DROPOUT)
+        self.down = nn.Linear(width, 2 * rank, bias=False)
+        self.up = nn.Parameter(torch.zeros(2, rank, width))
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        low = self.down(self.dropout(tokens)).chunk(2, dim=-1)
+        query, value = (part @ up for part, up in zip(low, self.up, strict=True))
+        return self.fused(tokens) + torch.cat([query, torch.zeros_like(query), value], dim=-1)
+
+
+class Model(Generator):
+    tokenizer: ReportTokenizer
+    frozen_prefix = "language."
+
+    def __init__(self, settings: GeneratorSettings, sources: Sources) -> None:
+        super().__init__(settings, sources)
+        assert sources.decoder
+        self.tokenizer = ReportTokenizer(sources.decoder)
+        self.language = load_language_model(sources.decoder, sources.dtype).requires_grad_(False)
+        self.vision = self.tower(sources)
+        if self.options.alignment != "deep":
+            self.vision.requires_grad_(False)
+        if self.options.alignment == "delta":
+            self._adapt_tower()
+        width = self.language.get_input_embeddings().embedding_dim
+        self.project = nn.Sequential(nn.Linear(self.vision.width, width), nn.LayerNorm(width))
+        before, _, after = self.options.prompt.rpartition(IMAGE)
+        self.around = (
+            [self.tokenizer.begin, *self.tokenizer.tokens(before)],
+            self.tokenizer.tokens(after),
+        )
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.language.eval()
+        return self
+
+    def features(self, images: torch.Tensor) -> torch.Tensor:
+        """[B, patches, features]: the mean over a study's views or a volume's slices."""
+        return grids(self.vision, images).mean(dim=1)
+
+    def embedded(self, tokens: Any) -> torch.Tensor:
+        table = self.language.get_input_embeddings()
+        return table(torch.as_tensor(tokens, dtype=torch.long, device=table.weight.device))
+
+    def losses(self, batch: Examples) -> dict[str, torch.Tensor]:
+        # The prompt's last token takes the place of `begin`. Padding is on the right, unseen.
+        whole = torch.cat([self._prompt(batch.images), self.embedded(batch.inputs[:, 1:])], dim=1)
+        kept = batch.targets.shape[1]
+        logits = self.language(inputs_embeds=whole, use_cache=False, logits_to_keep=kept).logits
+        return {"loss": mean_word_loss(logits, batch)}
+
+    @torch.no_grad()
+    def write(self, images: torch.Tensor, beams: int) -> list[str]:
+        prompt = self._prompt(images)
+        tokens = self.language.generate(
+            inputs_embeds=prompt,
+            attention_mask=prompt.new_ones(prompt.shape[:2], dtype=torch.long),
+            generation_config=search_settings(self.tokenizer, beams, self.settings.text.longest),
+        )
+        return self.tokenizer.decode(tokens.tolist())
+
+    def _prompt(self, images: torch.Tensor) -> torch.Tensor:
+        before, after = (self.embedded(part).expand(len(images), -1, -1) for part in self.around)
+        return torch.cat(
+            [before, self.project(self.features(images)).to(before.dtype), after], dim=1
+        )
+
+    def _adapt_tower(self) -> None:
+        attentions: list[Any] = [part for part in self.vision.modules() if hasattr(part, "qkv")]
+        if not attentions:
+            raise InputError(
+                "`alignment: delta` adapts attention. Name a Swin or a ViT in `vision`."
+            )
+        for part in attentions:
+            part.qkv = QueryValueLora(part.qkv, self.options.rank)

@@ -1,0 +1,61 @@
+"""NADM's two-stage judgement (its appendix A.1), by an instruction model on this machine."""
+
+from collections.abc import Sequence
+
+import torch
+from tqdm import tqdm
+
+from tadect.models.device import Device
+from tadect.models.language import ReportTokenizer, load_language_model
+from tadect.schema.errors import InputError
+
+# The paper's prompts, quoted.
+_ROLE = "You are a specialized radiologist."
+_NOTE = (
+    "Note: any deviation from the imaging presentation of a normal person is considered abnormal."
+)
+SENTENCE = (
+    f"{_ROLE} Evaluate the following medical descriptions. {_NOTE} No need to explain; answer "
+    "directly: normal or abnormal. Description: {}."
+)
+KEYWORD = (
+    f"{_ROLE} Determine whether the description of a given keyword is abnormal in a medical "
+    f"description. {_NOTE} No need to explain, answer directly: normal or abnormal. "
+    "Description: {}. Keyword: {}."
+)
+BATCH = 32
+
+
+class Judge:
+    """It compares the two answers' first tokens, so no reply is ever unreadable."""
+
+    def __init__(self, folder: str, device: Device) -> None:
+        own = ReportTokenizer(folder)
+        self.tokenizer, self.filler = own.tokenizer, own.end
+        if not self.tokenizer.chat_template:
+            raise InputError(
+                f"{folder} has no chat template. Name an instruction model as the judge."
+            )
+        self.model = load_language_model(folder, device.dtype).to(device.name).eval()
+        self.answers = [
+            list({own.tokens(spelling)[0] for spelling in (word, word.title())})
+            for word in ("normal", "abnormal")
+        ]
+
+    @torch.no_grad()
+    def finds_abnormal(self, questions: Sequence[str]) -> list[bool]:
+        found: list[bool] = []
+        for start in tqdm(range(0, len(questions), BATCH), "judging", disable=None):
+            rows = [self._tokens(question) for question in questions[start : start + BATCH]]
+            tokens = torch.nn.utils.rnn.pad_sequence(rows, True, self.filler).to(self.model.device)
+            ends = torch.tensor([len(row) - 1 for row in rows], device=tokens.device)
+            hidden = self.model.base_model(input_ids=tokens, use_cache=False).last_hidden_state
+            logits = self.model.get_output_embeddings()(hidden[range(len(rows)), ends]).float()
+            normal, abnormal = (logits[:, answer].logsumexp(dim=1) for answer in self.answers)
+            found += (abnormal > normal).tolist()
+        return found
+
+    def _tokens(self, question: str) -> torch.Tensor:
+        chat = [{"role": "user", "content": question}]
+        text = self.tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+        return torch.tensor(self.tokenizer.encode(text, add_special_tokens=False))

@@ -1,0 +1,47 @@
+"""The semantic loss (Eq. 20) and the weighted report loss (Eqs. 21 and 22)."""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from tadect.config.architectures import AsymmetricOptions
+from tadect.schema.semantics import WordClass
+
+
+def asymmetric_loss(
+    logits: torch.Tensor, present: torch.Tensor, options: AsymmetricOptions
+) -> torch.Tensor:
+    """Ridnik et al. (2021), summed over the concepts: [B, concept] → [B]."""
+    logits = logits.float()
+    probability = logits.sigmoid()
+    shifted = (probability - options.margin).clamp(min=0)
+    # The focusing factors only weigh, as in the authors' code.
+    missed = (1 - probability.detach()) ** options.positive_focus * functional.logsigmoid(logits)
+    invented = shifted.detach() ** options.negative_focus * (1 - shifted).clamp(min=1e-8).log()
+    return -torch.where(present, missed, invented).sum(dim=1)
+
+
+class WordWeights(nn.Module):
+    """Eq. 22. A class's loss is its part of the mean over all words; an absent one adds 0."""
+
+    def __init__(self, fixed: tuple[float, ...] | None) -> None:
+        super().__init__()
+        start = torch.tensor(fixed).log() / -2 if fixed else torch.zeros(len(WordClass))
+        self.log_sigma = nn.Parameter(start, requires_grad=not fixed)
+
+    @property
+    def weights(self) -> torch.Tensor:
+        """1 / sigma²"""
+        return (-2 * self.log_sigma).exp()
+
+    def forward(
+        self, losses: torch.Tensor, classes: torch.Tensor, step_classes: torch.Tensor
+    ) -> torch.Tensor:
+        every = torch.arange(len(WordClass), device=losses.device)
+        counts = (step_classes[..., None] == every).sum(dim=(0, 1))
+        own = classes[..., None] == every
+        weighted = (own * losses[..., None] * self.weights).sum() / counts.sum()
+        if not self.log_sigma.requires_grad:
+            return weighted
+        shares = own.sum(dim=(0, 1)) / counts.clamp(min=1)
+        return weighted + (shares * functional.softplus(self.log_sigma)).sum()  # log(1 + sigma)

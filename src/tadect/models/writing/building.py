@@ -1,0 +1,29 @@
+"""The one place that turns an architecture's name into a model, and a checkpoint back into one."""
+
+from importlib import import_module
+from pathlib import Path
+
+from tadect.config.generators import GeneratorSettings
+from tadect.models.checkpoint import load_exactly, read_checkpoint, save_checkpoint
+from tadect.models.device import Device
+from tadect.models.writing.generator import Generator, Sources
+
+
+def build(settings: GeneratorSettings, sources: Sources) -> Generator:
+    """The class `Model` of the package's own module of that name."""
+    name = settings.architecture
+    module = "nadm.model" if name == "nadm" else f"baselines.{name}"
+    return import_module(f"tadect.models.{module}").Model(settings, sources)
+
+
+def save_generator(model: Generator, sources: Sources, path: Path) -> None:
+    description = {"settings": model.settings.model_dump(mode="json"), "words": list(sources.words)}
+    save_checkpoint(model.own_weights(), description, path)
+
+
+def load_generator(path: Path, decoder: str | None, device: Device) -> Generator:
+    weights, description = read_checkpoint(path)
+    settings = GeneratorSettings.model_validate(description["settings"])
+    model = build(settings, Sources(description["words"], decoder, device.dtype))
+    load_exactly(model, weights, path, model.own_weights())
+    return model.to(device.name).eval()

@@ -1,0 +1,100 @@
+"""The interface of a model that writes a report from images, and its batch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from tadect.config.generators import GeneratorSettings
+from tadect.models.tokens import IGNORED
+from tadect.models.vision import VisionTower
+
+
+class Examples(NamedTuple):
+    """A part of one step. Losses are divided by the whole step's counts, so parts just add."""
+
+    images: torch.Tensor
+    """[B, planes, H, W] in [0, 1]. The planes are a study's views, or a volume's slices."""
+    inputs: torch.Tensor
+    targets: torch.Tensor
+    classes: torch.Tensor
+    """Each target's `WordClass`, or `IGNORED`."""
+    step_classes: torch.Tensor
+    """The `classes` of the whole step."""
+
+    def to(self, device: str) -> "Examples":
+        return Examples(*(tensor.to(device) for tensor in self))
+
+
+class Tokenizer(Protocol):
+    def encode(
+        self, texts: Sequence[str | None], limit: int
+    ) -> tuple[torch.Tensor, torch.Tensor]: ...
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a model is built from, besides its settings."""
+
+    words: Sequence[str] = ()
+    """The vocabulary, for a model that writes word by word."""
+    decoder: str | None = None
+    """The language model's folder, for one that has one."""
+    dtype: torch.dtype = torch.float32
+    pretrained_vision: bool | Path = False
+
+
+class Generator(nn.Module, ABC):
+    tokenizer: Tokenizer
+    frozen_prefix: ClassVar[str | None] = None
+    """Of the weights that a download restores, which a checkpoint leaves out."""
+
+    def __init__(self, settings: GeneratorSettings, sources: Sources) -> None:
+        super().__init__()
+        self.settings, self.options = settings, settings.options
+
+    @abstractmethod
+    def losses(self, batch: Examples) -> dict[str, torch.Tensor]:
+        """The part's share of the step's `loss`, and of any terms to log."""
+
+    @abstractmethod
+    def write(self, images: torch.Tensor, beams: int) -> list[str]:
+        """A report for each study, from its images alone."""
+
+    def explain(self, images: torch.Tensor) -> dict[str, list[Any]]:
+        """Further columns to store beside the reports."""
+        return {}
+
+    def tower(self, sources: Sources) -> VisionTower:
+        assert self.settings.vision
+        size, pretrained = self.settings.images.seen, sources.pretrained_vision
+        return VisionTower(self.settings.vision, size, pretrained, trains_norms=True)
+
+    def own_weights(self) -> dict[str, torch.Tensor]:
+        prefix = self.frozen_prefix
+        return {n: w for n, w in self.state_dict().items() if not (prefix and n.startswith(prefix))}
+
+
+def grids(tower: VisionTower, images: torch.Tensor) -> torch.Tensor:
+    """[B, planes, H, W] → [B, planes, patches, width]"""
+    return tower(images.flatten(0, 1)).flatten(1, 2).unflatten(0, images.shape[:2])
+
+
+def word_losses(logits: torch.Tensor, batch: Examples, smoothing: float = 0) -> torch.Tensor:
+    """[B, T], with 0 for padding."""
+    return functional.cross_entropy(
+        logits.flatten(0, 1).float(),
+        batch.targets.flatten(),
+        ignore_index=IGNORED,
+        reduction="none",
+        label_smoothing=smoothing,
+    ).view_as(batch.targets)
+
+
+def mean_word_loss(logits: torch.Tensor, batch: Examples, smoothing: float = 0) -> torch.Tensor:
+    return word_losses(logits, batch, smoothing).sum() / (batch.step_classes != IGNORED).sum()

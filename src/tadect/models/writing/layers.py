@@ -1,0 +1,120 @@
+"""The transformer's parts (Vaswani et al., 2017), with a cache for writing word by word."""
+
+import math
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from tadect.config.architectures import TransformerOptions
+
+KeysValues = tuple[torch.Tensor, torch.Tensor]
+
+
+class Past:
+    """What the words so far have left in a decoder. Each tensor has a row for each beam."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self.kept: dict[nn.Module, tuple[torch.Tensor, ...]] = {}
+
+    def follow(self, beams: torch.Tensor) -> None:
+        self.kept = {key: tuple(part[beams] for part in parts) for key, parts in self.kept.items()}
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, dropout
+        self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
+
+    def keys_values(self, source: torch.Tensor) -> KeysValues:
+        return self.by_head(self.key(source)), self.by_head(self.value(source))
+
+    def forward(
+        self, hidden: torch.Tensor, source: KeysValues, present: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """[B x beams, T, width] → the same. A study's beams lie together and share its source."""
+        by_study = hidden.reshape(len(source[0]), -1, hidden.shape[-1])
+        mask = None if present is None else present[:, None, None]
+        return self._attend(by_study, source, mask, is_causal=False).view_as(hidden)
+
+    def among(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self(tokens, self.keys_values(tokens))
+
+    def backwards(self, hidden: torch.Tensor, past: Past) -> torch.Tensor:
+        """To the earlier words. It takes a whole report at first, and then one word a call."""
+        keys, values = self.keys_values(hidden)
+        if earlier := past.kept.get(self):
+            keys, values = torch.cat([earlier[0], keys], 2), torch.cat([earlier[1], values], 2)
+        past.kept[self] = keys, values
+        return self._attend(hidden, (keys, values), None, is_causal=not earlier)
+
+    def by_head(self, tokens: torch.Tensor) -> torch.Tensor:
+        return tokens.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
+    def _attend(
+        self, hidden: torch.Tensor, source: KeysValues, mask: torch.Tensor | None, is_causal: bool
+    ) -> torch.Tensor:
+        queries, dropout = self.by_head(self.query(hidden)), self.dropout * self.training
+        attended = functional.scaled_dot_product_attention(
+            queries, *source, mask, dropout, is_causal
+        )
+        return self.output(attended.transpose(1, 2).flatten(2))
+
+
+class AddNorm(nn.Module):
+    """AddLN: the residual, then a layer norm."""
+
+    def __init__(self, options: TransformerOptions) -> None:
+        super().__init__()
+        self.dropout, self.norm = nn.Dropout(options.dropout), nn.LayerNorm(options.width)
+
+    def forward(self, hidden: torch.Tensor, update: torch.Tensor) -> torch.Tensor:
+        return self.norm(hidden + self.dropout(update))
+
+
+class FeedForwardBlock(nn.Module):
+    """AddLN(FFN(x))"""
+
+    def __init__(self, options: TransformerOptions) -> None:
+        super().__init__()
+        self.network, self.add = feed_forward(options), AddNorm(options)
+
+    def forward(self, hidden: torch.Tensor) -> torch.Tensor:
+        return self.add(hidden, self.network(hidden))
+
+
+class WordEmbedding(nn.Module):
+    """[B, T] words → [B, T, width], with their places after those of the past."""
+
+    def __init__(self, words: int, options: TransformerOptions) -> None:
+        super().__init__()
+        self.table, self.dropout = nn.Embedding(words, options.width), nn.Dropout(options.dropout)
+        nn.init.normal_(self.table.weight, std=options.width**-0.5)
+
+    def forward(self, words: torch.Tensor, past: Past) -> torch.Tensor:
+        return self.dropout(
+            with_places(self.table(words) * self.table.embedding_dim**0.5, past.length)
+        )
+
+
+def attention(options: TransformerOptions) -> Attention:
+    return Attention(options.width, options.heads, options.dropout)
+
+
+def feed_forward(options: TransformerOptions) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(options.width, options.feed_forward),
+        nn.ReLU(),
+        nn.Dropout(options.dropout),
+        nn.Linear(options.feed_forward, options.width),
+    )
+
+
+def with_places(tokens: torch.Tensor, first: int = 0) -> torch.Tensor:
+    """Adds the sinusoids of each token's place along the axis before the last."""
+    (length, width), device = tokens.shape[-2:], tokens.device
+    rates = torch.exp(torch.arange(0, width, 2, device=device) * (-math.log(10_000) / width))
+    angles = torch.arange(first, first + length, device=device)[:, None] * rates
+    return tokens + torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)

@@ -1,0 +1,88 @@
+"""Any image-text-to-text model that `transformers` loads, asked for a report without training."""
+
+from pathlib import Path
+
+import torch
+from PIL import Image
+from transformers import (
+    AutoConfig,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    AutoTokenizer,
+    CLIPImageProcessor,
+    CLIPVisionConfig,
+    LlavaConfig,
+    LlavaForConditionalGeneration,
+    LlavaProcessor,
+)
+
+from tadect.models.device import Device
+from tadect.schema.errors import InputError
+
+STAND_IN_TEMPLATE = (
+    "{% for part in messages[0].content %}"
+    "{{ '<image>' if part.type == 'image' else part.text }}{% endfor %}"
+)
+
+
+class ZeroShot:
+    def __init__(self, folder: Path, prompt: str, device: Device) -> None:
+        try:
+            self.model, report = AutoModelForImageTextToText.from_pretrained(
+                folder, dtype=device.dtype, output_loading_info=True
+            )
+            self.processor = AutoProcessor.from_pretrained(folder)
+            content = [{"type": "image"}, {"type": "text", "text": prompt}]
+            self.prompt = self.processor.apply_chat_template(
+                [{"role": "user", "content": content}], add_generation_prompt=True
+            )
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(
+                f"transformers can't load {folder} as an image-text-to-text model "
+                f"({str(error).strip().splitlines()[0]:.200}). A checkpoint in LLaVA's own format "
+                "must be converted first; see docs/baselines.md."
+            ) from error
+        if missing := sorted(report["missing_keys"]):
+            raise InputError(
+                f"{folder} lacks {len(missing)} weights, such as {missing[0]}. Download it again."
+            )
+        self.model.to(device.name).eval()
+
+    @torch.no_grad()
+    def write(self, images: torch.Tensor, longest: int) -> list[str]:
+        """Greedily, from each study's first view or a volume's middle slice."""
+        planes = (255 * images[:, (images.shape[1] - 1) // 2]).round().byte().cpu().numpy()
+        begin = self.processor.tokenizer.bos_token
+        inputs = self.processor(
+            images=[[Image.fromarray(plane).convert("RGB")] for plane in planes],
+            text=[self.prompt] * len(planes),
+            add_special_tokens=not (begin and self.prompt.startswith(begin)),
+            return_tensors="pt",
+        ).to(self.model.device, self.model.dtype)
+        tokens = self.model.generate(**inputs, max_new_tokens=longest, do_sample=False, num_beams=1)
+        skipped = 0 if self.model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
+        texts = self.processor.batch_decode(tokens[:, skipped:], skip_special_tokens=True)
+        return [text.strip() for text in texts]
+
+
+def write_stand_in(decoder: str, folder: Path) -> None:
+    """A tiny LLaVA with random weights, for the configs that download nothing."""
+    tokenizer = AutoTokenizer.from_pretrained(
+        decoder, extra_special_tokens={"image_token": "<image>"}
+    )
+    text = AutoConfig.from_pretrained(decoder, vocab_size=len(tokenizer))
+    shape = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2}
+    vision = CLIPVisionConfig(**shape, num_attention_heads=2, image_size=32, patch_size=16)
+    config = LlavaConfig(
+        vision_config=vision, text_config=text, image_token_index=tokenizer.image_token_id
+    )
+    torch.manual_seed(0)
+    LlavaForConditionalGeneration(config).save_pretrained(folder)
+    LlavaProcessor(
+        CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32),
+        tokenizer,
+        patch_size=16,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template=STAND_IN_TEMPLATE,
+    ).save_pretrained(folder)

@@ -1,0 +1,18 @@
+"""A dataset of micro-batches, loaded ahead and grouped by step."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from torch.utils.data import DataLoader
+
+from tadect.models.device import Device
+
+
+def in_steps(batches: Any, parts: int, done: int, device: Device) -> Iterator[Iterable[Any]]:
+    remaining = range(done * parts, len(batches))
+    workers, pinned = device.loader_workers, device.name == "cuda"
+    loaded = iter(
+        DataLoader(batches, None, sampler=remaining, num_workers=workers, pin_memory=pinned)
+    )
+    return (islice(loaded, parts) for _ in remaining[::parts])

@@ -1,0 +1,10 @@
+from pathlib import Path
+
+from tadect.cli.jobs import cohort_of, logged_to
+from tadect.config.generators import OutputsSettings
+from tadect.evaluation.stored import StoredRun
+from tadect.evaluation.untrained import import_reports
+
+with logged_to(snakemake.log[0]):
+    run = StoredRun(Path(snakemake.output[0]).parent)
+    import_reports(run, cohort_of(snakemake), OutputsSettings(**snakemake.params.settings))

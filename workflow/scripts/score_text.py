@@ -1,0 +1,12 @@
+from pathlib import Path
+
+from tadect.cli.jobs import cohort_of, logged_to
+from tadect.config.labelers import LabelerSettings
+from tadect.evaluation.stored import StoredRun
+from tadect.evaluation.text_scoring import score_text
+from tadect.labelers.choice import chosen_labelers
+
+with logged_to(snakemake.log[0]):
+    labelers = chosen_labelers(["chexpert"], LabelerSettings(**snakemake.config["labelers"]))
+    run = StoredRun(Path(snakemake.input.reports).parent)
+    score_text(run, cohort_of(snakemake), labelers["chexpert"], snakemake.params.meteor)
