@@ -6,7 +6,7 @@ import pytest
 
 from tadect.cli import main
 from tadect.cli.costs import costs, estimated_step
-from tadect.cli.layout import Layout
+from tadect.cli.generator_layout import GeneratorLayout as Layout
 from tadect.cli.plan import pending
 from tadect.cli.requests import priority, request, training_request
 from tadect.schema.storage import write_json, write_text

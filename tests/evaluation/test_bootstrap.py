@@ -106,3 +106,14 @@ def test_equal_methods_whose_seeds_vary_are_seldom_told_apart(seeds):
         decided.append(verdict(first - second, 1).name != "undecided")
         by_the_bootstrap_alone.append(np.prod((first - second).interval) > 0)
     assert np.mean(decided) <= 0.07 < np.mean(by_the_bootstrap_alone)
+
+
+def test_with_unlike_numbers_of_seeds_a_verdict_counts_both_sides_spread():
+    def side(*by_seed):
+        return Estimate(np.array(by_seed), np.full(9, np.mean(by_seed)), 50, 50)
+
+    steady, wild = (
+        side(0.6, 0.61) - side(*seeds) for seeds in ((0.39, 0.4, 0.41), (0.1, 0.4, 0.7))
+    )
+    assert steady.point == wild.point == pytest.approx(0.205)
+    assert [verdict(gap, 1).name for gap in (steady, wild)] == ["holds", "undecided"]

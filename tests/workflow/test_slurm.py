@@ -20,7 +20,10 @@ pytestmark = [
 
 RUNS = "results/smoke/runs/mimic"
 CUT_DOWN = {
-    "datasets": {name: {"phantoms": None} for name in ("chexpert", "mscxr", "vindr", "ctrate")},
+    "datasets": {
+        name: {"phantoms": None} for name in ("chexpert", "mscxr", "vindr", "ctrate", "iu")
+    },
+    "generator_defaults": {"enabled": False},
     "evidence": {"fine_grids": []},
     "training": {"steps": 60, "validate_every": 20},
     "resources": {"train": {"minutes": 4}},

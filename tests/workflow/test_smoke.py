@@ -8,6 +8,7 @@ from pkgutil import iter_modules
 
 import pandas as pd
 import pytest
+import yaml
 
 from tadect import paper
 
@@ -16,9 +17,11 @@ pytestmark = pytest.mark.workflow
 RUN = "results/smoke/runs/mimic/tadect/seed1"
 TABLES = [f"table{number}" for number in range(1, 11)]
 FIGURES = [f"figure{number}" for number in range(1, 7)]
+OUTSIDE = {"nadm", "r2gen", "r2gencmn", "r2gengpt", "kargen", "llava_med", "ct2rep", "continual"}
 SCORING = {"table3", "table4", "occlusion", "figure2", "claims", "all"}
 MODEL_RULES = {"train", "predict", "predict_shifted", "predict_degraded", "pretrain_decoder"}
 MODEL_RULES |= {"occlude_finely", "probe_boxes", "probe_case"}
+MODEL_RULES |= {"train_generator", "write_reports", "write_shifted", "ask_zero_shot"}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +35,11 @@ def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
     results = finished / "results/smoke"
     table = pd.read_csv(results / "tables/table3.csv")
     assert set(table.dataset) == {"chexpert", "mimic", "ctrate"}
-    assert set(table.method) == {"tadect", "direct", "always_positive", "prevalence"}
+    assert set(table.method) == {"tadect", "direct", "always_positive", "prevalence", *OUTSIDE}
+    outside = table[table.method.isin(OUTSIDE)]
+    assert set(outside.path) == {"parser"} and outside.tadect_ahead_low.notna().all()
+    assert set(outside[outside.origin == "approximation"].method) == {"kargen", "continual"}
+    assert "continual" in set(pd.read_csv(results / "tables/table9.csv").method)
     assert ((table.f1_low <= table.f1) & (table.f1 <= table.f1_high)).all()
     for name in (*TABLES[1:], *FIGURES[2:5], "classes", "occlusion", "claims"):
         for suffix in ("csv", "md", "tex"):
@@ -54,6 +61,41 @@ def test_every_row_of_runs_states_its_seeds_and_studies(finished):
         rows = pd.read_csv(finished / f"results/smoke/tables/{name}.csv").dropna(subset="models")
         assert len(rows) and (rows.seeds == 1).all() and (rows.studies > 0).all()
         assert "numbers mean nothing" in (finished / f"results/smoke/tables/{name}.md").read_text()
+
+
+def test_each_of_nadms_tables_has_nadm_and_the_constant_report_and_each_figure_is_drawn(finished):
+    results = finished / "results/smoke"
+    for name in (
+        *(f"nadm_table{number}" for number in range(1, 10)),
+        "nadm_figure3",
+        "text_scores",
+    ):
+        rows = pd.read_csv(results / f"tables/{name}.csv").dropna(subset="studies")
+        assert {"nadm", "constant"} <= set(rows.method) and (rows.distinct_share > 0).all()
+        assert "synthetic" in (results / f"tables/{name}.md").read_text()
+    assert "tadect" in set(rows.method)
+    for number in range(3, 8):
+        assert (results / f"figures/nadm_figure{number}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_manuals_new_method_and_a_file_of_outputs_become_rows(
+    snakemake, finished, repository, tmp_path, monkeypatch
+):
+    folder, source = shutil.copytree(finished, tmp_path / "copy"), tmp_path / "src"
+    shutil.copytree(repository / "src", source)
+    monkeypatch.setenv("PYTHONPATH", str(source))
+    manual = (repository / "docs/baselines.md").read_text().partition("## Adding a method")[2]
+    code, entry = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
+    (tmp_path / re.search(r"`(src/\S+\.py)`", manual)[1]).write_text(code)
+    changes = yaml.safe_load(entry)
+    own = pd.read_parquet(folder / RUN / "reports.parquet")
+    own[::-1].to_csv(folder / "theirs.csv", columns=["study_id", "report"], index=False)
+    theirs = {"architecture": "outputs", "datasets": ["mimic"], "file": "theirs.csv"}
+    changes["generators"]["theirs"] = theirs | {"section": "impression"}
+    assert snakemake(folder, "table3", changes=changes).jobs["train_generator"] == 1
+    rows = pd.read_csv(folder / "results/smoke/tables/table3.csv").set_index("method")
+    assert rows.loc["captioner", "f1"].notna().all()
+    assert (rows.loc["theirs"].filter(like="tadect_ahead") == 0).all(axis=None)
 
 
 def test_one_seed_decides_no_claim(finished):
@@ -99,7 +141,7 @@ def test_a_change_reruns_what_depends_on_it(snakemake, finished, changes, traini
 
 def test_another_seed_runs_models_for_that_seed_alone(snakemake, finished):
     planned = snakemake(finished, "all", "--dry-run", changes={"seeds": [1, 2]})
-    assert planned.jobs["train"] == 5
+    assert planned.jobs["train"] == 5 and "train_generator" not in planned.jobs
     assert set(re.findall(r"wildcards: .*seed=(\d+)", planned)) == {"2"}
 
 
@@ -196,7 +238,12 @@ def test_an_overlay_without_a_name_gets_its_own_folder(snakemake, tmp_path):
 def test_the_snakefile_and_the_rules_after_prediction_import_no_torch():
     modules = [f"paper.{found.name}" for found in iter_modules(paper.__path__)]
     modules += ["cli.paper_layout", "cli.jobs", "evaluation.gaming"]
-    modules += ["datasets.cache.exclusions", "datasets.contact_sheet"]
+    modules += [
+        "training.semantics",
+        "evaluation.untrained",
+        "datasets.cache.exclusions",
+        "datasets.contact_sheet",
+    ]
     imports = "; ".join(f"import tadect.{module}" for module in modules)
     code = f"import sys; {imports}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

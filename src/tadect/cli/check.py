@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tadect.cli.layout import Layout
+    from tadect.cli.generator_layout import GeneratorLayout
     from tadect.preflight.running import Check
 
 
@@ -26,11 +26,11 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from tadect.cli.layout import Layout
+    from tadect.cli.generator_layout import GeneratorLayout
     from tadect.config.files import load_config
     from tadect.preflight.running import run_checks
 
-    layout = Layout(load_config(options.configfile))
+    layout = GeneratorLayout(load_config(options.configfile))
     outcomes = run_checks(checks_of(layout), options.seconds)
     for name, outcome in outcomes.items():
         print(f"{'FAILED' if outcome.problems else 'ok':<7}{name}: {outcome.summary}".rstrip(": "))
@@ -44,7 +44,8 @@ def run(options: Namespace) -> None:
     print("All checks passed.")
 
 
-def checks_of(layout: "Layout") -> dict[str, "Check"]:
+def checks_of(layout: "GeneratorLayout") -> dict[str, "Check"]:
+    from tadect.config.generators import OutputsSettings
     from tadect.datasets.catalog import describe
     from tadect.preflight import models, tools
     from tadect.preflight.data import DatasetCheck
@@ -60,14 +61,22 @@ def checks_of(layout: "Layout") -> dict[str, "Check"]:
             layout.source(name),
             image_root=layout.source(describe(name).images_of or name).root,
             splits={key: value for key, value in splits.items() if key != "deoverlap_by"},
-            needs_reports=any(run.objective.text_weight for run in runs.get(name, [])),
+            needs_reports=any(run.objective.text_weight for run in runs.get(name, []))
+            or name in layout.generators,
             images=layout.run(name, None).images,
             cache=Path(layout.cache_index(name)[0]).parent,
             max_excluded_share=layout.settings.cache.max_excluded_share,
         )
-    if every := [run for listed in runs.values() for run in listed]:
-        checks["model weights"] = partial(models.check_weights, every, layout.settings.revisions)
-        checks["vision towers"] = partial(models.check_towers, every)
+    every, (towers, decoders) = [run for listed in runs.values() for run in listed], layout.models()
+    if towers or decoders:
+        checks["model weights"] = partial(
+            models.check_weights, towers, decoders, layout.settings.revisions
+        )
+        checks["vision towers"] = partial(models.check_towers, towers)
+    for dataset, method in layout.every(OutputsSettings):
+        checks[f"outputs {method}"] = partial(
+            tools.check_outputs, layout.generator(dataset, method)
+        )
     labelers, scorers = layout.settings.labelers, layout.settings.scorers
     for name in labelers.record():
         in_training = any(name in run.objective.extractors_in_use for run in every)

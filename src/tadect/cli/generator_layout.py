@@ -6,6 +6,7 @@ from typing import Any
 
 from tadect.cli.layout import Layout
 from tadect.config.generators import GeneratorSettings, OutputsSettings, ZeroShotSettings
+from tadect.config.run import VisionSettings
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import repository_of
 
@@ -78,6 +79,20 @@ class GeneratorLayout(Layout):
             "domains": [self.cache_index(name, method)[0] for name in own.domains],
             "domain_cohorts": [path for name in own.domains for path in self.cohort_files(name)],
         }
+
+    def models(self) -> tuple[list[tuple[str, VisionSettings, int]], dict[str, str]]:
+        """Each tower with its key and its images' size; and each language model's key, by name."""
+        runs = [self.run(name, m) for name, methods in self.methods.items() for m in methods]
+        towers = [("model.vision", run.model.vision, run.images.size) for run in runs]
+        decoders = {run.model.decoder.weights: "model.decoder.weights" for run in runs}
+        decoders[self.settings.semantics.judge] = "semantics.judge"
+        for dataset, method in self.every(ZeroShotSettings):
+            decoders[self.zero_shot(dataset, method).weights] = f"generators.{method}.weights"
+        for dataset, method in self.every(GeneratorSettings):
+            own, key = self.trained(dataset, method), f"generators.{method}"
+            decoders.setdefault(own.decoder and own.decoder.weights, f"{key}.decoder.weights")
+            towers += [(f"{key}.vision", own.vision, own.images.seen)] if own.vision else []
+        return towers, {name: key for name, key in decoders.items() if name}
 
     def semantics(self) -> dict[str, Any]:
         given = self.settings.semantics

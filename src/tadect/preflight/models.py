@@ -7,12 +7,16 @@ from pathlib import Path
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 
-from tadect.config.run import RunSettings, VisionSettings
+from tadect.config.run import VisionSettings
+from tadect.models.hub import BIOVIL_FILE
 from tadect.schema.errors import InputError, all_of
+from tadect.schema.model_names import is_folder
 
 log = logging.getLogger(__name__)
 
 Revisions = Mapping[str, str | None]
+Towers = Sequence[tuple[str, VisionSettings, int]]
+"""Each with the key that names it, and the size of its images."""
 HUB_SECONDS = 8
 CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 DECODER_WEIGHTS = tuple(
@@ -23,21 +27,24 @@ DECODER_WEIGHTS = tuple(
 TOKENIZERS = ("tokenizer.json", "tokenizer.model", "vocab.json")
 
 
-def check_weights(runs: Sequence[RunSettings], revisions: Revisions) -> str:
-    towers = sorted({run.model.vision.weights for run in runs if run.model.vision.weights})
-    decoders = sorted({run.model.decoder.weights for run in runs if run.model.decoder.weights})
+def check_weights(towers: Towers, decoders: Mapping[str, str], revisions: Revisions) -> str:
+    """`decoders` has each language model's name, and the key that named it."""
+    named = {tower.weights: key for key, tower, _ in reversed(towers) if tower.weights}
     steps = [
-        *(partial(_tower, n, revisions) for n in towers),
-        *(partial(_decoder, n, revisions) for n in decoders),
+        *(
+            partial(_tower, name, f"{key}.weights", revisions)
+            for name, key in sorted(named.items())
+        ),
+        *(partial(_decoder, name, key, revisions) for name, key in sorted(decoders.items())),
     ]
     return "; ".join(all_of(steps)) or "none to download"
 
 
-def check_towers(runs: Sequence[RunSettings]) -> str:
+def check_towers(named: Towers) -> str:
     """Builds each tower without weights, and so also tries the installed torch."""
     import torch
 
-    towers = {repr((r.model.vision, r.images.size)): (r.model.vision, r.images.size) for r in runs}
+    towers = {repr(one[1:]): one[1:] for one in named}
     all_of(partial(_build, *tower) for tower in towers.values())
     if not torch.cuda.is_available():
         log.warning("This machine has no GPU. That is fine for a login node, or for small models.")
@@ -59,9 +66,12 @@ def _build(settings: VisionSettings, size: int) -> None:
         ) from error
 
 
-def _tower(name: str, revisions: Revisions) -> str:
+def _tower(name: str, key: str, revisions: Revisions) -> str:
     scheme, place = name.split(":", 1)
-    key = "model.vision.weights"
+    if scheme == "biovil":
+        if is_folder(place):
+            return _in_folder(Path(place).expanduser(), [(BIOVIL_FILE,)], key)
+        return _on_hub(place, [BIOVIL_FILE], key, revisions.get(place))
     if scheme == "local-dir":
         return _in_folder(Path(place).expanduser(), [("open_clip_config.json",), CLIP_WEIGHTS], key)
     if scheme == "hf-hub":
@@ -77,10 +87,11 @@ def _tower(name: str, revisions: Revisions) -> str:
     return _on_hub(repository, DECODER_WEIGHTS, key, revisions.get(f"timm/{place}"))
 
 
-def _decoder(name: str, revisions: Revisions) -> str:
-    folder, key = Path(name).expanduser(), "model.decoder.weights"
-    if folder.exists() or name.startswith(("/", ".", "~")):
-        return _in_folder(folder, [("config.json",), DECODER_WEIGHTS, TOKENIZERS], key)
+def _decoder(name: str, key: str, revisions: Revisions) -> str:
+    if is_folder(name):
+        return _in_folder(
+            Path(name).expanduser(), [("config.json",), DECODER_WEIGHTS, TOKENIZERS], key
+        )
     return _on_hub(name, DECODER_WEIGHTS, key, revisions.get(name))
 
 

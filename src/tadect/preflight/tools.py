@@ -5,10 +5,12 @@ import os
 import shutil
 from importlib.metadata import PackageNotFoundError, requires, version
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 
 from tadect.config.labelers import LabelerSettings, ScorerSettings
+from tadect.datasets.output_files import read_outputs
 from tadect.schema.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -55,3 +57,11 @@ def check_results(folder: Path) -> str:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Can't write to {nearest}. Run from another folder, or link `results/`.")
     return f"{folder} can be written to, with {shutil.disk_usage(nearest).free / 1e9:,.0f} GB free"
+
+
+def check_outputs(settings: Any) -> str:
+    """That the files can be read. They are lined up with the test studies once those are known."""
+    found = read_outputs(settings.file)
+    if settings.references:
+        read_outputs(settings.references)
+    return f"{len(found.texts('generated'))} reports"

@@ -9,6 +9,7 @@ import pytest
 
 from tadect.config.labelers import RadgraphSettings
 from tadect.evaluation.scorers import score_with_radgraph
+from tadect.evaluation.scorers.radgraph_f1 import radgraph_entities
 from tadect.schema.errors import InputError
 
 PACKAGES = {
@@ -27,6 +28,15 @@ class F1RadGraph:
         said = hyps[0].split()
         share = sum(word in refs[0].split() for word in said) / len(said)
         return share, [share], [], []
+
+class RadGraph:
+    def __init__(self, model_type, model_cache_dir):
+        pass
+
+    def __call__(self, hyps):
+        labels = {"edema": "Observation::definitely absent", "heart": "Anatomy::definitely present"}
+        found = {w: {"tokens": w, "label": labels[w]} for w in hyps[0].split() if w in labels}
+        return {"0": {"entities": found}}
 """,
     "radgraph/utils.py": """
 def preprocess_reports(reports, model_type):
@@ -118,3 +128,12 @@ def test_a_python_that_cannot_be_run_is_an_error(make_settings):
     settings.python.chmod(0o644)
     with pytest.raises(InputError, match="could not be run"):
         score_with_radgraph(settings, ["a"], ["a"])
+
+
+def test_each_sentence_gets_its_entities_and_a_missing_archive_is_no_silent_fallback(make_settings):
+    settings = make_settings()
+    found = radgraph_entities(settings, ["heart without edema", "well"])[1]
+    assert found == [[["heart", "edema"], ["edema"]], [[], []]]
+    settings.archive.unlink()
+    with pytest.raises(InputError, match="radgraph: false"):
+        radgraph_entities(settings, ["well"])

@@ -1,0 +1,86 @@
+"""Time NADM's training step, and its beam search with and without the cache, on random weights."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+WORDS = 4000
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("--configfile", nargs="+", type=Path, default=[], metavar="FILE")
+    parser.add_argument("--batch", type=int, help="default: the config's on a GPU, and 4 on a CPU")
+    parser.add_argument("--threads", type=int, default=2, help="default: 2")
+
+
+def measure(options: Namespace) -> dict[str, Any]:
+    import torch
+
+    from tadect.config.files import load_config
+    from tadect.config.workflow import validate
+    from tadect.models.device import Device
+    from tadect.models.writing.building import build
+    from tadect.models.writing.generator import Examples, Sources
+    from tadect.training.optimiser import adamw, clipped
+
+    settings: Any = (
+        validate(load_config(options.configfile)).entries().settings("nadm", "mimic", "cxr")
+    )
+    device, longest, side = (
+        Device.claim(options.threads),
+        settings.text.longest,
+        settings.images.seen,
+    )
+    size = options.batch or (settings.training.micro_batch if device.name == "cuda" else 4)
+    torch.manual_seed(0)
+    model: Any = build(settings, Sources([f"word{n}" for n in range(WORDS)])).to(device.name)
+    words, classes = torch.randint(3, WORDS, (size, longest)), torch.randint(4, (size, longest))
+    batch = Examples(torch.rand(size, 1, side, side), words, words, classes, classes).to(
+        device.name
+    )
+    loop = settings.training.loop(1, longest)
+    optimiser = adamw(model, loop)
+
+    def step() -> None:
+        optimiser.zero_grad()
+        with device.autocast():
+            loss = model.losses(batch)["loss"]
+        loss.backward()
+        clipped(list(model.parameters()), loop)
+        optimiser.step()
+        loss.item()
+
+    def write(cached: bool) -> list[str]:
+        with device.autocast():
+            return model.write(batch.images, settings.beams, cached)
+
+    step_seconds = _median_seconds(step, 4)
+    model.eval()
+    reports = write(cached=True)
+    cached, uncached = (
+        _median_seconds(lambda: write(True), 3),
+        _median_seconds(lambda: write(False), 1),
+    )
+    return {
+        "weights": "random",
+        "device": torch.cuda.get_device_name() if device.name == "cuda" else "cpu",
+        "batch": size,
+        "beams": settings.beams,
+        "words_a_report": sum(len(report.split()) for report in reports) / size,
+        "step_seconds": round(step_seconds, 3),
+        "reports_a_second": round(size / cached, 3),
+        "reports_a_second_uncached": round(size / uncached, 3),
+        "speedup": round(uncached / cached, 1),
+    }
+
+
+def _median_seconds(run: Callable[[], object], tries: int) -> float:
+    times = []
+    for _ in range(tries):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return median(times)
