@@ -11,7 +11,7 @@ from tadect.models.baselines import r2gengpt
 from tadect.models.device import Device
 from tadect.models.writing.beam import beam_search
 from tadect.models.writing.building import build, load_generator, save_generator
-from tadect.models.writing.generator import Sources
+from tadect.models.writing.generator import Sources, grids
 from tadect.models.writing.vocabulary import BEGIN, END, common_words
 
 WORD_MODELS = ["nadm", "nadm_code", "r2gen", "r2gencmn", "ct2rep"]
@@ -106,3 +106,9 @@ def test_at_the_published_sizes_it_trains_as_many_weights_as_the_original(
         model = build(settings, Sources([str(word) for word in range(760)], base_decoder))
     trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
     assert trained / 1e6 == pytest.approx(millions, rel=0.01)
+
+
+def test_a_repeated_plane_is_read_once_and_lands_in_both_places():
+    images, read = torch.tensor([[1, 1], [1, 2], [2, 2]]).view(3, 2, 1, 1), []
+    found = grids(lambda planes: read.append(len(planes)) or planes[..., None], images)
+    assert torch.equal(found, images) and read == [4]

@@ -82,7 +82,10 @@ class Generator(nn.Module, ABC):
 
 def grids(tower: VisionTower, images: torch.Tensor) -> torch.Tensor:
     """[B, planes, H, W] → [B, planes, patches, width]"""
-    return tower(images.flatten(0, 1)).flatten(1, 2).unflatten(0, images.shape[:2])
+    # A frontal that stands in for its missing lateral goes through the tower once.
+    new = torch.ones(images.shape[:2], dtype=torch.bool, device=images.device)
+    new[:, 1:] = (images[:, 1:] != images[:, :-1]).flatten(2).any(dim=2)
+    return tower(images[new]).flatten(1, 2)[new.flatten().cumsum(0).view_as(new) - 1]
 
 
 def word_losses(logits: torch.Tensor, batch: Examples, smoothing: float = 0) -> torch.Tensor:
