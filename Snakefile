@@ -18,6 +18,7 @@ include: "rules/evaluate.smk"
 include: "rules/evidence.smk"
 include: "rules/paper.smk"
 include: "rules/nadm.smk"
+include: "rules/report.smk"
 include: "rules/placement.smk"
 
 
@@ -25,6 +26,4 @@ rule all:
     default_target: True
     input:
         rules.data.input,
-        [getattr(rules, name).output for name in ("table1", "table2", "table5", "figure1")],
-        [rules.labeler_agreement.output for name in layout.converted if name == "mimic"],
-        [getattr(rules, name).output for name in layout.targets()],
+        rules.report.output,

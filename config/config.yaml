@@ -345,6 +345,10 @@ review:
   studies: 20
   sheet: null # the review sheet, once a person has filled it in
 
+report:
+  patients: true # false leaves every study's image and text out of report.html, for sharing
+  studies: 50 # in its case browser, for each run
+
 # Outside tools: see docs/external-tools.md. A null labeler is our built-in one.
 labelers: { chexpert: null, negbio: null }
 scorers: { radgraph: null, chexbert: null }

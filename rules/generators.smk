@@ -32,6 +32,7 @@ use rule train as train_generator with:
         decoder=lambda w: layout.language_model(w.dataset, w.method)[0],
         settings=lambda w: layout.generator(w.dataset, w.method).record(),
         originals={},
+        modality=lambda w: layout.modality(w.dataset),
         synthetic=lambda w: bool(layout.phantoms(w.dataset)),
 
 

@@ -54,6 +54,7 @@ rule train:
         decoder=lambda w: layout.decoder(w.dataset, w.method),
         settings=lambda w: layout.run(w.dataset, w.method).record(),
         originals=lambda w: layout.extractors(w.dataset, w.method),
+        modality=lambda w: layout.modality(w.dataset),
         synthetic=lambda w: bool(layout.phantoms(w.dataset)),
     log:
         f"{RUN}/logs/train.log",

@@ -29,6 +29,7 @@ from tadect.schema.mapping import label_tuple
 from tadect.schema.regions import REGIONS
 from tadect.schema.storage import write_json, write_parquet
 from tadect.schema.tables import tuple_frame
+from tadect.training.job import TrainingJob
 from tadect.training.pretraining import pretrain_decoder
 from tadect.training.tadect_task import TaDectTask
 
@@ -142,6 +143,31 @@ def make_task(phantoms, base_decoder, config):
             if stirred and weight.requires_grad and not weight.any():
                 torch.nn.init.normal_(weight, std=0.5 if weight.numel() == 1 else 0.05)
         return task
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def make_job(phantoms, base_decoder, config):
+    def make(folder, **changes):
+        given = config("smoke", **changes)
+        settings = validate(given)
+        folder.mkdir(parents=True, exist_ok=True)
+        return TrainingJob(
+            folder=folder,
+            settings=settings.run("tadect", "cxr"),
+            dataset="mimic",
+            tables=phantoms / "data/mimic",
+            images=phantoms / "cache/mimic/index.parquet",
+            decoder=base_decoder,
+            seed=1,
+            synthetic=True,
+            labelers=settings.labelers,
+            cluster=settings.cluster,
+            threads=1,
+            log=folder / "train.log",
+            config=given,
+        )
 
     return make
 

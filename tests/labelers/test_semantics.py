@@ -33,7 +33,7 @@ def test_each_word_and_the_full_stop_get_a_class(text, classes):
 
 
 def test_a_concept_that_radgraph_finds_absent_is_normal():
-    assert spelled(judged(["lacks", "hernia"], {"hernia"}, absent={"hernia"})) == "nNn"
+    assert spelled(judged(["lacks", "jewelry"], {"jewelry"}, absent={"jewelry"})) == "nNn"
 
 
 def test_the_judge_overrules_the_keywords_and_is_asked_only_about_abnormal_sentences_concepts():
@@ -42,10 +42,10 @@ def test_the_judge_overrules_the_keywords_and_is_asked_only_about_abnormal_sente
     def finds_abnormal(questions):
         asked.append(questions)
         return [
-            question in ("stable scoliosis", "stable scoliosis/scoliosis") for question in questions
+            question in ("stable shadowing", "stable shadowing/shadowing") for question in questions
         ]
 
-    given = [sentence("Stable scoliosis."), sentence("Good inspiration.")]
+    given = [sentence("Stable shadowing."), sentence("Good inspiration.")]
     assert [*map(spelled, given)] == ["NNn", "AAa"]
     assert [*map(spelled, in_two_stages(given, finds_abnormal, "{}", "{}/{}"))] == ["NAa", "NNn"]
-    assert asked[1] == ["stable scoliosis/scoliosis", "stable scoliosis/stable"]
+    assert asked[1] == ["stable shadowing/shadowing", "stable shadowing/stable"]

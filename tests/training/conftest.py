@@ -4,34 +4,7 @@ import time
 
 import pytest
 
-from tadect.config.workflow import validate
-from tadect.training.job import TrainingJob
 from tadect.training.launch import launch
-
-
-@pytest.fixture(scope="session")
-def make_job(phantoms, base_decoder, config):
-    def make(folder, **changes):
-        given = config("smoke", **changes)
-        settings = validate(given)
-        folder.mkdir(parents=True, exist_ok=True)
-        return TrainingJob(
-            folder=folder,
-            settings=settings.run("tadect", "cxr"),
-            dataset="mimic",
-            tables=phantoms / "data/mimic",
-            images=phantoms / "cache/mimic/index.parquet",
-            decoder=base_decoder,
-            seed=1,
-            synthetic=True,
-            labelers=settings.labelers,
-            cluster=settings.cluster,
-            threads=1,
-            log=folder / "train.log",
-            config=given,
-        )
-
-    return make
 
 
 @pytest.fixture(scope="session")

@@ -51,6 +51,7 @@ def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
     assert "built-in negbio" in (results / "tables/table3.md").read_text()
     assert "not available" in (results / "tables/report_scores.md").read_text()
     assert "released chexpert" in (results / "tables/labeler_agreement.md").read_text()
+    assert "NADM&#39;s Table 9" in (results / "report.html").read_text()
     assert "extractor_disagreement" in (finished / RUN / "metrics.jsonl").read_text()
     described = pd.read_csv(results / "tables/table5.csv").groupby("dataset")
     assert described.excluded_in_dataset.max()["chexpert"] == 1

@@ -19,6 +19,7 @@ with logged_to(snakemake.log[0]):
         domains={Path(index).parts[-3]: index for index in snakemake.input.get("domains", ())},
         seed=snakemake.wildcards.seed,
         synthetic=snakemake.params.synthetic,
+        modality=snakemake.params.modality,
         # Not params, since they change how a run is trained and not what it is.
         labelers=snakemake.config["labelers"],
         cluster=snakemake.config["cluster"],

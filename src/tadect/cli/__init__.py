@@ -5,16 +5,19 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from tadect.cli import bench, check, convert, label, plan, status
+from tadect.cli import bench, check, convert, init, label, plan, predict, score, status
 from tadect.schema.errors import InputError
 
 # Each imports what it needs inside `run`, so that `--help` is quick.
 COMMANDS = {
+    "init": init,
     "check": check,
     "plan": plan,
     "status": status,
     "convert": convert,
     "label": label,
+    "score": score,
+    "predict": predict,
     "bench": bench,
 }
 

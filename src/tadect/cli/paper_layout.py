@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from tadect.cli.text_layout import CASES, TEXT_TARGETS, TextLayout
+from tadect.cli.text_layout import CASES, NADM, TEXT_TARGETS, TextLayout
 from tadect.config.analyses import Analyses
 from tadect.config.generators import GeneratorSettings
 from tadect.schema.errors import InputError
@@ -112,7 +112,7 @@ class PaperLayout(TextLayout):
         return [f"{folder}/{name}" for folder in folders for name in REPORTS]
 
     def first_seed_files(self, source: str, method: str, *names: str) -> list[str]:
-        first = self.settings.seeds[:1]
+        first = self.seeds_of(method)[:1]
         return self.run_files({source: [method]}, "run.json", *names, seeds=first)
 
     def case_files(self) -> list[str]:
@@ -150,6 +150,27 @@ class PaperLayout(TextLayout):
         files += self.compared_files()
         files += [path for target in NADM_CLAIMS for path in self.text_files(target)]
         return files + self.box_files() + self.shift_files() + self.gaming_files()
+
+    def browsed(self) -> list[dict[str, str]]:
+        """The runs of the report's case browser."""
+        shown = [(d, m) for d, methods in self.analyses["cases"].items() for m in methods]
+        shown += [(d, NADM) for d, methods in self.generators.items() if NADM in methods]
+        cases = [{"dataset": d, "method": m, "index": self.cache_index(d, m)[0]} for d, m in shown]
+        return cases if self.settings.report.patients else []
+
+    def browser_files(self) -> list[str]:
+        files = []
+        for dataset, method, index in (case.values() for case in self.browsed()):
+            files += [index, *self.first_seed_files(dataset, method, "reports.parquet")]
+        return files
+
+    def report_arguments(self) -> dict[str, Any]:
+        trained = {name: self.trained_on(name) for name in self.datasets}
+        return {
+            "runs": self.run_files(trained, ""),
+            "cases": self.browsed(),
+            **self.settings.report.record(),
+        }
 
     def tables(self, *names: str) -> list[str]:
         return [f"{self.results}/tables/{n}.{kind}" for n in names for kind in ("csv", "md", "tex")]

@@ -38,11 +38,15 @@ def run(options: Namespace) -> None:
 
 def pending(targets: list[str], overlays: list[Path]) -> list[tuple[str, dict[str, str]]]:
     """Each job's rule and wildcards, by a dry run."""
-    from tadect.config.files import CHECKOUT
+    from tadect.config.files import shipped_workflow
 
     command = [sys.executable, "-m", "snakemake", *targets, "--dry-run", "--cores", "1"]
     command += ["--rerun-incomplete", "--nocolor"]
-    command += [] if Path("Snakefile").is_file() else ["--snakefile", str(CHECKOUT / "Snakefile")]
+    command += (
+        []
+        if Path("Snakefile").is_file()
+        else ["--snakefile", str(shipped_workflow() / "Snakefile")]
+    )
     command += ["--configfile", *map(str, overlays)] if overlays else []
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     said = done.stdout + done.stderr

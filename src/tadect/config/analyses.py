@@ -71,3 +71,8 @@ class GamingSettings(Section):
 class ReviewSettings(Section):
     studies: PositiveInt
     sheet: UserPath | None = None
+
+
+class ReportSettings(Section):
+    patients: bool
+    studies: PositiveInt

@@ -14,8 +14,19 @@ BASE = Path("config/config.yaml")
 CHECKOUT = Path(__file__).parents[3]
 
 
+def shipped_workflow() -> Path:
+    """The folder of the Snakefile that came with this package: a checkout's, or a wheel's copy."""
+    if (CHECKOUT / "Snakefile").is_file():
+        return CHECKOUT
+    from importlib.metadata import files
+
+    for file in (file for file in files("tadect") or () if file.name == "Snakefile"):
+        return Path(file.locate()).resolve().parent
+    raise InputError("This install of tadect has no workflow. Install it again.")
+
+
 def load_config(overlays: Sequence[Path]) -> dict[str, Any]:
-    base = _read(BASE if BASE.is_file() or not (CHECKOUT / BASE).is_file() else CHECKOUT / BASE)
+    base = _read(BASE if BASE.is_file() else shipped_workflow() / BASE)
     changes: dict[str, Any] = reduce(merge, map(_read, overlays), {})
     return merge(base, changes) | {"name": results_name(overlays, changes, base.get("name", ""))}
 

@@ -38,6 +38,15 @@ class VisionSettings(Section):
     options: dict[str, Any] = Field(default_factory=dict)
     frozen: tuple[str, ...] = ()
 
+    @validator(mode="after")
+    def _options_load_nothing(self) -> Self:
+        """Or a run folder's settings could have timm unpickle a file."""
+        for key in (
+            key for key in self.options if key.startswith(("pretrained", "checkpoint_path"))
+        ):
+            raise ValueError(f"options.{key} loads weights. Name them in `weights`")
+        return self
+
     @property
     def repository(self) -> str | None:
         """On the Hugging Face hub, if that is where the weights are."""

@@ -11,6 +11,7 @@ from tadect.config.analyses import (
     EvidenceSettings,
     GamingSettings,
     NadmAnalyses,
+    ReportSettings,
     RescoringSettings,
     ReviewSettings,
     ShiftSettings,
@@ -109,6 +110,7 @@ class WorkflowSettings(Section):
     shifts: ShiftSettings
     gaming: GamingSettings
     review: ReviewSettings
+    report: ReportSettings
     labelers: LabelerSettings
     scorers: ScorerSettings
     revisions: dict[str, Annotated[str, Field(pattern=r"^[\w.-]+$")] | None]

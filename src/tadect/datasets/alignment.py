@@ -108,5 +108,7 @@ def _by_reference(
 
 
 def _fits(theirs: Sequence[str], ours: Sequence[str]) -> bool:
+    # A reference that was cut has been given a full stop of its own.
+    theirs, ours = theirs[:-1], ours[:-1]
     whole = len(theirs) == len(ours) or SHORTEST_CUT <= len(theirs) < len(ours)
     return whole and all(a in (b, UNKNOWN) for a, b in zip(theirs, ours, strict=False))

@@ -14,11 +14,17 @@ BIOVIL_FILE = "biovil_image_resnet50_proj_size_128.pt"
 
 
 def fetch(repository: str, revision: str, receipt: Path) -> None:
-    """Into the hub's own cache. The receipt says where, and which commit it was."""
+    """The receipt says where it went, and which commit it was."""
+    folder = downloaded(repository := _tagged(repository), revision)
+    record = {"repository": repository, "commit": folder.name, "folder": str(folder)}
+    write_json(record, receipt, "model")
+
+
+def downloaded(repository: str, revision: str) -> Path:
+    """Its folder in the hub's own cache."""
     from huggingface_hub import list_repo_files, snapshot_download
     from huggingface_hub.errors import GatedRepoError
 
-    repository = _tagged(repository)
     try:
         wanted = needed_files(list_repo_files(repository, revision=revision))
         folder = Path(snapshot_download(repository, revision=revision, allow_patterns=wanted))
@@ -29,9 +35,7 @@ def fetch(repository: str, revision: str, receipt: Path) -> None:
         ) from error
     except Exception as error:  # The hub's client raises errors of two libraries.
         folder = _already_here(repository, revision, error)
-    write_json(
-        {"repository": repository, "commit": folder.name, "folder": str(folder)}, receipt, "model"
-    )
+    return folder
 
 
 def fetched(receipt: Path) -> Path:

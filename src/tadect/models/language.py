@@ -33,7 +33,7 @@ def _cannot_load(name: str, error: Exception) -> InputError:
 def load_language_model(name: str, dtype: torch.dtype) -> PreTrainedModel:
     try:
         model, report = AutoModelForCausalLM.from_pretrained(
-            name, dtype=dtype, output_loading_info=True
+            name, dtype=dtype, output_loading_info=True, trust_remote_code=False
         )
     except (OSError, ValueError) as error:
         raise _cannot_load(name, error) from error
@@ -56,7 +56,7 @@ class ReportTokenizer:
 
     def __init__(self, name: str) -> None:
         try:
-            self.tokenizer = AutoTokenizer.from_pretrained(name)
+            self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         except (OSError, ValueError) as error:
             raise _cannot_load(name, error) from error
         self.end: int = self.tokenizer.eos_token_id

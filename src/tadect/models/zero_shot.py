@@ -29,9 +29,9 @@ class ZeroShot:
     def __init__(self, folder: Path, prompt: str, device: Device) -> None:
         try:
             self.model, report = AutoModelForImageTextToText.from_pretrained(
-                folder, dtype=device.dtype, output_loading_info=True
+                folder, dtype=device.dtype, output_loading_info=True, trust_remote_code=False
             )
-            self.processor = AutoProcessor.from_pretrained(folder)
+            self.processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
             content = [{"type": "image"}, {"type": "text", "text": prompt}]
             self.prompt = self.processor.apply_chat_template(
                 [{"role": "user", "content": content}], add_generation_prompt=True

@@ -34,7 +34,7 @@ def write_review(results: Results, failures: Sequence[Failure], images: Mapping[
     template = (files(__package__) / "review.html").read_text("utf-8")
     page = Environment(autoescape=True, undefined=StrictUndefined).from_string(template)
     html = page.render(
-        failures=[(f, _pictures(caches[f.dataset].load(f.image_id))) for f in failures],
+        failures=[(f, pictures(caches[f.dataset].load(f.image_id))) for f in failures],
         data={dataset: data_kind(dataset in results.synthetic) for dataset in images},
         findings=FINDINGS,
         categories=CATEGORIES,
@@ -74,7 +74,7 @@ def _sheet(failures: Sequence[Failure]) -> pd.DataFrame:
     return frame.replace(r"^(?=\s*[=+\-@])", "'", regex=True)
 
 
-def _pictures(planes: np.ndarray) -> list[str]:
+def pictures(planes: np.ndarray) -> list[str]:
     """Evenly spaced slices as PNG, in base 64."""
     encoded = []
     for index in np.linspace(0, len(planes) - 1, min(len(planes), MOST_SLICES)).round().astype(int):

@@ -63,6 +63,17 @@ def write_table(
     write_text("\n".join([LATEX_NEEDS, *floats]) + "\n", path.with_suffix(".tex"))
 
 
+def read_printed(path: Path) -> tuple[str, list[Grid]]:
+    """The caption and the tables of a Markdown file that `write_table` wrote."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"\\(.)", r"\1", text.strip())
+
+    caption, *tables = path.read_text("utf-8").strip().split("\n\n")
+    rows = ([re.findall(r"\|((?:\\.|[^\\|])+)", line) for line in t.split("\n")] for t in tables)
+    return plain(caption), [[[*map(plain, row)] for row in (own[0], *own[2:])] for own in rows]
+
+
 def _grid(frame: pd.DataFrame, hidden: Collection[str]) -> Grid:
     printed = frame.drop(columns=list(hidden), errors="ignore")
     shown = [name for name in printed if not name.endswith(("_low", "_high"))]

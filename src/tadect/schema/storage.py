@@ -46,6 +46,8 @@ FORMAT_VERSIONS = {
     "chexbert": 1,
     "semantics": 1,
     "text_scores": 1,
+    "scores": 1,
+    "predictions": 1,
     "benchmark": 1,
 }
 

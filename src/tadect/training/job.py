@@ -8,6 +8,7 @@ from pydantic import Field
 from tadect.config.cluster import ClusterSettings
 from tadect.config.generators import GeneratorSettings
 from tadect.config.labelers import LabelerSettings
+from tadect.config.overlays import Modality
 from tadect.config.run import RunSettings, VisionSettings
 from tadect.config.section import Section
 
@@ -28,6 +29,7 @@ class TrainingJob(Section):
     """The datasets that are trained on first, in order, each with its cache's index."""
     seed: int
     synthetic: bool
+    modality: Modality = "cxr"
     labelers: LabelerSettings
     cluster: ClusterSettings
     threads: int
@@ -40,6 +42,15 @@ class TrainingJob(Section):
     def extractors(self) -> tuple[str, ...]:
         settings = self.settings
         return settings.objective.extractors_in_use if isinstance(settings, RunSettings) else ()
+
+    @property
+    def decoder_weights(self) -> str | None:
+        own = (
+            self.settings.model.decoder
+            if isinstance(self.settings, RunSettings)
+            else self.settings.decoder
+        )
+        return own.weights if own else None
 
     @property
     def tower(self) -> VisionSettings | None:

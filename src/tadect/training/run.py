@@ -12,6 +12,7 @@ from tadect.evaluation.stored import StoredRun
 from tadect.labelers.choice import chosen_labelers
 from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
+from tadect.models.portable import keep_decoder
 from tadect.schema.errors import InputError
 from tadect.schema.storage import atomic, read_json, write_json
 from tadect.training import provenance, time_limit
@@ -59,7 +60,7 @@ def _train(job: TrainingJob, ranks: Ranks, warned: Callable[[], bool]) -> None:
         checkpointing = Checkpointing(folder, 60 * job.cluster.checkpoint_minutes, warned)
         _fit(job, extractors, checkpointing, device, ranks)
     if ranks.leads:
-        _publish(folder, StoredRun(job.folder))
+        _publish(job, folder)
 
 
 def _fit(
@@ -102,16 +103,23 @@ def _is_finished(job: TrainingJob, folder: Path) -> bool:
     return False
 
 
-def _publish(folder: Path, run: StoredRun) -> None:
+def _publish(job: TrainingJob, folder: Path) -> None:
     """Write the rule's outputs, and drop the optimiser's state and any other config's."""
     finished: dict[str, Any] = read_json(folder / FINISHED, "finished")
-    weights = folder / finished["weights"]
+    run, weights = StoredRun(job.folder), folder / finished["weights"]
     with atomic(run.checkpoint) as draft:
         try:
             draft.hardlink_to(weights)
         except OSError:
             shutil.copyfile(weights, draft)
-    write_json(finished["record"], run.folder / "run.json", "run")
+    # What `tadect predict` needs, so that the folder can be moved.
+    source = job.decoder and keep_decoder(job.folder, job.decoder, job.decoder_weights)
+    portable = {
+        "modality": job.modality,
+        "decoding": job.config["decoding"],
+        "decoder_source": source,
+    }
+    write_json(finished["record"] | portable, run.folder / "run.json", "run")
     for path in set(folder.iterdir()) - {weights, folder / FINISHED}:
         path.unlink()
     for other in (path for path in folder.parent.iterdir() if path.is_dir() and path != folder):

@@ -3,11 +3,9 @@
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 from tadect.bench.step.workload import Workload
-from tadect.config.files import CHECKOUT
-from tadect.config.overlays import Modality
+from tadect.config.files import shipped_workflow
 from tadect.config.run import RunSettings
 from tadect.datasets.cache.naming import cache_name
 from tadect.datasets.cache.reading import ImageCache
@@ -18,6 +16,7 @@ from tadect.labelers import LABELERS
 from tadect.models.checkpoint import load_exactly, read_checkpoint
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
+from tadect.models.portable import decoder_of_run
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_json
 from tadect.training.tadect_task import TaDectTask
@@ -34,18 +33,17 @@ def trained_workload(folder: Path | None, device: Device) -> Workload:
         given | {"training": given["training"] | {"path": "plain"}}
     )
     cohort = Cohort.read(record["dataset"], results / "data" / record["dataset"])
-    modality: Modality = "ct" if (cohort.examples["view"] == "axial").any() else "cxr"
-    cache = results / "cache" / cohort.dataset / cache_name(settings.images, modality)
-    models = _models(run)
+    cache = results / "cache" / cohort.dataset / cache_name(settings.images, record["modality"])
+    vision = read_json(run.home / "provenance.json", "provenance")["jobs"][-1]["models"]["vision"]
     task = TaDectTask(
         settings,
         cohort,
         ImageCache(cache / "index.parquet"),
-        models["decoder"],
+        str(decoder_of_run(run.home, record)),
         [LABELERS[name] for name in settings.objective.extractors_in_use],
         record["seed"],
         device,
-        vision=models["vision"] and Path(models["vision"]),
+        vision=vision and Path(vision),
     )
     load_exactly(task.model, read_checkpoint(run.checkpoint)[0], run.home, task.model.own_weights())
     each = task.batches.parts
@@ -67,7 +65,7 @@ def written_by(folder: Path) -> list[list[int]]:
             f"{folder} was trained on phantoms, whose reports repeat far more than real ones. "
             "Name a run on real studies, or none."
         )
-    tokenizer = ReportTokenizer(_models(run)["decoder"])
+    tokenizer = ReportTokenizer(str(decoder_of_run(run.home, run.record())))
     return [tokenizer.tokens(report) for report in run.read("reports")["report"]]
 
 
@@ -78,17 +76,11 @@ def _finished(folder: Path) -> StoredRun:
     return run
 
 
-def _models(run: StoredRun) -> dict[str, Any]:
-    """A pretrained decoder's folder was recorded as seen from the workflow's."""
-    models = read_json(run.home / "provenance.json", "provenance")["jobs"][-1]["models"]
-    return models | {"decoder": str(run.home.absolute().parents[5] / models["decoder"])}
-
-
 def _demo_run() -> Path:
     if not StoredRun(DEMO_RUN).checkpoint.is_file():
         command = [sys.executable, "-m", "snakemake", str(StoredRun(DEMO_RUN).checkpoint), "-c2"]
-        command += ["--snakefile", str(CHECKOUT / "Snakefile"), "--quiet", "rules"]
-        command += ["--configfile", str(CHECKOUT / "config/demo.yaml")]
+        command += ["--snakefile", str(shipped_workflow() / "Snakefile"), "--quiet", "rules"]
+        command += ["--configfile", str(shipped_workflow() / "config/demo.yaml")]
         if subprocess.call(command, stdout=sys.stderr):
             raise InputError("The demo's model could not be trained. Snakemake says why, above.")
     return DEMO_RUN

@@ -28,10 +28,14 @@ class AtomicHead(nn.Module):
         """Begin by predicting each concept's prevalence, so no steps go into learning it."""
         self.patch_logits.bias.copy_(prevalence.clamp(0.01, 0.99).logit() / self.scale)
 
+    def by_patch(self, tokens: torch.Tensor) -> torch.Tensor:
+        """[B, rows, columns, concept] logits."""
+        return (self.scale * self.patch_logits(self.norm(tokens.float()))).float()
+
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         # In float32: bf16 keeps too few digits for a margin of 0.05 between two passes.
         with torch.autocast("cuda" if tokens.is_cuda else "cpu", enabled=False):
-            logits = self.scale * self.patch_logits(self.norm(tokens.float()))
+            logits = self.by_patch(tokens)
             log_weights = _log_weights(tokens.shape[1], tokens.shape[2], logits.device)
             return (logits.flatten(1, 2).mT[:, :, None] + log_weights).logsumexp(dim=-1)
 

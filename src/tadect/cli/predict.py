@@ -1,0 +1,65 @@
+"""Give a trained run's findings, report and overlay for an image. For research only."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from tadect.schema.errors import InputError
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "image", metavar="IMAGE", type=Path, help="PNG, JPEG, DICOM, NIfTI, or a folder of them"
+    )
+    parser.add_argument("--run", required=True, type=Path, metavar="DIR", help="a run's folder")
+    parser.add_argument(
+        "--out", type=Path, default=Path("overlays"), metavar="DIR", help="default: overlays"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+
+
+def run(options: Namespace) -> None:
+    from tadect.applying.originals import originals_in
+
+    # An earlier call's pictures may lie in the folder that is read.
+    originals = [o for o in originals_in(options.image) if not o.path.name.endswith(".overlay.png")]
+
+    from tadect.applying.overlay import write_overlay
+    from tadect.applying.prediction import Predictor
+    from tadect.schema.storage import stamp
+
+    predictor, records, faults = Predictor(options.run), [], []
+    names: Counter[str] = Counter()
+    for original in originals:
+        try:
+            prediction = predictor(original)
+        except InputError as fault:
+            faults.append(str(fault))
+            continue
+        names[name := original.path.resolve().name] += 1
+        overlay = options.out / f"{name}{f'.{names[name]}' * (names[name] > 1)}.overlay.png"
+        write_overlay(prediction, overlay)
+        records.append(prediction.record() | {"overlay": str(overlay)})
+        if not options.json:
+            print(_printed(records[-1]), flush=True)
+    if options.json:
+        print(json.dumps(stamp("predictions") | {"predictions": records}, indent=2))
+    if faults:
+        raise InputError("\n".join(faults))
+
+
+def _printed(record: dict[str, Any]) -> str:
+    lines = [record["image"]]
+    for finding in record["findings"]:
+        probability = "" if finding["probability"] is None else f"{finding['probability']:.2f}"
+        said = " ".join(filter(None, ["present" * finding["present"], finding["region"]]))
+        lines.append(f"  {finding['concept']:<36}{probability:<6}{said}".rstrip())
+    lines += [
+        f"Report: {record['report']}",
+        f"Overlay: {record['overlay']}",
+        *record["notices"],
+        "",
+    ]
+    return "\n".join(lines)
