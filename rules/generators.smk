@@ -23,17 +23,30 @@ rule semantics:
         "../workflow/scripts/semantics.py"
 
 
-use rule train as train_generator with:
+rule train_generator:
+    """Train NADM or a baseline on one dataset with one seed, on one GPU."""
     input:
         unpack(lambda w: layout.training_inputs(w.dataset, w.method)),
+    output:
+        checkpoint=f"{RUN}/model.safetensors",
+        record=f"{RUN}/run.json",
     wildcard_constraints:
         method=METHODS["trained"],
     params:
         decoder=lambda w: layout.language_model(w.dataset, w.method)[0],
         settings=lambda w: layout.generator(w.dataset, w.method).record(),
-        originals={},
         modality=lambda w: layout.modality(w.dataset),
         synthetic=lambda w: bool(layout.phantoms(w.dataset)),
+    log:
+        f"{RUN}/logs/train.log",
+    priority: priority
+    threads: TRAIN_ALONE.threads
+    resources:
+        **TRAIN_ALONE.resources,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/train.py"
 
 
 rule write_reports:

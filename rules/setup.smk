@@ -21,6 +21,7 @@ SETTINGS = layout.settings
 LIGHT = request(SETTINGS.resources.light, SETTINGS.cluster)
 PRETRAIN = request(SETTINGS.resources.train, SETTINGS.cluster)
 TRAIN = training_request(SETTINGS.resources.train, SETTINGS.cluster)
+TRAIN_ALONE = training_request(SETTINGS.resources.train, SETTINGS.cluster.alone)
 PREDICT = request(SETTINGS.resources.predict, SETTINGS.cluster, gpus=1)
 SCORE = request(SETTINGS.resources.predict, SETTINGS.cluster)
 METHODS = layout.method_patterns()

@@ -10,7 +10,7 @@ def having(config, *names, **changes):
 
 
 def test_with_no_dataset_everything_is_planned(config):
-    assert PaperLayout(config()).datasets == ["chexpert", "mimic", "mscxr", "vindr", "ctrate"]
+    assert PaperLayout(config()).datasets == ["chexpert", "mimic", "mscxr", "vindr", "ctrate", "iu"]
 
 
 def test_with_some_datasets_the_others_are_left_out_and_named(config):
@@ -47,7 +47,8 @@ def test_a_manifest_is_of_radiographs_unless_the_config_says_ct(config):
 def test_all_holds_only_the_targets_that_the_datasets_allow(config):
     layout = having(config, "mimic")
     assert set(PaperLayout(config()).targets()) - set(layout.targets()) == {
-        *("table7", "table9", "figure3", "figure4", "figure6")
+        "nadm_table7",
+        *("table7", "table9", "figure3", "figure4", "figure6"),
     }
     with pytest.raises(InputError, match="table9 has nothing to show"):
         layout.inputs("table9")

@@ -32,7 +32,13 @@ def test_a_ct_setting_leaves_radiograph_runs_unchanged(config):
         ({"methods": {"mine": {"modle": {}}}}, "methods.mine: unknown key 'modle'.*'model'"),
         ({"runs": {"mimic": ["tadetc"]}}, "runs.mimic: unknown method 'tadetc'.*'tadect'"),
         ({"runs": {"mimick": ["tadect"]}}, "unknown dataset 'mimick'.*'mimic'"),
-        ({"runs": {"chexpert": [], "mimic": [], "ctrate": []}}, "at least one method"),
+        (
+            {
+                "runs": {"chexpert": [], "mimic": [], "ctrate": []},
+                "generator_defaults": {"enabled": False},
+            },
+            "at least one method",
+        ),
         ({"seeds": [1, 1]}, "seeds: a value is listed twice"),
         ({"training": {"batch": 0}}, "training.batch: .*greater than 0"),
         ({"name": "../up"}, "name: "),

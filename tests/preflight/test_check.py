@@ -8,7 +8,7 @@ import pytest
 
 from tadect.cli import main
 from tadect.cli.check import checks_of
-from tadect.cli.layout import Layout
+from tadect.cli.generator_layout import GeneratorLayout as Layout
 from tadect.datasets.release import read_table
 from tadect.preflight import models
 from tadect.preflight.running import outcome_of, run_checks

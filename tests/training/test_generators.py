@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from safetensors.torch import load_file
 
 from tadect.config.run import ImageSettings
 from tadect.config.workflow import validate
@@ -41,10 +40,10 @@ def cohort(phantoms):
 def job_of(make_job, config, cohort, tmp_path):
     write_semantics(cohort, "findings", tmp_path / "findings.parquet")
 
-    def make(method, cluster=None, **changes):
+    def make(method, **changes):
         entries = validate(config("smoke", generators={method: changes})).entries()
         settings = entries.settings(method, "mimic", "cxr")
-        job = make_job(tmp_path / method, cluster=cluster or {})
+        job = make_job(tmp_path / method)
         semantics = tmp_path / "findings.parquet" if method == "nadm" else None
         decoder = job.decoder if settings.decoder else None
         return job.model_copy(
@@ -103,16 +102,6 @@ def test_a_paused_run_ends_as_an_unbroken_one(job_of, tmp_path):
             except Paused:
                 continue
     torch.testing.assert_close(*ends, rtol=0, atol=0)
-
-
-def test_two_ranks_train_nadm_as_one_does(job_of, start, tmp_path):
-    ends = []
-    for gpus in (1, 2):
-        job = job_of("nadm", cluster={"gpus": gpus}, model={"dropout": 0})
-        run = start(job.model_copy(update={"folder": tmp_path / str(gpus)}))
-        assert run.status() == 0 and load_file(run.job.folder / "model.safetensors")
-        ends.append([line["loss"] for line in run.lines()])
-    assert ends[0] == pytest.approx(ends[1], rel=1e-3)
 
 
 def test_continual_tuning_takes_its_domains_in_turn_and_chooses_only_on_its_own(job_of, phantoms):

@@ -89,14 +89,16 @@ def test_the_manuals_new_method_and_a_file_of_outputs_become_rows(
     code, entry = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
     (tmp_path / re.search(r"`(src/\S+\.py)`", manual)[1]).write_text(code)
     changes = yaml.safe_load(entry)
-    own = pd.read_parquet(folder / RUN / "reports.parquet")
+    own = pd.read_parquet(folder / "results/smoke/references/mimic/reports.parquet")
     own[::-1].to_csv(folder / "theirs.csv", columns=["study_id", "report"], index=False)
     theirs = {"architecture": "outputs", "datasets": ["mimic"], "file": "theirs.csv"}
     changes["generators"]["theirs"] = theirs | {"section": "impression"}
     assert snakemake(folder, "table3", changes=changes).jobs["train_generator"] == 1
     rows = pd.read_csv(folder / "results/smoke/tables/table3.csv").set_index("method")
     assert rows.loc["captioner", "f1"].notna().all()
-    assert (rows.loc["theirs"].filter(like="tadect_ahead") == 0).all(axis=None)
+    assert (rows.loc["theirs", "f1"] > 0.7).all() and rows.loc[
+        "theirs", "tadect_ahead_high"
+    ].min() < 0
 
 
 def test_one_seed_decides_no_claim(finished):

@@ -109,7 +109,8 @@ class Predictor:
         (report,) = write_reports(model.decoder, self.tokenizer, model.memory(reading), **decoding)
         slots = reading.logits[0].sigmoid().cpu().numpy()
         patches = model.classifier.head.by_patch(reading.tokens)[0].sigmoid().cpu().numpy()
-        findings, heat = [], {}
+        findings = []
+        heat: dict[str, np.ndarray] = {}
         for index in np.argsort(-slots[:, GLOBAL_INDEX], kind="stable"):
             concept, probability = model.concepts[index], float(slots[index, GLOBAL_INDEX])
             placed = probability >= PAPER_THRESHOLD and concept != NO_FINDING
@@ -134,7 +135,7 @@ class Predictor:
         if settings.images.views == "both" and images.shape[1] == 1:
             images = images.repeat(1, 2, 1, 1)
         (report,) = self.model.write(images, settings.beams)
-        findings = [
+        findings: list[dict[str, Any]] = [
             {
                 "concept": concept,
                 "probability": None,

@@ -78,8 +78,7 @@ def printed(result: Mapping[str, Any]) -> str:
     headers = [f"F1, {name}" for name in systems] if two else RATES
     notes = (
         f"{rules['studies']} studies; {rules['empty_reports']} of the {'first ' * two}system's "
-        f"reports "
-        f"are empty, and {rules['distinct_share']:.1%} distinct. 95% intervals, from "
+        f"reports are empty, and {rules['distinct_share']:.1%} distinct. 95% intervals, from "
         f"{rules['draws']} draws of {rules['patients']} patients.\n"
         f"Tokenisation: {rules['tokenisation']}. Labeler: {rules['labeler']}. "
         f"Labels: {rules['label_policy']}."

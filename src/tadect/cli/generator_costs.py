@@ -28,18 +28,18 @@ def generator_cost(
     if rule in WRITING_HOURS:
         return WRITING_HOURS[rule], "estimated", 0
     dataset, method = names["dataset"], names["method"]
-    settings, gpus = layout.trained(dataset, method), layout.settings.cluster.all_gpus
+    settings = layout.trained(dataset, method)
     training = settings.training
     steps = sum(training.steps_on(images[name]) for name in (*settings.domains, dataset))
     fixed, each, disk = PRICES.get(settings.architecture, PRICES["r2gengpt"])
-    seconds, basis = fixed * gpus * training.parts(gpus) + each * training.batch, "estimated"
+    seconds, basis = fixed * training.parts + each * training.batch, "estimated"
     for path in sorted(
         Path(layout.results).parent.glob(f"*/runs/{dataset}/*/seed*/provenance.json")
     ):
         job = read_json(path, "provenance")["jobs"][-1]
         timed = step_seconds(last_lines(path.with_name("metrics.jsonl")))
-        if timed and len(job["hardware"]) == gpus and _alike(settings, job["settings"]):
-            seconds, basis = timed * gpus, "measured"
+        if timed and _alike(settings, job["settings"]):
+            seconds, basis = timed, "measured"
     return steps * seconds / 3600, basis, disk
 
 

@@ -16,7 +16,6 @@ class GeneratorLayout(Layout):
         super().__init__(config)
         for dataset, method in self.every(GeneratorSettings):
             own = self.trained(dataset, method)
-            self.check_batch(own.training)
             if own.decoder and not own.decoder.weights:
                 self._check_pretraining(dataset, method, "decoder.weights")
             if own.domains and own.architecture == "nadm":
@@ -74,7 +73,7 @@ class GeneratorLayout(Layout):
         own = self.trained(dataset, method)
         semantics = f"{self.results}/semantics/{dataset}/{own.text.section}.parquet"
         return self.generator_inputs(dataset, method) | {
-            "vision": self.receipt(own.vision and own.vision.repository),
+            "vision": self.receipt(own.vision.repository if own.vision else None),
             "semantics": [semantics] * (own.architecture == "nadm"),
             "domains": [self.cache_index(name, method)[0] for name in own.domains],
             "domain_cohorts": [path for name in own.domains for path in self.cohort_files(name)],
@@ -90,7 +89,9 @@ class GeneratorLayout(Layout):
             decoders[self.zero_shot(dataset, method).weights] = f"generators.{method}.weights"
         for dataset, method in self.every(GeneratorSettings):
             own, key = self.trained(dataset, method), f"generators.{method}"
-            decoders.setdefault(own.decoder and own.decoder.weights, f"{key}.decoder.weights")
+            decoders.setdefault(
+                own.decoder.weights if own.decoder else None, f"{key}.decoder.weights"
+            )
             towers += [(f"{key}.vision", own.vision, own.images.seen)] if own.vision else []
         return towers, {name: key for name, key in decoders.items() if name}
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from tadect.cli.data_layout import DataLayout
-from tadect.config.generators import EpochSettings
 from tadect.config.run import TrainingSettings
 from tadect.config.workflow import validate
 from tadect.schema.errors import InputError, all_of
@@ -21,7 +20,7 @@ class Layout(DataLayout):
         for dataset, methods in self.methods.items():
             for method in methods:
                 self._check_decoder(dataset, method)
-                self.check_batch(self.run(dataset, method).training)
+                self._check_batch(self.run(dataset, method).training)
 
     def decoder(self, dataset: str, method: str) -> str:
         return self.model_source(dataset, self.run(dataset, method).model.decoder.weights)[0]
@@ -98,7 +97,7 @@ class Layout(DataLayout):
                 "`model.decoder` at the top level only."
             )
 
-    def check_batch(self, training: TrainingSettings | EpochSettings) -> None:
+    def _check_batch(self, training: TrainingSettings) -> None:
         gpus = self.settings.cluster.all_gpus
         if gpus * training.parts(gpus) > training.batch:
             raise InputError(

@@ -90,8 +90,8 @@ OPTIONS: dict[str, type[Section]] = {
     "r2gengpt": PrefixOptions,
     "kargen": KargenOptions,
 }
-NEEDS = dict.fromkeys(("nadm", "r2gen", "r2gencmn"), ("vision",))
-NEEDS |= dict.fromkeys(("r2gengpt", "kargen"), ("vision", "decoder"))  # type: ignore[misc]
+NEEDS: dict[str, tuple[str, ...]] = dict.fromkeys(("nadm", "r2gen", "r2gencmn"), ("vision",))
+NEEDS |= dict.fromkeys(("r2gengpt", "kargen"), ("vision", "decoder"))
 
 
 def typed_options(architecture: str, given: Mapping[str, Any]) -> Any:

@@ -1,6 +1,6 @@
 """Where and how jobs run. None of it changes what a run is, so none of it reruns anything."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
@@ -28,3 +28,8 @@ class ClusterSettings(Section):
     def all_gpus(self) -> int:
         """Of one training."""
         return self.gpus * self.nodes
+
+    @property
+    def alone(self) -> Self:
+        """For the generators, which fit one GPU, and whose batches may be too small for several."""
+        return self.model_copy(update={"gpus": 1, "nodes": 1})

@@ -63,8 +63,9 @@ class EpochSettings(Section):
     validation_studies: PositiveInt
     augmentation: AugmentationSettings
 
-    def parts(self, gpus: int) -> int:
-        return ceil(self.batch / gpus / self.micro_batch)
+    @property
+    def parts(self) -> int:
+        return ceil(self.batch / self.micro_batch)
 
     def steps_on(self, examples: int) -> int:
         return self.steps or ceil(self.epochs * examples / self.batch)

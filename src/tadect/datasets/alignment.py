@@ -94,10 +94,10 @@ def _by_reference(
         lines[fitting[0] if len(fitting) == 1 else None].append(line)
     owners: list[str | None] = [None] * len(reports)
     unclear = 0
-    for words, numbers in lines.items():
-        if words is not None:
+    for shared, numbers in lines.items():
+        if shared is not None:
             unclear += len(numbers) * (len({reports[line] for line in numbers}) > 1)
-            for line, study in zip(numbers, cycle(ours[words]), strict=False):
+            for line, study in zip(numbers, cycle(ours[shared]), strict=False):
                 owners[line] = study
     if unclear:
         raise InputError(

@@ -14,14 +14,15 @@ def check_names(settings: WorkflowSettings) -> None:
     boxed = [name for names in settings.evidence.boxes.values() for name in names]
     entries = settings.entries()
     shifted = [name for pair in settings.shifts.pairs for name in pair]
-    for key, names in (
+    listed: Iterable[tuple[str, Iterable[str]]] = (
         ("datasets", settings.datasets),
         ("runs", settings.runs),
         ("cache.shards", settings.cache.shards),
         ("evidence.boxes", [*settings.evidence.boxes, *boxed]),
         ("shifts.pairs", shifted),
         *((f"generators.{m}", entries.named_datasets(m)) for m in settings.generators),
-    ):
+    )
+    for key, names in listed:
         try:
             for name in names:
                 describe(name)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -79,7 +80,7 @@ def draw_words(
             " ".join(w if (w in marked) == is_marked else " " * len(w) for w in line)
             for line in lines
         )
-        style = {"color": colour, "weight": "bold"} if is_marked else {"color": INK}
+        style: dict[str, Any] = {"color": colour, "weight": "bold"} if is_marked else {"color": INK}
         panel.text(
             0,
             1,
@@ -90,7 +91,7 @@ def draw_words(
             transform=panel.transAxes,
             in_layout=False,
             **style,
-        )  # type: ignore[arg-type]
+        )
     panel.set_title(title, loc="left")
     panel.set_axis_off()
 

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 
@@ -22,7 +20,6 @@ from tadect.models.writing.vocabulary import common_words
 from tadect.schema.errors import InputError
 from tadect.schema.words import words_of
 from tadect.training.loading import in_steps
-from tadect.training.ranks import ALONE, Ranks
 from tadect.training.report_batches import ReportBatches, Stage
 
 BEFORE_ITS_OWN_DATASET = -1.0
@@ -38,7 +35,6 @@ class GeneratorTask:
         word_classes: Mapping[str, bytes],
         seed: int,
         device: Device,
-        ranks: Ranks = ALONE,
     ) -> None:
         """The last of the `stages` is the cohort's."""
         text, training = settings.text, settings.training
@@ -54,11 +50,9 @@ class GeneratorTask:
             sources = replace(sources, words=common_words(studies["report"], text.rarest))
         torch.manual_seed(seed)
         self.sources, self.model = sources, build(settings, sources).to(device.name)
-        self.batches = ReportBatches(
-            stages, word_classes, self.model.tokenizer, settings, seed, ranks
-        )
+        self.batches = ReportBatches(stages, word_classes, self.model.tokenizer, settings, seed)
         self.loop = training.loop(self.batches.steps, text.longest)
-        self.settings, self.device, self.ranks, self.begun = settings, device, ranks, 0
+        self.settings, self.device, self.begun = settings, device, 0
 
     def steps(self, done: int = 0) -> Iterator[Iterable[Examples]]:
         # Not a generator, whose loader would start only after the random state is restored.
@@ -73,13 +67,11 @@ class GeneratorTask:
         """BLEU-4, by which the field chooses, but never on the test split."""
         if self.begun < self.batches.first_steps[-1]:
             return {"score": BEFORE_ITS_OWN_DATASET}
-        own = np.array_split(np.arange(len(self.validation)), self.ranks.size)[self.ranks.rank]
-        views, settings, written = self.batches.stages[-1].views, self.settings, []
+        views, settings, reports = self.batches.stages[-1].views, self.settings, []
         size, side = settings.training.micro_batch, settings.images.seen
-        for images in study_batches(self.validation.iloc[own], views, size, side, self.device):
+        for images in study_batches(self.validation, views, size, side, self.device):
             with self.device.autocast():
-                written += self.model.write(images, settings.beams)
-        reports = [*chain(*self.ranks.gather(written))]
+                reports += self.model.write(images, settings.beams)
         sides = (
             [*map(words_of, side)] for side in (reports, self.validation[settings.text.section])
         )

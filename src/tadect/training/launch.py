@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 
+from tadect.config.generators import GeneratorSettings
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_text
 from tadect.training.job import TrainingJob
@@ -13,6 +14,8 @@ from tadect.training.lock import locked
 
 def launch(job: TrainingJob) -> None:
     with locked(job.folder):
+        if isinstance(job.settings, GeneratorSettings):
+            job = job.model_copy(update={"cluster": job.cluster.alone})
         if job.cluster.all_gpus == 1:
             from tadect.training.run import train
 

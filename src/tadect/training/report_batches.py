@@ -19,7 +19,6 @@ from tadect.schema.errors import InputError
 from tadect.schema.semantics import WordClass
 from tadect.training.augmentation import augment
 from tadect.training.order import examples_of_step
-from tadect.training.ranks import Ranks
 
 
 @dataclass(frozen=True)
@@ -48,20 +47,19 @@ class Stage:
 
 @dataclass
 class ReportBatches(Dataset[Examples]):
-    """Item i is this rank's part `i % parts` of step `i // parts`."""
+    """Item i is part `i % parts` of step `i // parts`."""
 
     stages: Sequence[Stage]
     word_classes: Mapping[str, bytes]
     tokenizer: Tokenizer
     settings: GeneratorSettings
     seed: int
-    ranks: Ranks
 
     def __post_init__(self) -> None:
         training = self.settings.training
         steps = [training.steps_on(len(stage.examples)) for stage in self.stages]
         self.first_steps = [0, *accumulate(steps)]
-        self.steps, self.parts = self.first_steps.pop(), training.parts(self.ranks.size)
+        self.steps, self.parts = self.first_steps.pop(), training.parts
 
     def __len__(self) -> int:
         return self.steps * self.parts
@@ -75,8 +73,7 @@ class ReportBatches(Dataset[Examples]):
         ]
         inputs, targets = self.tokenizer.encode(list(rows["report"]), self.settings.text.longest)
         classes = self._classes(list(rows["study_id"]), targets)
-        every = np.array_split(np.arange(len(rows)), self.parts * self.ranks.size)
-        places = every[part * self.ranks.size + self.ranks.rank]
+        places = np.array_split(np.arange(len(rows)), self.parts)[part]
         longest = max(int((targets[places] != IGNORED).sum(dim=1).max()), 1)
         own = (tokens[places, :longest] for tokens in (inputs, targets, classes))
         rngs = [np.random.default_rng([self.seed, 1, step, place]) for place in places]

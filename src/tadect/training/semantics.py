@@ -51,8 +51,10 @@ def write_semantics(
     write_parquet(
         pd.DataFrame({"study_id": studies["study_id"], "classes": by_study}), path, "semantics"
     )
-    record = {"identity": f"{identity}, judged by {judge[0] if judge else 'keywords and labelers'}"}
-    record |= {"sentences": len(sentences), "abnormal": sum(s.abnormal for s in sentences)}  # type: ignore[dict-item]
+    record: dict[str, object] = {
+        "identity": f"{identity}, judged by {judge[0] if judge else 'keywords and labelers'}"
+    }
+    record |= {"sentences": len(sentences), "abnormal": sum(s.abnormal for s in sentences)}
     write_json(record, path.with_suffix(".json"), "semantics")
     log.info("%s: %s", cohort.dataset, record)
 

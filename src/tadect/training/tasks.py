@@ -34,7 +34,7 @@ def prepare(
     cohort, images = Cohort.read(job.dataset, job.tables), ImageCache(index)
     if isinstance(job.settings, RunSettings):
         return _tadect(job, job.settings, cohort, images, extractors, device, ranks)
-    return _generator(job, job.settings, cohort, images, device, ranks)
+    return _generator(job, job.settings, cohort, images, device)
 
 
 def _tadect(
@@ -76,14 +76,16 @@ def _generator(
     cohort: Cohort,
     images: ImageCache,
     device: Device,
-    ranks: Ranks,
 ) -> Prepared:
     from tadect.datasets.views import StudyViews
     from tadect.models.writing.generator import Sources
     from tadect.training.generator_task import GeneratorTask
     from tadect.training.report_batches import Stage
 
-    paired, laterals = settings.images.views == "both", job.laterals and ImageCache(job.laterals)
+    paired, laterals = (
+        settings.images.views == "both",
+        ImageCache(job.laterals) if job.laterals else None,
+    )
     stages = [
         Stage.of(
             Cohort.read(name, job.tables.with_name(name)),
@@ -101,7 +103,7 @@ def _generator(
         )
         decoder += f" with {read_json(job.semantics.with_suffix('.json'), 'semantics')['identity']}"
     sources = Sources((), job.decoder, device.dtype, job.vision or True)
-    task = GeneratorTask(settings, cohort, stages, sources, classes, job.seed, device, ranks)
+    task = GeneratorTask(settings, cohort, stages, sources, classes, job.seed, device)
     vision = _named(settings.vision) if settings.vision else "its own tower from scratch"
     return Prepared(task, task.loop, {"vision": vision, "decoder": decoder}, "validation_bleu4")
 
