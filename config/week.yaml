@@ -5,6 +5,9 @@ caveat: Shortened to fit a week, with fewer seeds and far fewer steps than the p
 seeds: [1, 2, 3]
 
 training:
-  steps: { cxr: 6000, ct: 1500 }
-  warmup_steps: { cxr: 300, ct: 75 }
-  validate_every: { cxr: 500, ct: 250 }
+  steps: { cxr: 18000, ct: 4500 }
+  warmup_steps: { cxr: 900, ct: 225 }
+  validate_every: { cxr: 1000, ct: 500 }
+
+generator_defaults:
+  seeds: [1]

@@ -32,7 +32,9 @@ def test_boxes_alone_are_converted_but_give_no_runs(config):
 def test_methods_share_a_cache_unless_their_images_differ(config):
     methods = {"slices64": {"images": {"slices": 64}}}
     runs = {name: ["tadect", "direct", "slices64"] for name in ("mimic", "ctrate")}
-    layout = having(config, "mimic", "ctrate", methods=methods, runs=runs)
+    layout = having(
+        config, "mimic", "ctrate", methods=methods, runs=runs, generator_defaults={"enabled": False}
+    )
     assert layout.caches("mimic") == ["448px"]
     assert layout.caches("ctrate") == [f"448px_{n}slices_-1000to400hu" for n in (32, 64)]
 
@@ -61,7 +63,9 @@ def test_a_method_that_no_analysis_names_joins_table3_and_an_ablation_does_not(c
 
 def test_a_shifts_target_is_cached_for_the_methods_that_visit_it(config):
     methods, runs = {"direct": {"images": {"size": 224}}}, {"ctrate": []}
-    layout = having(config, "mimic", "ctrate", methods=methods, runs=runs)
+    layout = having(
+        config, "mimic", "ctrate", methods=methods, runs=runs, generator_defaults={"enabled": False}
+    )
     assert [name[:5] for name in layout.caches("ctrate")] == ["224px", "448px"]
 
 

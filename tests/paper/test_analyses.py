@@ -247,7 +247,8 @@ def test_a_seed_without_its_predictions_stops_the_claims(compared):
 
 
 def test_the_papers_own_figures_bear_out_each_claim_as_we_state_it():
-    claimed = [claim for claim in listed_claims() if claim.analysis != "gaming"]
+    only_drawn = ("gaming", "nadm_figure3")
+    claimed = [claim for claim in listed_claims() if claim.analysis not in only_drawn]
     assert len(claimed) > 50
     for claim in claimed:
         assert (quoted_difference(claim) > 0) == (claim.direction == "higher"), claim
