@@ -79,14 +79,16 @@ generators:
       <<: &small { width: 48, layers: 2, heads: 4, feed_forward: 96, dropout: 0 }
       memory: 72 # twice the 36 patches, as in the paper
       top_concepts: 4
-    training: &quick
-      batch: 16
-      micro_batch: 16
-      learning_rate: 0.001
-      vision_learning_rate: null
-      warmup_epochs: 1
-      decay: null
-      augmentation: { degrees: 5 }
+    training:
+      <<: &quick
+        batch: 16
+        micro_batch: 16
+        learning_rate: 0.001
+        vision_learning_rate: null
+        warmup_epochs: 1
+        decay: null
+        augmentation: { degrees: 5 }
+      steps: 1100
   nadm_no_bio: { enabled: false } # no tower here is pretrained
   nadm_memory1: { model: { memory: 36 } }
   nadm_memory3: { model: { memory: 108 } }

@@ -50,15 +50,15 @@ decoding:
 
 generator_defaults:
   seeds: [1]
-  images: { size: 224, crop: null }
-  training: { validations: 3, validation_studies: 128 }
+  images: { size: 128, crop: null }
+  training: { validations: 6, validation_studies: 128 }
 
 generators:
   nadm:
     vision: *tower
     model: &small { width: 128, layers: 2, heads: 4, feed_forward: 256 }
     training: &quick
-      epochs: 4
+      epochs: 12
       batch: 16
       micro_batch: 16
       learning_rate: 0.001
@@ -69,7 +69,7 @@ generators:
     vision: *tower
     model: { <<: *small, grid_dropout: 0.1 }
     training: *quick
-    by_dataset: { iu: { training: { epochs: 4, decay: null } } }
+    by_dataset: { iu: { training: { epochs: 12, decay: null } } }
   r2gencmn: { enabled: false }
 
 resources:

@@ -1,8 +1,8 @@
 from snakemake.exceptions import WorkflowError
 
-from tadect.cli.paper_layout import COMPARED, EVERY_RUN, GAMED, NADM_CLAIMS, REPORTS, PaperLayout
-from tadect.cli.requests import priority, request, training_request
-from tadect.cli.text_layout import TEXT_TARGETS
+from tadect.planning.paper_layout import COMPARED, EVERY_RUN, GAMED, NADM_CLAIMS, REPORTS, PaperLayout
+from tadect.planning.requests import priority, request, training_request
+from tadect.planning.text_layout import TEXT_TARGETS
 from tadect.config.files import results_name
 from tadect.datasets.cache.naming import LATERAL
 from tadect.datasets.catalog import DATASETS

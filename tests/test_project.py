@@ -21,7 +21,7 @@ LAYERS = [
     {"objective"},
     {"evaluation"},
     {"training", "paper", "applying"},
-    {"preflight", "bench", "api"},
+    {"planning", "preflight", "bench", "api"},
     {"cli"},
     {"__main__", "__init__"},
 ]

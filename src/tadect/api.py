@@ -45,6 +45,11 @@ def score(
         raise InputError(
             f"There are {len(truth)} references, for lists of {lengths}. Give one each."
         )
+    if empty := [place for place, text in enumerate(truth) if not text.strip()]:
+        raise InputError(
+            f"{len(empty)} references are empty, such as references[{empty[0]}]. "
+            "Remove those studies."
+        )
     return scored(
         Pairs(places, owners, truth, systems), _labeler(labeler), meteor, pretokenized, draws
     )

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from tadect.cli import main
-from tadect.cli.costs import costs, estimated_step
-from tadect.cli.generator_layout import GeneratorLayout as Layout
 from tadect.cli.plan import pending
-from tadect.cli.requests import priority, request, training_request
+from tadect.planning.costs import costs, estimated_step
+from tadect.planning.generator_layout import GeneratorLayout
+from tadect.planning.requests import priority, request, training_request
 from tadect.schema.storage import write_json, write_text
 from tadect.training.status import run_status
 
@@ -36,22 +36,22 @@ def training(layout, dataset, method):
 
 
 def test_a_pilots_step_time_prices_the_papers_runs_and_the_rest_is_marked(config, tmp_path):
-    paper, pilot = Layout(config()), Layout(config("pilot"))
+    paper, pilot = GeneratorLayout(config()), GeneratorLayout(config("pilot"))
     assert training(paper, "mimic", "tadect")[1] == "estimated"
     trained(tmp_path / "results/pilot/runs/mimic/tadect/seed1", pilot.run("mimic", "tadect"), 9)
     assert training(paper, "chexpert", "direct") == (pytest.approx(80_000 * 9 / 3600), "measured")
     hours, basis = training(paper, "mimic", "no_dual")
     assert hours < 200 and basis.startswith("scaled")
     assert training(paper, "ctrate", "tadect")[1] == "estimated"
-    assert training(Layout(config("demo")), "mimic", "tadect")[1] == "estimated"
+    assert training(GeneratorLayout(config("demo")), "mimic", "tadect")[1] == "estimated"
 
 
 def test_only_checkpointed_steps_of_the_same_settings_are_taken_off(config, tmp_path):
-    layout, folder = Layout(config()), tmp_path / "results/paper/runs/mimic/tadect/seed1"
+    layout, folder = GeneratorLayout(config()), tmp_path / "results/paper/runs/mimic/tadect/seed1"
     trained(folder, layout.run("mimic", "tadect"), 9)
     write_text("", folder / "checkpoints/f/step-000020000.safetensors")
     assert training(layout, "mimic", "tadect")[0] == pytest.approx(60_000 * 9 / 3600)
-    changed = Layout(config(training={"learning_rate": 0.1}))
+    changed = GeneratorLayout(config(training={"learning_rate": 0.1}))
     assert training(changed, "mimic", "tadect")[0] == pytest.approx(80_000 * 9 / 3600)
 
 
@@ -61,12 +61,12 @@ def test_an_estimated_ct_step_by_hand(config):
         "fast": 4096 * 2.1e-3 + 64 * 48 * 1e-4 + 192 * 0.01,
     }
     for path, seconds in expected.items():
-        settings = Layout(config(training={"path": path})).run("ctrate", "tadect")
+        settings = GeneratorLayout(config(training={"path": path})).run("ctrate", "tadect")
         assert estimated_step(settings, "ct") == pytest.approx(seconds)
 
 
 def test_a_gpus_benchmark_prices_each_path_until_a_run_has_been_timed(config, tmp_path):
-    fast, plain = Layout(config()), Layout(config(training={"path": "plain"}))
+    fast, plain = GeneratorLayout(config()), GeneratorLayout(config(training={"path": "plain"}))
     figures = {"plain": {"seconds": 9}, "fast_without_speculation": {"seconds": 1.8}}
     figures |= {"settings": fast.run("mimic", "tadect").record(), "modality": "cxr"}
     write_json(figures | {"device": "cpu"}, tmp_path / "results/step.json", "benchmark")
@@ -80,14 +80,14 @@ def test_a_gpus_benchmark_prices_each_path_until_a_run_has_been_timed(config, tm
 
 def test_a_cache_takes_a_byte_for_each_pixel(config):
     shard = {"dataset": "ctrate", "cache": "448px_64slices_-1000to400hu"}
-    table = costs(Layout(config()), [("cache_shard", shard)] * 128)
+    table = costs(GeneratorLayout(config()), [("cache_shard", shard)] * 128)
     assert table.disk_gb.sum() == pytest.approx(25_700 * 64 * 448**2 / 1e9)
 
 
 @pytest.mark.workflow
 def test_the_week_fits_eight_gpus_and_the_pilot_runs_every_rule(config, repository):
     week, pilot = (pending(["all"], [repository / f"config/{n}.yaml"]) for n in ("week", "pilot"))
-    table = costs(Layout(config("week")), week).set_index("rule")
+    table = costs(GeneratorLayout(config("week")), week).set_index("rule")
     assert table.jobs["train"] == 75 and 0.8 < table.gpu_hours.sum() / (8 * 7 * 24) < 1
     assert {rule for rule, _ in pilot} == {rule for rule, _ in week}
 
@@ -119,7 +119,7 @@ def test_a_run_that_wrote_just_now_is_training_even_if_its_lock_is_not_seen(tmp_
 
 def test_status_prints_step_loss_speed_time_left_and_the_cause(config, tmp_path, capsys):
     folder = tmp_path / "results/paper/runs/mimic/direct/seed2"
-    trained(folder, Layout(config()).run("mimic", "direct"), 3.6)
+    trained(folder, GeneratorLayout(config()).run("mimic", "direct"), 3.6)
     write_text("d t ERROR The disk is full.", folder / "logs/train.log")
     main(["status"])
     said = capsys.readouterr().out
@@ -130,7 +130,7 @@ def test_status_prints_step_loss_speed_time_left_and_the_cause(config, tmp_path,
 
 def test_a_retry_asks_for_more_but_never_beyond_the_partitions_limit(config):
     cluster = {"gpus": 4, "nodes": 2, "gpu_type": "a100", "longest_minutes": 300, "partition": "p"}
-    settings = Layout(config(cluster=cluster)).settings
+    settings = GeneratorLayout(config(cluster=cluster)).settings
     light = request(settings.resources.light, settings.cluster).resources
     assert [light["runtime"](None, attempt) for attempt in (1, 2, 3)] == [120, 240, 300]
     assert [light["mem_mb"](None, attempt) for attempt in (1, 2, 3)] == [8000, 12000, 16000]

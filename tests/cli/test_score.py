@@ -138,3 +138,8 @@ def test_the_api_labels_and_refuses_a_lone_string():
     ]
     with pytest.raises(tadect.InputError, match="list of strings"):
         tadect.label("No edema.")
+
+
+def test_the_api_refuses_an_empty_reference_as_the_command_does():
+    with pytest.raises(tadect.InputError, match=r"references\[1\]"):
+        tadect.score(["No edema.", "Edema."], ["No edema.", " "], meteor=False)

@@ -1,7 +1,7 @@
 import pytest
 
-from tadect.cli.costs import costs
-from tadect.cli.paper_layout import PaperLayout
+from tadect.planning.costs import costs
+from tadect.planning.paper_layout import PaperLayout
 from tadect.schema.errors import InputError
 
 

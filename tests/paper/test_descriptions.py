@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from tadect.cli.layout import Layout
 from tadect.paper import table1, table2, table5
+from tadect.planning.run_layout import RunLayout
 from tadect.schema.mapping import label_tuple
 from tadect.schema.storage import write_json, write_parquet
 from tadect.schema.tables import conform, tuple_frame
@@ -22,7 +22,7 @@ def test_table1_says_what_the_paper_says_and_follows_the_config():
 
 
 def test_table2_tells_trained_from_tested_and_set_from_unset(config):
-    layout = Layout(config(datasets={"mimic": {"root": "somewhere"}}))
+    layout = RunLayout(config(datasets={"mimic": {"root": "somewhere"}}))
     table = table2.table2(layout.uses()).set_index("dataset")
     assert list(table.index[table.role == "test"]) == ["mscxr", "vindr"]
     assert list(table.index[table.methods_trained > 0]) == ["mimic"]

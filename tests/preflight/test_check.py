@@ -8,8 +8,8 @@ import pytest
 
 from tadect.cli import main
 from tadect.cli.check import checks_of
-from tadect.cli.generator_layout import GeneratorLayout as Layout
 from tadect.datasets.release import read_table
+from tadect.planning.generator_layout import GeneratorLayout
 from tadect.preflight import models
 from tadect.preflight.running import outcome_of, run_checks
 
@@ -24,8 +24,11 @@ def outcome(config, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(name, roots, **changes):
-        datasets = NO_PHANTOMS | {n: {"phantoms": None, "root": r} for n, r in roots.items()}
-        return outcome_of(checks_of(Layout(config("smoke", datasets=datasets, **changes)))[name])
+        datasets = NO_PHANTOMS | {"iu": {"phantoms": None}}
+        datasets |= {n: {"phantoms": None, "root": r} for n, r in roots.items()}
+        return outcome_of(
+            checks_of(GeneratorLayout(config("smoke", datasets=datasets, **changes)))[name]
+        )
 
     return run
 

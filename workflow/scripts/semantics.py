@@ -6,11 +6,8 @@ from tadect.models.hub import fetched
 from tadect.training.semantics import write_semantics
 
 with logged_to(snakemake.log[0]):
-    radgraph, judge, receipt = (
-        snakemake.params.radgraph,
-        snakemake.params.judge,
-        first_of(snakemake.input.judge),
-    )
+    radgraph, judge = snakemake.params.radgraph, snakemake.params.judge
+    receipt = first_of(snakemake.input.judge)
     write_semantics(
         cohort_of(snakemake),
         snakemake.wildcards.section,

@@ -35,29 +35,20 @@ def read_pairs(systems: Sequence[Path], references: Path | None) -> Pairs:
             f"{truth.path}: {len(empty)} of {len(wanted)} references are empty, such as {first}. "
             "Remove those studies."
         )
-    ordered = [(file, _order(file, truth)) for file in files]
-    for file, order in ordered:
-        own = file.fields.get("reference")
-        if own and (
-            differ := sum(
-                own[at].split() != text.split() for at, text in zip(order, wanted, strict=True)
-            )
-        ):
+    generated = []
+    for file in files:
+        order, texts = _order(file, truth), file.texts("generated")
+        generated.append([texts[at] for at in order])
+        own = file.fields.get("reference", ())
+        pairs = zip(order, wanted, strict=True) if own else ()
+        if differ := sum(own[at].split() != text.split() for at, text in pairs):
             raise InputError(
                 f"{differ} references differ between {file.path} and {truth.path}. Use one set."
             )
     ids = truth.ids or files[0].ids or [str(place + 1) for place in range(len(wanted))]
     patients = truth.fields.get("patient", ids)
-    return Pairs(
-        ids,
-        [patient or f"study {own}" for patient, own in zip(patients, ids, strict=True)],
-        wanted,
-        [
-            [texts[at] for at in order]
-            for file, order in ordered
-            for texts in [file.texts("generated")]
-        ],
-    )
+    owners = [patient or f"study {study}" for patient, study in zip(patients, ids, strict=True)]
+    return Pairs(ids, owners, wanted, generated)
 
 
 def export(pairs: Pairs, folder: Path) -> None:

@@ -65,23 +65,16 @@ class Predictor:
 
     @torch.no_grad()
     def __call__(self, original: Original) -> Prediction:
-        images = torch.from_numpy(original.load(self.model.settings.images))[None].to(
-            self.device.name
-        )
+        planes = original.load(self.model.settings.images)
+        images = torch.from_numpy(planes)[None].to(self.device.name)
         notices = [RESEARCH, *[PHANTOMS] * self.record["synthetic"]]
         trained_on = "CT volumes" if self.record["modality"] == "ct" else "radiographs"
         if original.is_volume != (self.record["modality"] == "ct"):
             notices.append(f"This model was trained on {trained_on}, and this is not one.")
         with self.device.autocast():
             images, findings, report, heat = self._read(images)
-        return Prediction(
-            original,
-            findings,
-            report,
-            notices,
-            images[0, (images.shape[1] - 1) // 2].cpu().numpy(),
-            heat,
-        )
+        middle = images[0, (images.shape[1] - 1) // 2].cpu().numpy()
+        return Prediction(original, findings, report, notices, middle, heat)
 
     def _load(self, run: StoredRun) -> None:
         """Each family's imports take seconds, so only the one that is needed is made."""
@@ -96,10 +89,8 @@ class Predictor:
         else:
             from tadect.models.writing.building import load_generator
 
-            self.model, self._read = (
-                load_generator(run.checkpoint, decoder, self.device),
-                self._by_report,
-            )
+            self.model = load_generator(run.checkpoint, decoder, self.device)
+            self._read = self._by_report
 
     def _by_head(self, images: torch.Tensor) -> tuple[Any, ...]:
         from tadect.decoding.search import write_reports
@@ -120,8 +111,6 @@ class Predictor:
                     "concept": concept,
                     "probability": probability,
                     "present": probability >= PAPER_THRESHOLD,
-                }
-                | {
                     "region": max(regions, key=regions.__getitem__) if placed else None,
                     "regions": regions,
                 }

@@ -26,21 +26,16 @@ def measure(options: Namespace) -> dict[str, Any]:
     from tadect.models.writing.generator import Examples, Sources
     from tadect.training.optimiser import adamw, clipped
 
-    settings: Any = (
-        validate(load_config(options.configfile)).entries().settings("nadm", "mimic", "cxr")
-    )
-    device, longest, side = (
-        Device.claim(options.threads),
-        settings.text.longest,
-        settings.images.seen,
-    )
+    entries = validate(load_config(options.configfile)).entries()
+    settings: Any = entries.settings("nadm", "mimic", "cxr")
+    device = Device.claim(options.threads)
+    longest, side = settings.text.longest, settings.images.seen
     size = options.batch or (settings.training.micro_batch if device.name == "cuda" else 4)
     torch.manual_seed(0)
     model: Any = build(settings, Sources([f"word{n}" for n in range(WORDS)])).to(device.name)
     words, classes = torch.randint(3, WORDS, (size, longest)), torch.randint(4, (size, longest))
-    batch = Examples(torch.rand(size, 1, side, side), words, words, classes, classes).to(
-        device.name
-    )
+    images = torch.rand(size, 1, side, side)
+    batch = Examples(images, words, words, classes, classes).to(device.name)
     loop = settings.training.loop(1, longest)
     optimiser = adamw(model, loop)
 
@@ -60,10 +55,8 @@ def measure(options: Namespace) -> dict[str, Any]:
     step_seconds = _median_seconds(step, 4)
     model.eval()
     reports = write(cached=True)
-    cached, uncached = (
-        _median_seconds(lambda: write(True), 3),
-        _median_seconds(lambda: write(False), 1),
-    )
+    cached = _median_seconds(lambda: write(cached=True), 3)
+    uncached = _median_seconds(lambda: write(cached=False), 1)
     return {
         "weights": "random",
         "device": torch.cuda.get_device_name() if device.name == "cuda" else "cpu",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tadect.cli.generator_layout import GeneratorLayout
+    from tadect.planning.generator_layout import GeneratorLayout
     from tadect.preflight.running import Check
 
 
@@ -26,8 +26,8 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from tadect.cli.generator_layout import GeneratorLayout
     from tadect.config.files import load_config
+    from tadect.planning.generator_layout import GeneratorLayout
     from tadect.preflight.running import run_checks
 
     layout = GeneratorLayout(load_config(options.configfile))
@@ -74,9 +74,7 @@ def checks_of(layout: "GeneratorLayout") -> dict[str, "Check"]:
         )
         checks["vision towers"] = partial(models.check_towers, towers)
     for dataset, method in layout.every(OutputsSettings):
-        checks[f"outputs {method}"] = partial(
-            tools.check_outputs, layout.generator(dataset, method)
-        )
+        checks[f"outputs {method}"] = partial(tools.check_outputs, layout.outputs(dataset, method))
     labelers, scorers = layout.settings.labelers, layout.settings.scorers
     for name in labelers.record():
         in_training = any(name in run.objective.extractors_in_use for run in every)

@@ -19,9 +19,9 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from tabulate import tabulate
 
-    from tadect.cli.costs import ASSUMPTIONS, costs
-    from tadect.cli.generator_layout import GeneratorLayout
     from tadect.config.files import load_config
+    from tadect.planning.costs import ASSUMPTIONS, costs
+    from tadect.planning.generator_layout import GeneratorLayout
 
     table = costs(
         GeneratorLayout(load_config(options.configfile)),

@@ -11,9 +11,9 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from tabulate import tabulate
 
-    from tadect.cli.generator_layout import GeneratorLayout
     from tadect.config.files import load_config
     from tadect.config.generators import GeneratorSettings
+    from tadect.planning.generator_layout import GeneratorLayout
     from tadect.training.status import run_status
 
     layout, rows, failures = GeneratorLayout(load_config(options.configfile)), [], []

@@ -41,19 +41,17 @@ class VisionSettings(Section):
     @validator(mode="after")
     def _options_load_nothing(self) -> Self:
         """Or a run folder's settings could have timm unpickle a file."""
-        for key in (
-            key for key in self.options if key.startswith(("pretrained", "checkpoint_path"))
-        ):
-            raise ValueError(f"options.{key} loads weights. Name them in `weights`")
+        for key in self.options:
+            if key.startswith(("pretrained", "checkpoint_path")):
+                raise ValueError(f"options.{key} loads weights. Name them in `weights`")
         return self
 
     @property
     def repository(self) -> str | None:
         """On the Hugging Face hub, if that is where the weights are."""
         scheme, _, place = (self.weights or "").partition(":")
-        return {"hf-hub": place, "timm": f"timm/{place}", "biovil": repository_of(place)}.get(
-            scheme
-        )
+        by_scheme = {"hf-hub": place, "timm": f"timm/{place}", "biovil": repository_of(place)}
+        return by_scheme.get(scheme)
 
 
 class DecoderShape(Section):
@@ -71,11 +69,6 @@ class DecoderShape(Section):
 class DecoderSettings(Section):
     weights: str | None
     shape: DecoderShape | None = None
-
-    @property
-    def repository(self) -> str | None:
-        """On the Hugging Face hub, unless `weights` names a folder."""
-        return repository_of(self.weights)
 
 
 class LoraSettings(Section):

@@ -1,1 +1,1 @@
-"""Predictions and their scores. Only `inference`, `predict` and `evidence` import torch."""
+"""Predictions and their scores. What reads only stored files imports no torch."""

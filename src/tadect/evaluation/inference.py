@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import torch
 from torch.nn import functional
-from torch.utils.data import DataLoader, Dataset
 
 from tadect.config.run import RunSettings
+from tadect.evaluation.batches import image_batches
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
 from tadect.models.tadect.classifier import AtomicClassifier, Reading
@@ -21,18 +21,6 @@ from tadect.schema.regions import REGIONS
 class Images(Protocol):
     def load(self, image_id: str) -> np.ndarray:
         """[slice, row, column] in [0, 1]."""
-
-
-@dataclass
-class _Listed(Dataset[np.ndarray]):
-    images: Images
-    image_ids: pd.Series
-
-    def __len__(self) -> int:
-        return len(self.image_ids)
-
-    def __getitem__(self, index: int) -> np.ndarray:
-        return self.images.load(self.image_ids.iat[index])
 
 
 @dataclass(frozen=True)
@@ -65,15 +53,8 @@ class Inference:
 
     def batches(self, rows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, torch.Tensor]]:
         """Some of the rows, with their [B, slices, H, W] images."""
-        # Its own generator, so that validating leaves training's random numbers alone.
-        loader = DataLoader(
-            _Listed(self.images, rows["image_id"]),
-            self.batch,
-            num_workers=self.device.loader_workers,
-            generator=torch.Generator(),
-        )
+        loader = image_batches(self.images.load, rows[["image_id"]], self.batch, self.device)
         for start, images in zip(range(0, len(rows), self.batch), loader, strict=True):
-            images = images.to(self.device.name)
             if images.shape[-1] != self.size:
                 images = functional.interpolate(images, self.size, mode="bilinear", antialias=True)
             yield rows.iloc[start : start + self.batch], images

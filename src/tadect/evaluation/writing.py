@@ -3,18 +3,16 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 from torch.nn import functional
-from torch.utils.data import DataLoader, Dataset
 
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.views import StudyViews
+from tadect.evaluation.batches import image_batches
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
 from tadect.models.writing.building import load_generator
@@ -24,26 +22,12 @@ log = logging.getLogger(__name__)
 Columns = dict[str, list[Any]]
 
 
-@dataclass
-class _Studies(Dataset[np.ndarray]):
-    rows: pd.DataFrame
-    views: StudyViews
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, index: int) -> np.ndarray:
-        return self.views.load(self.rows["study_id"].iat[index], self.rows["image_id"].iat[index])
-
-
 def study_batches(
     rows: pd.DataFrame, views: StudyViews, batch: int, side: int, device: Device
 ) -> Iterator[torch.Tensor]:
     """[B, planes, side, side]. Of `rows`, only the ids are read."""
-    # Its own generator, so that validating leaves training's random numbers alone.
-    studies, workers = _Studies(rows[["study_id", "image_id"]], views), device.loader_workers
-    for images in DataLoader(studies, batch, num_workers=workers, generator=torch.Generator()):
-        yield centred(images.to(device.name), side)
+    for images in image_batches(views.load, rows[["study_id", "image_id"]], batch, device):
+        yield centred(images, side)
 
 
 def centred(images: torch.Tensor, side: int) -> torch.Tensor:

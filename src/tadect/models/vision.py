@@ -120,10 +120,8 @@ def _pretrained(
         checkpoint = Path(download_pretrained_from_hf(place))
     else:
         folder = fetched or Path(place).expanduser()
-        config, checkpoint = (
-            folder / "open_clip_config.json",
-            folder / "open_clip_model.safetensors",
-        )
+        config = folder / "open_clip_config.json"
+        checkpoint = folder / "open_clip_model.safetensors"
         if not checkpoint.is_file():
             checkpoint = folder / "open_clip_pytorch_model.bin"
     preprocessing = json.loads(config.read_bytes()).get("preprocess_cfg", {})

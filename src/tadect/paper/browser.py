@@ -20,9 +20,8 @@ def browsed(results: Results, given: Mapping[str, str], most: int) -> Iterator[d
     """The first seed's first test studies, in a hashed order."""
     dataset, method = given["dataset"], given["method"]
     run, cache = results.runs(dataset, method)[0], ImageCache(Path(given["index"]))
-    studies = in_hashed_order(results.cohort(dataset).written("test", run.section), "browser").head(
-        most
-    )
+    written = results.cohort(dataset).written("test", run.section)
+    studies = in_hashed_order(written, "browser").head(most)
     ids, references = list(studies["study_id"]), studies[run.section]
     for study, image, reference, report in zip(
         ids, studies["image_id"], references, run.reports(ids), strict=True

@@ -20,10 +20,8 @@ READING = (
 
 def write(results: Results, path: Path, images: str) -> None:
     cases, cache = Cases(results), ImageCache(Path(images))
-    studies, crop = (
-        cases.first(*[("labelled", True)] * 2),
-        cases.run.record()["settings"]["images"]["crop"],
-    )
+    studies = cases.first(*[("labelled", True)] * 2)
+    crop = cases.run.record()["settings"]["images"]["crop"]
     figure = page(1 + 1.8 * len(studies))
     rows = figure.subfigures(len(studies), 1, squeeze=False)[:, 0]
     for row, (_, study) in zip(rows, studies.iterrows(), strict=True):

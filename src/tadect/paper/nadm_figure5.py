@@ -22,7 +22,7 @@ def similarities(entries: np.ndarray) -> np.ndarray:
     return directions @ directions.T
 
 
-def write(results: Results, path: Path, images: str) -> None:
+def write(results: Results, path: Path) -> None:
     cases = Cases(results)
     with safe_open(cases.run.checkpoint, "np") as file:
         if ENTRIES not in set(file.keys()):

@@ -13,7 +13,7 @@ READING = (
 )
 
 
-def write(results: Results, path: Path, images: str) -> None:
+def write(results: Results, path: Path) -> None:
     cases = Cases(results)
     studies = cases.first(("unsupported", True), ("missed", True), ("unsupported", True))
     figure = page(1 + 1.3 * len(studies))

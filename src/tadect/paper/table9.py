@@ -32,14 +32,12 @@ ONLY_IN_CSV = [
 
 def table9(results: Results, of_reports: Sequence[Sequence[str]] = ()) -> pd.DataFrame:
     """`of_reports` has each source, method, run and target of the methods without a head."""
-    rows, outside = (
-        [],
-        (ReportShift(results, s, to, method, run) for s, method, run, to in of_reports),
-    )
+    outside = (ReportShift(results, s, to, method, run) for s, method, run, to in of_reports)
     every = sorted(
         [*shifts(results), *outside],
         key=lambda s: [*map(list, results.shifts)].index([s.source, s.target]),
     )
+    rows = []
     for shift in every:
         drifts = {name: size for name, (size, _) in normalised_drifts(shift.deltas).items()}
         cells = {

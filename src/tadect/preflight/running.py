@@ -22,11 +22,8 @@ class Outcome:
 
 
 def run_checks(checks: Mapping[str, Check], seconds: float) -> dict[str, Outcome]:
-    context, deadline, running = (
-        multiprocessing.get_context("spawn"),
-        time.monotonic() + seconds,
-        {},
-    )
+    context = multiprocessing.get_context("spawn")
+    deadline, running = time.monotonic() + seconds, {}
     for name, check in checks.items():
         receiver, sender = context.Pipe(duplex=False)
         process = context.Process(target=_report, args=(check, sender), daemon=True)

@@ -5,10 +5,10 @@ import os
 import shutil
 from importlib.metadata import PackageNotFoundError, requires, version
 from pathlib import Path
-from typing import Any
 
 from packaging.requirements import Requirement
 
+from tadect.config.generators import OutputsSettings
 from tadect.config.labelers import LabelerSettings, ScorerSettings
 from tadect.datasets.output_files import read_outputs
 from tadect.schema.errors import InputError
@@ -24,7 +24,7 @@ def check_packages() -> str:
         except PackageNotFoundError:
             installed = None
         if not (installed and requirement.specifier.contains(installed, prereleases=True)):
-            faults.append(f"{requirement} is needed; found {installed}. Run `make install`.")
+            faults.append(f"{requirement} is needed; found {installed}. Install tadect again.")
     if faults:
         raise InputError("\n".join(faults))
     return f"snakemake {version('snakemake')} and the other packages are installed"
@@ -59,7 +59,7 @@ def check_results(folder: Path) -> str:
     return f"{folder} can be written to, with {shutil.disk_usage(nearest).free / 1e9:,.0f} GB free"
 
 
-def check_outputs(settings: Any) -> str:
+def check_outputs(settings: OutputsSettings) -> str:
     """That the files can be read. They are lined up with the test studies once those are known."""
     found = read_outputs(settings.file)
     if settings.references:

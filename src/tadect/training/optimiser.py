@@ -14,17 +14,15 @@ if TYPE_CHECKING:
 
 def adamw(model: nn.Module, settings: LoopSettings) -> torch.optim.AdamW:
     """Each group's `share` is its part of the learning rate."""
-    vision_share = (
-        settings.vision_learning_rate or settings.learning_rate
-    ) / settings.learning_rate
+    rate = settings.learning_rate
+    vision_share = (settings.vision_learning_rate or rate) / rate
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, weight in model.named_parameters():
         if weight.requires_grad:
             share = vision_share if "vision" in name.split(".") else 1
             # Decay would pull gates shut and norms to 0.
-            groups.setdefault((share, settings.weight_decay * (weight.ndim >= 2)), []).append(
-                weight
-            )
+            decay = settings.weight_decay * (weight.ndim >= 2)
+            groups.setdefault((share, decay), []).append(weight)
     listed = [
         {"params": own, "share": share, "weight_decay": decay}
         for (share, decay), own in groups.items()

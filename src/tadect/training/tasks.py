@@ -82,10 +82,8 @@ def _generator(
     from tadect.training.generator_task import GeneratorTask
     from tadect.training.report_batches import Stage
 
-    paired, laterals = (
-        settings.images.views == "both",
-        ImageCache(job.laterals) if job.laterals else None,
-    )
+    paired = settings.images.views == "both"
+    laterals = ImageCache(job.laterals) if job.laterals else None
     stages = [
         Stage.of(
             Cohort.read(name, job.tables.with_name(name)),

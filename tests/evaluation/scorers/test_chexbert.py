@@ -11,13 +11,14 @@ from sklearn.metrics import f1_score
 from transformers import BertConfig, BertModel
 
 from tadect.config.labelers import ChexbertSettings
+from tadect.evaluation.metrics import rates
 from tadect.evaluation.scorers import (
     FIVE,
     FOURTEEN,
     Unavailable,
     chexbert_model,
     label_with_chexbert,
-    micro_f1,
+    study_outcomes,
 )
 from tadect.evaluation.scorers.interface import fingerprint
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
@@ -149,6 +150,10 @@ def test_absent_weights_are_unavailable_with_a_reason_and_a_cure(weights, save):
 def test_lists_of_unequal_length_are_refused():
     with pytest.raises(ValueError, match="2 generated reports, but 1 references"):
         label_with_chexbert(None, ["a", "b"], ["a"])
+
+
+def micro_f1(generated, reference, concepts):
+    return rates(study_outcomes(generated, reference, concepts).sum(axis=0))["f1"]
 
 
 @pytest.mark.parametrize(("concepts", "columns"), [(FOURTEEN, range(14)), (FIVE, [1, 4, 5, 7, 9])])

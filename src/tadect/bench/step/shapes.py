@@ -27,22 +27,8 @@ LENGTHS = {0: 3, 10: 5, 20: 8, 40: 8, 50: 10, 60: 12, 70: 17, 80: 25, 90: 41, 95
 LENGTHS |= {99: 91, 100: 210}
 SECTIONS = ("images", "labels", "model", "objective", "training")
 OPTIMISER_DEFAULTS = {"betas": (0.9, 0.999), "vision_learning_rate": None, "clip_value": None}
-WORDS = [
-    "no",
-    "small",
-    "left",
-    "pleural",
-    "effusion",
-    ".",
-    "the",
-    "heart",
-    "is",
-    "enlarged",
-    ".",
-    "mild",
-    "basilar",
-    "atelectasis",
-]
+REPORT = "no small left pleural effusion . the heart is enlarged . mild basilar atelectasis"
+WORDS = REPORT.split()
 
 
 class _Keys:

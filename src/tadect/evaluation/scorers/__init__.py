@@ -1,7 +1,7 @@
 """RadGraph F1 and CheXbert F1, which training never sees. Importing this loads no torch."""
 
 from tadect.evaluation.scorers.chexbert import ChexbertLabels, label_with_chexbert
-from tadect.evaluation.scorers.chexbert_f1 import FIVE, FOURTEEN, micro_f1, study_outcomes
+from tadect.evaluation.scorers.chexbert_f1 import FIVE, FOURTEEN, study_outcomes
 from tadect.evaluation.scorers.interface import Unavailable
 from tadect.evaluation.scorers.radgraph_f1 import RadgraphScores, score_with_radgraph
 
@@ -12,7 +12,6 @@ __all__ = [
     "RadgraphScores",
     "Unavailable",
     "label_with_chexbert",
-    "micro_f1",
     "score_with_radgraph",
     "study_outcomes",
 ]

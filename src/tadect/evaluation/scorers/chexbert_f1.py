@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tadect.evaluation.metrics import outcomes, rates
+from tadect.evaluation.metrics import outcomes
 
 FOURTEEN = (
     "enlarged_cardiomediastinum",
@@ -34,8 +34,3 @@ def study_outcomes(
     columns = [FOURTEEN.index(concept) for concept in concepts]
     predicted, states = generated[:, columns].astype(bool), reference[:, columns].astype(np.int8)
     return outcomes(predicted, states).sum(axis=1)
-
-
-def micro_f1(generated: np.ndarray, reference: np.ndarray, concepts: Sequence[str]) -> float:
-    """NaN where neither side has a positive."""
-    return float(rates(study_outcomes(generated, reference, concepts).sum(axis=0))["f1"])

@@ -43,10 +43,8 @@ class Model(WordModel):
         self.decoder = Decoder(words, options, lambda: nn.LayerNorm(options.width))
 
     def context(self, images: torch.Tensor) -> tuple[KeysValues, list[KeysValues]]:
-        patches, memory = (
-            self.embed(grids(self.vision, images).flatten(1, 2)),
-            self.memory.keys_values(),
-        )
+        patches = self.embed(grids(self.vision, images).flatten(1, 2))
+        memory = self.memory.keys_values()
         return memory, self.decoder.context(self.encoder(with_places(self.memory(patches, memory))))
 
     def logits(

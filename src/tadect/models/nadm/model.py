@@ -63,9 +63,8 @@ class Model(WordModel):
     def read(self, images: torch.Tensor) -> Reading:
         grid = self.project(grids(self.vision, images))
         patches = grid.flatten(1, 2)
-        tokens = with_places(
-            torch.cat([patches.mean(dim=1, keepdim=True), patches], dim=1)
-        )  # Eq. 1
+        overall = patches.mean(dim=1, keepdim=True)
+        tokens = with_places(torch.cat([overall, patches], dim=1))  # Eq. 1
         # Detached, so that the memory holds what Eq. 19 puts there and nothing else.
         memory = self.codebook.entries.detach() if self.codebook else None
         first, attention = self.encoder[0](tokens, memory)

@@ -25,10 +25,8 @@ def load_classifier(
 ) -> tuple[AtomicClassifier, RunSettings, tuple[str, ...]]:
     """The image half alone, with the run's settings and concepts."""
     weights, description = read_checkpoint(path)
-    settings, concepts = (
-        RunSettings.model_validate(description["settings"]),
-        description["concepts"],
-    )
+    settings = RunSettings.model_validate(description["settings"])
+    concepts = description["concepts"]
     classifier = AtomicClassifier(settings, len(concepts), pretrained=False)
     load_exactly(classifier, under("classifier.", weights), path)
     return classifier.to(device.name).eval(), settings, tuple(concepts)

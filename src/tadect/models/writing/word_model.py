@@ -33,10 +33,8 @@ class WordModel(Generator):
 
     @torch.no_grad()
     def write(self, images: torch.Tensor, beams: int, cached: bool = True) -> list[str]:
-        context, start = (
-            self.context(images),
-            torch.full([len(images)], BEGIN, device=images.device),
-        )
+        context = self.context(images)
+        start = torch.full([len(images)], BEGIN, device=images.device)
         found = beam_search(
             lambda words, past: self.logits(words, context, past),
             start,

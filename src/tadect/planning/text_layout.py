@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tadect.cli.generator_layout import GeneratorLayout
 from tadect.config.entries import CONSTANT
 from tadect.config.generators import section_of
+from tadect.planning.generator_layout import GeneratorLayout
 
 NADM = "nadm"
 VARIANTS = {
@@ -24,6 +24,7 @@ COMPARISONS = {
 }
 """Each with its one dataset, or None for all."""
 CASES = tuple(f"nadm_figure{number}" for number in range(4, 8))
+WITH_IMAGES = ("nadm_figure4", "nadm_figure7")
 TEXT_TARGETS = (*sorted([*COMPARISONS, *VARIANTS, *CASES]), "text_scores")
 Shown = dict[str, list[str]]
 
@@ -58,7 +59,8 @@ class TextLayout(GeneratorLayout):
 
     def text_arguments(self, target: str) -> dict[str, str]:
         dataset = next(iter(self.text_shown[target]), None)
-        return {"images": self.cache_index(dataset, NADM)[0]} if dataset and target in CASES else {}
+        wanted = dataset and target in WITH_IMAGES
+        return {"images": self.cache_index(dataset, NADM)[0]} if wanted else {}
 
     def text_scorers(self, target: str) -> list[str]:
         return ["radgraph"] if target == "nadm_table9" and self.settings.scorers.radgraph else []

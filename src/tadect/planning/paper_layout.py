@@ -5,9 +5,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from tadect.cli.text_layout import CASES, NADM, TEXT_TARGETS, TextLayout
 from tadect.config.analyses import Analyses
 from tadect.config.generators import GeneratorSettings
+from tadect.planning.text_layout import CASES, NADM, TEXT_TARGETS, TextLayout
 from tadect.schema.errors import InputError
 
 PAPER = Path(__file__).parents[1] / "paper"

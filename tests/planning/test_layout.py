@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tadect.cli.paper_layout import PaperLayout
+from tadect.planning.paper_layout import PaperLayout
 from tadect.schema.errors import InputError
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from tadect.cli.generator_costs import generator_cost
-from tadect.cli.generator_layout import GeneratorLayout
 from tadect.config.overlays import merge
 from tadect.config.run import RunSettings
 from tadect.datasets.release import read_table
+from tadect.planning.generator_costs import generator_cost
+from tadect.planning.generator_layout import GeneratorLayout
 from tadect.schema.storage import read_json
 from tadect.training.metrics_log import last_lines, step_seconds
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tadect.cli.layout import Layout
 from tadect.config.generators import GeneratorSettings, OutputsSettings, ZeroShotSettings
 from tadect.config.run import VisionSettings
+from tadect.planning.run_layout import RunLayout
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import repository_of
 
 
-class GeneratorLayout(Layout):
+class GeneratorLayout(RunLayout):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__(config)
         for dataset, method in self.every(GeneratorSettings):
@@ -37,6 +37,11 @@ class GeneratorLayout(Layout):
     def zero_shot(self, dataset: str, method: str) -> ZeroShotSettings:
         found = self.generator(dataset, method)
         assert isinstance(found, ZeroShotSettings)
+        return found
+
+    def outputs(self, dataset: str, method: str) -> OutputsSettings:
+        found = self.generator(dataset, method)
+        assert isinstance(found, OutputsSettings)
         return found
 
     def method_patterns(self) -> dict[str, str]:
@@ -104,8 +109,7 @@ class GeneratorLayout(Layout):
         return self.receipt(repository_of(self.settings.semantics.judge))
 
     def output_files(self, dataset: str, method: str) -> list[str]:
-        own = self.generator(dataset, method)
-        assert isinstance(own, OutputsSettings)
+        own = self.outputs(dataset, method)
         for path in filter(None, (own.file, own.references)):
             if not path.is_file():
                 raise InputError(f"{path} does not exist. Mend `generators.{method}`.")

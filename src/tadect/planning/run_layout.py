@@ -5,16 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tadect.cli.data_layout import DataLayout
 from tadect.config.run import TrainingSettings
 from tadect.config.workflow import validate
+from tadect.planning.data_layout import DataLayout
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.model_names import repository_of
 
 UNPINNED = "main"
 
 
-class Layout(DataLayout):
+class RunLayout(DataLayout):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__(validate(config))
         for dataset, methods in self.methods.items():

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from tadect.cli.generator_layout import GeneratorLayout
 from tadect.config.generators import GeneratorSettings
+from tadect.planning.generator_layout import GeneratorLayout
 from tadect.schema.storage import read_json
 from tadect.training.metrics_log import last_lines, step_seconds
 

@@ -1,0 +1,34 @@
+"""Held-out images, loaded ahead and in order."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from tadect.models.device import Device
+
+
+@dataclass
+class _Listed(Dataset[np.ndarray]):
+    load: Callable[..., np.ndarray]
+    ids: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.load(*self.ids.iloc[index])
+
+
+def image_batches(
+    load: Callable[..., np.ndarray], ids: pd.DataFrame, batch: int, device: Device
+) -> Iterator[torch.Tensor]:
+    """[B, planes, H, W] on the device. `load` is given the cells of one row of `ids`."""
+    # Its own generator, so that validating leaves training's random numbers alone.
+    loader = DataLoader(
+        _Listed(load, ids), batch, num_workers=device.loader_workers, generator=torch.Generator()
+    )
+    return (images.to(device.name) for images in loader)

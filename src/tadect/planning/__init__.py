@@ -1,0 +1,1 @@
+"""What the Snakefile asks of the config: the jobs, their files, their requests and their cost."""
