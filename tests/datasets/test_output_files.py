@@ -117,3 +117,12 @@ def test_a_file_that_misses_repeats_or_cannot_be_aligned_is_refused_with_the_cou
 ):
     with pytest.raises(InputError, match=said):
         aligned(tmp_path, generated, references)
+
+
+def test_an_id_saved_as_a_float_and_a_decomposed_accent_read_as_the_clean_ones(tmp_path):
+    path = tmp_path / "reports.csv"
+    path.write_text("study_id,report\n123.0,cafe\u0301 2.0\n007,1.0\n1.10,x\n", "utf-8")
+    assert read_outputs(path).fields == {
+        "id": ["123", "007", "1.10"],
+        "report": ["caf\u00e9 2.0", "1.0", "x"],
+    }

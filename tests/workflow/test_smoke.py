@@ -240,7 +240,7 @@ def test_an_overlay_without_a_name_gets_its_own_folder(snakemake, tmp_path):
 
 def test_the_snakefile_and_the_rules_after_prediction_import_no_torch():
     modules = [f"paper.{found.name}" for found in iter_modules(paper.__path__)]
-    modules += ["cli.paper_layout", "cli.jobs", "evaluation.gaming"]
+    modules += ["planning.paper_layout", "cli.jobs", "evaluation.gaming"]
     modules += [
         "training.semantics",
         "evaluation.untrained",

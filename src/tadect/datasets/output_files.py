@@ -4,6 +4,8 @@ import codecs
 import csv
 import io
 import json
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -62,6 +64,7 @@ def read_outputs(path: Path) -> ReportFile:
             )
         if row.get("id") == "":
             raise InputError(f"{path}, {place}: has no id. Fill it in, or remove the row.")
+        row.update({field: _plain(cell, field) for field, cell in row.items()})
     found = ReportFile(path, {field: [row[field] for _, row in rows] for field in rows[0][1]})
     if repeated := [name for name, count in Counter(found.ids or ()).items() if count > 1]:
         places = [place for place, row in rows if row["id"] == repeated[0]]
@@ -70,6 +73,12 @@ def read_outputs(path: Path) -> ReportFile:
             f"{repeated[0]!r} at {places[0]} and {places[1]}. Keep one report for each study."
         )
     return found
+
+
+def _plain(cell: str, field: str) -> str:
+    """With one spelling of each accent, and an id that pandas saved as `123.0` mended."""
+    cell = unicodedata.normalize("NFC", cell)
+    return cell if field in TEXTS else re.sub(r"^(\d+)[.,]0+$", r"\1", cell)
 
 
 def _decoded(path: Path) -> str:
