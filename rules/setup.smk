@@ -47,6 +47,11 @@ wildcard_constraints:
 
 # A dry run skips this, and so needs no data. Neither do tables from stored predictions.
 onstart:
+    # Snakemake's rate limiter wakes its scheduler once a second for every job that has ever ended,
+    # to stat the inputs of all that wait. Its default, 100 jobs a second, is not worth that.
+    limiter = getattr(workflow.scheduler, "job_rate_limiter", None)
+    if limiter and (limiter.max_jobs, limiter.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None
     for omission in layout.omissions():
         logger.warning(omission)
     try:

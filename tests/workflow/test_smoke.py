@@ -47,7 +47,7 @@ def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
     for name in FIGURES:
         assert (results / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (results / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
-    assert len(list(results.glob("data/*/contact_sheet.png"))) == 5
+    assert len(list(results.glob("data/*/contact_sheet.png"))) == 6
     assert "built-in negbio" in (results / "tables/table3.md").read_text()
     assert "not available" in (results / "tables/report_scores.md").read_text()
     assert "released chexpert" in (results / "tables/labeler_agreement.md").read_text()
