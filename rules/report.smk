@@ -1,10 +1,9 @@
 SHOWN = ["table1", "table2", "table5", "figure1", *layout.targets()]
 SHOWN += ["labeler_agreement" for name in layout.converted if name == "mimic"]
-PAGES = [
-    str(path)
-    for name in sorted(SHOWN, key=lambda name: (name.rstrip("0123456789"), len(name), name))
-    for path in getattr(rules, name).output
-]
+# Each paper's own, by number, and then what we add.
+NUMBERED = [f"{paper}{kind}{n}" for paper in ("", "nadm_") for kind in ("table", "figure") for n in range(1, 11)]
+ORDERED = [name for name in dict.fromkeys(NUMBERED + SHOWN) if name in SHOWN]
+PAGES = [str(path) for name in ORDERED for path in getattr(rules, name).output]
 
 
 use rule table3 as report with:
