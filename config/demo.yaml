@@ -88,7 +88,7 @@ generators:
         warmup_epochs: 1
         decay: null
         augmentation: { degrees: 5 }
-      steps: 1100
+      steps: &compared 1100 # the same for the models that its tables compare it with
   nadm_no_bio: { enabled: false } # no tower here is pretrained
   nadm_memory1: { model: { memory: 36 } }
   nadm_memory3: { model: { memory: 108 } }
@@ -97,12 +97,12 @@ generators:
   r2gen:
     vision: *tower
     model: &grid { <<: *small, layers: 1, grid_dropout: 0 }
-    training: *quick
+    training: { <<: *quick, steps: *compared }
     by_dataset: &cosine { iu: { training: { decay: null } } }
   r2gencmn:
     vision: *tower
     model: { <<: *grid, memory: 64, top: 8 }
-    training: *quick
+    training: { <<: *quick, steps: *compared }
     by_dataset: *cosine
   ct2rep:
     images: { size: 48, slices: 2, hu_window: [-1000, 400] }
