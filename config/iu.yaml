@@ -45,6 +45,9 @@ training:
   gradient_checkpointing: false
   validate_every: 75
 
+evidence:
+  fine_studies: 8 # each takes 305 passes
+
 decoding:
   max_tokens: 80
 

@@ -162,3 +162,14 @@ def test_the_judge_answers_alike_in_a_padded_batch_and_needs_a_chat_template(
     ]
     questions = ["Left pleural", "No acute abnormality", "Cardiomegaly. Right pleural"]
     assert judge.finds_abnormal(questions) == [True, False, True]
+
+
+def test_a_judge_that_misreads_an_obvious_sentence_is_refused(base_decoder, tmp_path, monkeypatch):
+    folder = shutil.copytree(base_decoder, tmp_path / "judge")
+    (folder / "chat_template.jinja").write_text("{{ messages[0].content }}")
+    judge = Judge(str(folder), Device())
+    monkeypatch.setattr(judge, "finds_abnormal", lambda asked: ["effusion" in q for q in asked])
+    judge.require_sense("sound")
+    monkeypatch.setattr(judge, "finds_abnormal", lambda asked: [False] * len(asked))
+    with pytest.raises(InputError, match=r"weak calls '.*effusion' normal"):
+        judge.require_sense("weak")

@@ -24,6 +24,7 @@ KEYWORD = (
     "Description: {}. Keyword: {}."
 )
 BATCH = 32
+OBVIOUS = {"the lungs are clear": False, "there is a large right pleural effusion": True}
 
 
 class Judge:
@@ -54,6 +55,16 @@ class Judge:
             normal, abnormal = (logits[:, answer].logsumexp(dim=1) for answer in self.answers)
             found += (abnormal > normal).tolist()
         return found
+
+    def require_sense(self, name: str) -> None:
+        """A model too weak for the task gives one answer throughout, and NADM would train on it."""
+        answers = self.finds_abnormal([SENTENCE.format(sentence) for sentence in OBVIOUS])
+        for (sentence, right), answer in zip(OBVIOUS.items(), answers, strict=True):
+            if answer != right:
+                raise InputError(
+                    f"semantics.judge: {name} calls '{sentence}' {'ab' * answer}normal. "
+                    "Name a stronger instruction model, or none."
+                )
 
     def _tokens(self, question: str) -> torch.Tensor:
         chat = [{"role": "user", "content": question}]

@@ -45,6 +45,7 @@ def write_semantics(
         from tadect.models.judge import KEYWORD, SENTENCE, Judge
 
         model = Judge(str(judge[1]), Device.claim(threads))
+        model.require_sense(judge[0])
         sentences = in_two_stages(sentences, model.finds_abnormal, SENTENCE, KEYWORD)
     classes = {tuple(sentence.words): bytes(sentence.classes()) for sentence in sentences}
     by_study = [b"".join(classes[words] for words in report) for report in reports]
