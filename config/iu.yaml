@@ -1,4 +1,4 @@
-# Real studies that need no credentials, and small pretrained models: about an hour on two cores.
+# Real studies that need no credentials, and small pretrained models: about 100 minutes of one core.
 name: iu
 seeds: [1]
 
