@@ -61,8 +61,9 @@ class Judge:
         answers = self.finds_abnormal([SENTENCE.format(sentence) for sentence in OBVIOUS])
         for (sentence, right), answer in zip(OBVIOUS.items(), answers, strict=True):
             if answer != right:
+                verdict = "abnormal" if answer else "normal"
                 raise InputError(
-                    f"semantics.judge: {name} calls '{sentence}' {'ab' * answer}normal. "
+                    f"semantics.judge: {name} calls '{sentence}' {verdict}. "
                     "Name a stronger instruction model, or none."
                 )
 
