@@ -15,7 +15,7 @@ rule predict:
         method=METHODS["tadect"],
     params:
         decoder=lambda w: layout.decoder(w.dataset, w.method),
-        decoding=SETTINGS.decoding.record(),
+        decoding=lambda w: SETTINGS.decoding_of(w.method).record(),
     log:
         f"{RUN}/logs/predict.log",
     priority: priority
@@ -46,7 +46,7 @@ use rule predict as predict_shifted with:
     params:
         batch=lambda w: layout.batch(w.target, w.method),
         decoder=lambda w: layout.decoder(w.dataset, w.method),
-        decoding=SETTINGS.decoding.record(),
+        decoding=lambda w: SETTINGS.decoding_of(w.method).record(),
     log:
         f"{AWAY}/logs/predict.log",
 

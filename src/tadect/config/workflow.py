@@ -40,6 +40,7 @@ class DatasetSettings(Section):
     split_file: UserPath | None = None
     test_set: UserPath | None = None
     modality: Modality | None = None
+    unboxed_images: PositiveInt | None = None
     phantoms: PhantomSettings | None = None
 
 
@@ -58,6 +59,7 @@ class CacheSettings(Section):
 class DecodingSettings(Section):
     beams: PositiveInt
     max_tokens: PositiveInt
+    candidates: PositiveInt = 1
 
 
 class ScoringSettings(Section):
@@ -124,10 +126,17 @@ class WorkflowSettings(Section):
 
     def run(self, method: str | None, modality: Modality) -> RunSettings:
         """A method's settings or, for None, those that all methods start from."""
-        changes = self.methods[method] if method else {}
+        entry = self.methods[method] if method else {}
+        changes = {section: keys for section, keys in entry.items() if section != "decoding"}
         shared = {section: getattr(self, section) for section in RunSettings.model_fields}
         merged = merge(for_modality(shared, modality), for_modality(changes, modality))
         return RunSettings.model_validate(merged)
+
+    def decoding_of(self, method: str) -> DecodingSettings:
+        """Return `decoding` with the method's own changes, which do not bear on training."""
+        own = {"decoding": self.methods.get(method, {}).get("decoding", {})}
+        shared = {"decoding": self.decoding.record()}
+        return DecodingSettings.model_validate(merge(shared, own)["decoding"])
 
 
 @contextmanager
@@ -155,6 +164,8 @@ def validate(config: Mapping[str, Any]) -> WorkflowSettings:
         with _plain_errors("methods", method):
             for modality in MODALITIES:
                 settings.run(method, modality)
+        with _plain_errors("methods", method, "decoding"):
+            settings.decoding_of(method)
     _check_generators(settings)
     _check_lists(settings)
     return settings

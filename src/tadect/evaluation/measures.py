@@ -10,6 +10,7 @@ from tadect.evaluation.bootstrap import Estimate
 from tadect.evaluation.metrics import (
     calibration_error,
     calibration_sums,
+    is_finding,
     means_of,
     rates,
     ratio,
@@ -24,8 +25,12 @@ COMPONENTS = ("targeted_drop", "untargeted_change")
 
 
 def quality(results: Results, scored: Scored) -> Measured:
-    """F1, precision, recall, miss and unsupported."""
-    return results.estimate(scored.outcomes.sum(axis=2), scored.reference.studies, rates)
+    """Return F1, precision, recall, miss and unsupported, and the F1 without No Finding."""
+    reference, flags = scored.reference, scored.outcomes
+    findings = flags[:, :, is_finding(reference.concepts)]
+    return results.estimate(flags.sum(axis=2), reference.studies, rates) | {
+        "findings_f1": results.estimate(findings.sum(axis=2), reference.studies, rates)["f1"]
+    }
 
 
 def calibration(results: Results, scored: Scored) -> Measured:

@@ -1,9 +1,10 @@
 """Label-anchored metrics (section 3.6). A ratio with no denominator is NaN, never 0."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from tadect.schema.concepts import NO_FINDING
 from tadect.schema.mapping import evaluable
 from tadect.schema.tuples import State
 
@@ -15,6 +16,11 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
 def prevalence(states: np.ndarray) -> np.ndarray:
     """[concept]: the positive share of the evaluable labels. As a prior, it is 0 without any."""
     return (states == State.POSITIVE).sum(axis=0) / evaluable(states).sum(axis=0).clip(min=1)
+
+
+def is_finding(concepts: Sequence[str]) -> np.ndarray:
+    """Return a [concept] mask without No Finding, on which an all-normal report scores well."""
+    return np.array([concept != NO_FINDING for concept in concepts], bool)
 
 
 def outcomes(predicted: np.ndarray, states: np.ndarray) -> np.ndarray:
