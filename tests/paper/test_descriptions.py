@@ -22,9 +22,9 @@ def test_table1_says_what_the_paper_says_and_follows_the_config():
 
 
 def test_table2_tells_trained_from_tested_and_set_from_unset(config):
-    layout = RunLayout(config(datasets={"mimic": {"root": "somewhere"}}))
+    layout = RunLayout(config(datasets={"mimic": {"root": "somewhere"}, "nih": {"root": None}}))
     table = table2.table2(layout.uses()).set_index("dataset")
-    assert list(table.index[table.role == "test"]) == ["mscxr", "vindr"]
+    assert list(table.index[table.role == "test"]) == ["mscxr", "vindr", "nih"]
     assert list(table.index[table.methods_trained > 0]) == ["mimic"]
     assert table.source["ctrate"] == "not set"
 

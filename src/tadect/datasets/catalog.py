@@ -44,6 +44,8 @@ class Dataset:
     reread: Anchor | None = None
     """For a release without report-derived labels: our labelers' reading of its reports."""
     has_boxes: bool = False
+    only_boxes: bool = False
+    """Whether boxes are its only labels, so that it never says that a finding is absent."""
     held_out: str | None = None
     """The dataset of boxes drawn on this one's images, whose studies must not be trained on."""
     images_of: str | None = None
@@ -113,6 +115,7 @@ DATASETS = {
         text="phrases, not used",
         editions=("json",),
         has_boxes=True,
+        only_boxes=True,
         images_of="mimic",
     ),
     "vindr": Dataset(
@@ -149,6 +152,25 @@ DATASETS = {
         training_sources=("mesh",),
         anchors=(Anchor("MeSH coding", ("mesh",), "negative", "its coders, on the report"),),
         keys=("phantoms", "split_file"),
+    ),
+    "nih": Dataset(
+        reader="nih",
+        title="NIH ChestX-ray14",
+        url="https://nihcc.app.box.com/v/ChestXray-NIHCC",
+        landmarks=("Data_Entry_2017_v2020.csv*", "Data_Entry_2017.csv*"),
+        anchors=(
+            Anchor(
+                "text-mined labels",
+                ("text_mined",),
+                "excluded",
+                "text mining, on the report; boxes by 1 radiologist",
+                "regions",
+            ),
+        ),
+        text="none",
+        editions=("kaggle",),
+        keys=("phantoms", "unboxed_images"),
+        has_boxes=True,
     ),
     "manifest": Dataset(
         reader="manifest",

@@ -11,8 +11,11 @@ NO_FINDING = "no_finding"
 
 
 def released_names(vocabulary: str) -> dict[str, str]:
-    """Released label name → concept, for `chexpert`, `vindr` or `ctrate`."""
-    return {row[vocabulary]: row["concept"] for row in _ROWS if row[vocabulary]}
+    """Released label name → concept, for `chexpert`, `vindr`, `ctrate` or `nih`.
+
+    Where several labels stand for one concept, the inventory joins them with `|`.
+    """
+    return {name: row["concept"] for row in _ROWS for name in row[vocabulary].split("|") if name}
 
 
 def in_inventory_order(concepts: Iterable[str]) -> tuple[str, ...]:

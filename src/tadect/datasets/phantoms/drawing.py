@@ -13,6 +13,7 @@ HEART: Box = (0.42, 0.5, 0.64, 0.72)
 TISSUE, LUNG = 0.62, 0.28
 # Each hospital's gamma and noise, so that a shift between phantom datasets is a real one.
 LOOKS = {"mimic": (1.0, 0.025), "chexpert": (0.8, 0.04), "vindr": (1.25, 0.015), "iu": (1.1, 0.02)}
+LOOKS |= {"nih": (0.9, 0.03)}
 DENSITY = {
     "cardiomegaly": 0.8,
     "pleural_effusion": 0.75,
