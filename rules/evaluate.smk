@@ -42,7 +42,6 @@ use rule predict as predict_shifted with:
         f"{AWAY}/grid_occlusion.parquet",
     wildcard_constraints:
         method=METHODS["tadect"],
-        target=f"(?!(?:{BOXED})/)[a-z0-9_]+",
     params:
         batch=lambda w: layout.batch(w.target, w.method),
         decoder=lambda w: layout.decoder(w.dataset, w.method),

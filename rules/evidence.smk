@@ -33,6 +33,7 @@ rule probe_boxes:
         f"{AWAY}/box_occlusion.parquet",
         f"{AWAY}/saliency.parquet",
     wildcard_constraints:
+        dataset=f"(?!(?:{SHIFTED})/)[a-z][a-z0-9_]*",
         target=BOXED,
     params:
         batch=lambda w: layout.batch(w.target, w.method),
@@ -45,6 +46,36 @@ rule probe_boxes:
         "../envs/tadect.yaml"
     script:
         "../workflow/scripts/probe_boxes.py"
+
+
+rule probe_shifted_boxes:
+    """The same where the run is also tested as a shift, which stores the probabilities."""
+    input:
+        checkpoint=f"{RUN}/model.safetensors",
+        cohort=lambda w: layout.cohort_files(w.target),
+        boxes=f"{TARGET}/boxes.parquet",
+        images=lambda w: layout.cache_index(w.target, w.method),
+    output:
+        f"{AWAY}/box_occlusion.parquet",
+        f"{AWAY}/saliency.parquet",
+    wildcard_constraints:
+        target=BOXED,
+    params:
+        batch=lambda w: layout.batch(w.target, w.method),
+    log:
+        f"{AWAY}/logs/probe_boxes.log",
+    threads: PREDICT.threads
+    resources:
+        **PREDICT.resources,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/probe_shifted_boxes.py"
+
+
+# Each file has one writer. `probe_boxes` comes first, since it needs no decoder, but it does not
+# match a run that is tested there as a shift.
+ruleorder: probe_boxes > probe_shifted_boxes > predict_shifted
 
 
 rule predict_degraded:

@@ -1,3 +1,5 @@
+import re
+
 from snakemake.exceptions import WorkflowError
 
 from tadect.planning.paper_layout import COMPARED, EVERY_RUN, GAMED, NADM_CLAIMS, REPORTS, PaperLayout
@@ -29,8 +31,12 @@ RESULTS = layout.results
 DATA = f"{RESULTS}/data/{{dataset}}"
 RUN = f"{RESULTS}/runs/{{dataset}}/{{method}}/seed{{seed}}"
 LOGS = f"{RESULTS}/logs"
-# A run is also tested on other datasets: on their boxes, or else as a shift.
+# A run is also tested on other datasets: on their boxes, as a shift, or both.
 BOXED = "|".join(name for name, dataset in DATASETS.items() if dataset.has_boxes)
+SHIFTED = "|".join(
+    rf"{source}/{re.escape(method)}/seed\d+/on/{target}"
+    for source, method, target in layout.shift_tests()
+)
 TARGET = f"{RESULTS}/data/{{target}}"
 AWAY = f"{RUN}/on/{{target}}"
 

@@ -10,7 +10,17 @@ def having(config, *names, **changes):
 
 
 def test_with_no_dataset_everything_is_planned(config):
-    assert PaperLayout(config()).datasets == ["chexpert", "mimic", "mscxr", "vindr", "ctrate", "iu"]
+    layout = PaperLayout(config(datasets={"nih": {"root": None}}))
+    assert layout.datasets == ["chexpert", "mimic", "mscxr", "vindr", "ctrate", "iu", "nih"]
+    assert not layout.trained_on("nih")
+
+
+def test_a_dataset_of_boxes_can_also_be_a_shifts_target(config):
+    tested = {"evidence": {"boxes": {"iu": ["nih"]}}, "shifts": {"pairs": [["iu", "nih"]]}}
+    layout = having(config, "iu", "nih", runs={"iu": ["tadect", "no_cf"]}, **tested)
+    assert layout.box_tests() == [("iu", "tadect", "nih"), ("iu", "no_cf", "nih")]
+    assert layout.shift_tests() == [("iu", "tadect", "nih")]
+    assert {"table7", "table9", "figure3", "figure4", "figure6"} <= set(layout.targets())
 
 
 def test_with_some_datasets_the_others_are_left_out_and_named(config):
@@ -74,7 +84,8 @@ def test_a_shifts_target_is_cached_for_the_methods_that_visit_it(config):
     [
         ({"analyses": {"shifts": ["tadekt"]}}, "analyses.shifts.*Did you mean 'tadect'"),
         ({"shifts": {"pairs": [["mimic", "mimic"]]}}, "must differ"),
-        ({"shifts": {"pairs": [["mimic", "vindr"]]}}, "belongs under `evidence.boxes`"),
+        ({"shifts": {"pairs": [["mimic", "mscxr"]]}}, "belongs under `evidence.boxes`"),
+        ({"shifts": {"pairs": [["nih", "mimic"]]}}, "nih is only tested on"),
         ({"evidence": {"boxes": {"mimic": ["chexpert"]}}}, "chexpert has no boxes"),
         ({"gaming": {"shrinkage": 1.5}}, "gaming.shrinkage"),
     ],

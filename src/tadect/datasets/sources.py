@@ -33,8 +33,15 @@ def check_names(settings: WorkflowSettings) -> None:
             raise InputError(f"Invalid config. runs.{name}: {name} is only tested on. Remove it.")
     for name in (name for name in boxed if not describe(name).has_boxes):
         raise InputError(f"Invalid config. evidence.boxes: {name} has no boxes. Remove it.")
-    for name in (name for name in shifted if describe(name).has_boxes):
-        raise InputError(f"Invalid config. shifts.pairs: {name} belongs under `evidence.boxes`.")
+    for name in (name for name in shifted if describe(name).only_boxes):
+        raise InputError(
+            f"Invalid config. shifts.pairs: {name} labels no finding as absent, so it belongs "
+            "under `evidence.boxes` alone."
+        )
+    for name in (name for name, _ in settings.shifts.pairs if not describe(name).training_sources):
+        raise InputError(
+            f"Invalid config. shifts.pairs: {name} is only tested on, so put it second in its pair."
+        )
     listings = {method: entries.listing(method) for method in settings.generators}
     for method, listing in listings.items():
         for name in (name for name in listing.datasets if not describe(name).training_sources):

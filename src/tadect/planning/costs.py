@@ -27,11 +27,13 @@ TARGET_TOKEN = {"plain": 1.45e-4, "fast": 1e-4}
 DECODED_TOKEN = {"plain": 0.035, "fast": 0.01}
 MEAN_OVER_LONGEST = 0.25
 TESTING_HOURS = {"predict": 0.5, "predict_shifted": 0.5, "occlude_finely": 0.2, "probe_boxes": 0.1}
-TESTING_HOURS |= {"predict_degraded": 0.1, "probe_case": 0.02}
+TESTING_HOURS |= {"predict_degraded": 0.1, "probe_shifted_boxes": 0.1, "probe_case": 0.02}
 GENERATOR_RULES = ("train_generator", "write_reports", "write_shifted", "ask_zero_shot")
 GIGABYTES = {"train": 0.72, "predict": 0.02, "predict_shifted": 0.01, "fetch_model": 7.7}
 RELEASED_IMAGES = {"chexpert": 191_000, "mimic": 243_000, "mscxr": 1_000, "vindr": 15_000}
-RELEASED_IMAGES |= {"ctrate": 25_700, "iu": 3_900}
+RELEASED_IMAGES |= {"ctrate": 25_700, "iu": 3_900, "nih": 25_600}
+
+NIH_BOXED_IMAGES = 880
 
 
 class Timing(NamedTuple):
@@ -144,8 +146,10 @@ def _steps_done(folder: Path, settings: RunSettings) -> int:
 
 
 def _images(layout: GeneratorLayout, dataset: str) -> int:
-    splits, phantoms = Path(*layout.data_files(dataset, "splits")), layout.source(dataset).phantoms
+    splits, source = Path(*layout.data_files(dataset, "splits")), layout.source(dataset)
     if splits.is_file():
         return len(read_table(splits.parent, "splits"))
-    whole = phantoms.studies if phantoms else RELEASED_IMAGES.get(dataset, 0)
+    whole = source.phantoms.studies if source.phantoms else RELEASED_IMAGES.get(dataset, 0)
+    if source.unboxed_images:
+        whole = min(whole, NIH_BOXED_IMAGES + source.unboxed_images)
     return min(whole, 3 * (layout.settings.splits.most_studies or whole))

@@ -20,8 +20,17 @@ KEYS = ["image_id", "study_id", "patient_id", "concept"]
 
 
 def probe_boxes(run: StoredRun, inference: Inference, cohort: Cohort, boxes: pd.DataFrame) -> None:
-    studies, rows = cohort.primary_studies(), anchor_boxes(cohort, boxes, inference.concepts)
+    """Store the test studies' probabilities, and the occlusion and saliency of their boxes."""
+    occlude_and_localise(run, inference, cohort, boxes)
+    studies = cohort.primary_studies()
     run.write(inference.slot_rows(studies, inference.probabilities_of(studies)), "probabilities")
+
+
+def occlude_and_localise(
+    run: StoredRun, inference: Inference, cohort: Cohort, boxes: pd.DataFrame
+) -> None:
+    """Store the response to hiding each box, and how well saliency finds each finding's boxes."""
+    rows = anchor_boxes(cohort, boxes, inference.concepts)
     run.write(_occlude(inference, rows), "box_occlusion")
     findings = rows.groupby(KEYS, as_index=False)["box"].agg(list)
     run.write(pd.concat([findings[KEYS], localise(inference, findings)], axis=1), "saliency")
