@@ -6,14 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tadect.datasets.boxes import CORNERS
+from tadect.evaluation.fixed_point import fixed_point_pga
 from tadect.evaluation.measures import COMPONENTS, Measured, quality, selectivity
 from tadect.evaluation.metrics import means_of
 from tadect.evaluation.results import Results
 from tadect.evaluation.stored import StoredRun, on
-from tadect.schema.concepts import NO_FINDING
+from tadect.schema.concepts import NO_FINDING, in_inventory_order
 from tadect.schema.errors import InputError
 
 LOCALISATION = ("pga", "iou", "peak_patch")
+FIXED_POINT = "fixed_point"
+BASELINES = ("centre", "chance", FIXED_POINT)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,17 @@ class BoxTest:
         """Over images and findings: the model's, or the `centre_` or `chance_` baseline's."""
         rows, values = self.stored("saliency", [baseline + name for name in LOCALISATION])
         return self._means(rows, values, LOCALISATION)
+
+    def fixed_point(self) -> Measured:
+        """Return the PGA of the best fixed point for each finding, fitted on other patients."""
+        rows, values = self._pointing(FIXED_POINT)
+        return self._means(rows, values, ["pga"])
+
+    def pga_by_finding(self, baseline: str | None = None) -> Measured:
+        """Return each boxed concept's PGA: the model's, or that of one of `BASELINES`."""
+        rows, values = self._pointing(baseline)
+        own = {c: (rows["concept"] == c).to_numpy() for c in in_inventory_order(rows["concept"])}
+        return {c: self._means(rows[at], values[:, at], ["pga"])["pga"] for c, at in own.items()}
 
     def selectivity(self, by_concept: bool = False) -> Measured:
         rows, values = self.stored("box_occlusion", COMPONENTS)
@@ -64,6 +79,16 @@ class BoxTest:
                     f"{self.runs[0].folder}. Run again with `--forcerun probe_boxes`."
                 )
         return tables[0], np.array([rows[list(names)] for rows in tables], float)
+
+    def _pointing(self, baseline: str | None) -> tuple[pd.DataFrame, np.ndarray]:
+        """Return a row for each image and finding, and its PGA as [seed, row, 1]."""
+        if baseline != FIXED_POINT:
+            return self.stored("saliency", [f"{baseline}_pga" if baseline else "pga"])
+        rows = self.results.keep(
+            (FIXED_POINT, self.runs[0].folder),
+            lambda: fixed_point_pga(self.stored("box_occlusion", CORNERS)[0]),
+        )
+        return rows, rows[["pga"]].to_numpy()[None]
 
     def _means(self, rows: pd.DataFrame, values: np.ndarray, names: Sequence[str]) -> Measured:
         counted = np.concatenate([values, np.ones_like(values[..., :1])], axis=-1)
