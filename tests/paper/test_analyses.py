@@ -148,6 +148,17 @@ def test_a_shift_uses_the_shared_concepts_and_negative_blanks_on_both_sides(shif
     assert (row.concepts, row["shift"]) == (1, "modality")
 
 
+def test_the_change_of_findings_f1_leaves_out_no_finding(store):
+    concepts, labels = ["no_finding", *EFFUSION], {"a": (0, 1), "b": (1, 0), "c": (1, 0)}
+    store.dataset("iu", concepts, {"train": (0, 1)} | labels)
+    store.dataset("nih", concepts, labels)
+    store.run("iu", "tadect", 1, labels)
+    store.run("iu", "tadect", 1, dict.fromkeys(labels, (1, 0)), trial=on("nih"))
+    row = table9(store.results({"iu": ["tadect"]}, [1], shifts=[["iu", "nih"]])).iloc[0]
+    # Calling everyone normal has two hits, one miss and one false alarm, and no finding.
+    assert [row.delta_f1, row.delta_findings_f1] == pytest.approx([4 / 6 - 1, -1])
+
+
 def test_figure4_draws_each_stratum_and_shares_that_add_up(shifted):
     table = strata_and_drifts(shifted)
     strata = table[table.measure == "delta_f1"].set_index("of").value
@@ -249,9 +260,26 @@ def test_a_seed_without_its_predictions_stops_the_claims(compared):
 def test_the_papers_own_figures_bear_out_each_claim_as_we_state_it():
     only_drawn = ("gaming", "nadm_figure3")
     claimed = [claim for claim in listed_claims() if claim.analysis not in only_drawn]
+    claimed = [claim for claim in claimed if claim.section != "ours"]
     assert len(claimed) > 50
     for claim in claimed:
         assert (quoted_difference(claim) > 0) == (claim.direction == "higher"), claim
+
+
+def test_our_own_claims_say_so_and_quote_no_figure(store):
+    ids = [f"s{number}" for number in range(40)]
+    store.dataset("iu", EFFUSION, {"train": [1]} | {study: [1] for study in ids})
+    for seed in (1, 2, 3):
+        for method, drop in (("tadect", 0.3 + seed / 100), ("no_cf", 0.1)):
+            store.run("iu", method, seed, {study: [1.0] for study in ids}, drop=drop)
+    table = claims(store.results({"iu": ["tadect", "no_cf"]}, [1, 2, 3]), 0.7)
+    ours = table[table.claim.str.endswith("(ours, not the paper's)")]
+    assert ours[["where", "metric", "verdict"]].values.tolist() == [
+        ["iu", "selectivity", "holds"],
+        ["iu to nih", "selectivity", "undecided"],
+        ["iu to nih", "pga", "undecided"],
+    ]
+    assert ours.native.iat[0] == pytest.approx(0.1 - 0.32) and ours.quoted_difference.isna().all()
 
 
 def test_a_shortened_configs_caveat_is_in_every_form_of_a_table(store, run, config):

@@ -76,10 +76,13 @@ class Shift:
         return self.results.native(reference, self.method, runs)
 
     def _measured(self, scored: Scored) -> Measured:
-        parsed = self.results.parser(scored.reference, self.method, scored.runs)
+        reports = self.results.parser(scored.reference, self.method, scored.runs)
+        native, parsed = quality(self.results, scored), quality(self.results, reports)
         return {
-            "f1": quality(self.results, scored)["f1"],
-            "parser_f1": quality(self.results, parsed)["f1"],
+            "f1": native["f1"],
+            "findings_f1": native["findings_f1"],
+            "parser_f1": parsed["f1"],
+            "parser_findings_f1": parsed["findings_f1"],
             "selectivity": grid_selectivity(self.results, scored)["selectivity"],
             **disagreement(self.results, scored.reference, scored.runs),
         }
@@ -101,10 +104,12 @@ class ReportShift(Shift):
         )
 
     def _measured(self, scored: Scored) -> Measured:
-        f1 = quality(self.results, scored)["f1"]
+        parsed = quality(self.results, scored)
         return {
-            "f1": f1,
-            "parser_f1": f1,
+            "f1": parsed["f1"],
+            "findings_f1": parsed["findings_f1"],
+            "parser_f1": parsed["f1"],
+            "parser_findings_f1": parsed["findings_f1"],
             **disagreement(self.results, scored.reference, scored.runs),
         }
 

@@ -94,7 +94,10 @@ class Sides:
     def _shifted(self, where: str, method: str) -> Side | None:
         for shift in shifts(self.results.of("shifts")):
             if (f"{shift.source} to {shift.target}", shift.method) == (where, method):
-                parsed = {"delta_f1": shift.deltas["delta_parser_f1"]}
+                parsed = {
+                    f"delta_{name}": shift.deltas[f"delta_parser_{name}"]
+                    for name in ("f1", "findings_f1")
+                }
                 return Side({"native": shift.deltas, "parser": parsed}, shift.away.runs)
         return None
 

@@ -1,4 +1,4 @@
-"""For each directional claim of the two papers: did it replicate?"""
+"""For each directional claim of the two papers, and ours on the open data: does it hold?"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,9 +20,12 @@ TITLE = (
     "The papers' claims. A difference is the first method's score less the second's, with its "
     "paired 95% interval; the quoted one is the paper's. The verdict is on the paper's scoring "
     "path, and is decided only if that interval and a t interval over the seeds both exclude 0. "
+    "A claim marked as ours is on the open data; neither paper makes it, so it quotes no figure. "
     "Nothing is corrected for the number of claims. {tally}."
 )
 SIGNS = {"higher": 1, "lower": -1}
+OURS = "ours"
+"""The section of a claim that neither paper makes."""
 PATHS = ("native", "parser")
 ONLY_IN_CSV = ["section", "dataset", "metric", "method", "against", "parser_why"]
 COLUMNS = [
@@ -45,9 +48,11 @@ class Claim:
     """None for a score that is itself a difference."""
 
     def __str__(self) -> str:
+        mark = " (ours, not the paper's)" if self.section == OURS else ""
         if self.against is None:
-            return f"{self.method}: {self.metric} {'>' if self.direction == 'higher' else '<'} 0"
-        return f"{self.method}: {self.direction} {self.metric} than {self.against}"
+            sign = ">" if self.direction == "higher" else "<"
+            return f"{self.method}: {self.metric} {sign} 0{mark}"
+        return f"{self.method}: {self.direction} {self.metric} than {self.against}{mark}"
 
     @property
     def names(self) -> list[str]:

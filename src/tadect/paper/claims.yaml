@@ -165,3 +165,18 @@
   against: [r2gen, r2gencmn]
   where: [iu]
   higher: [bleu1, bleu4, meteor, rouge_l]
+
+# Ours, not the papers': does the counterfactual term help on the open data? TA-DECT's paper uses
+# neither dataset, so these quote no figure.
+- section: ours
+  analysis: anchors
+  methods: [no_cf]
+  against: [tadect]
+  where: [iu]
+  lower: [selectivity]
+- section: ours
+  analysis: boxes
+  methods: [no_cf]
+  against: [tadect]
+  where: [iu to nih]
+  lower: [selectivity, pga]

@@ -20,12 +20,13 @@ from tadect.paper.writer import write_table
 
 TITLE = (
     "Table 9. Shifts: the score on the dataset less that on the one trained on, with 95% "
-    "intervals. Both sides use the concepts that they share, with blanks as negative. The drift "
-    "source is the delta that is the most bootstrap standard deviations from 0."
+    "intervals. Both sides use the concepts that they share, with blanks as negative. "
+    "delta_findings_f1 leaves out No Finding. The drift source is whichever of delta_f1, "
+    "delta_selectivity and delta_disagreement is the most bootstrap standard deviations from 0."
 )
 ONLY_IN_CSV = [
     "delta_auroc",
-    *with_bounds("delta_parser_f1"),
+    *with_bounds("delta_parser_f1", "delta_parser_findings_f1"),
     *(f"{drift}_drift" for drift in DRIFTS),
 ]
 
