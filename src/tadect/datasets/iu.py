@@ -14,6 +14,7 @@ from tadect.config.workflow import DatasetSettings
 from tadect.datasets.csv_files import CsvFile, find_csv
 from tadect.datasets.hashing import hash_share
 from tadect.datasets.iu_mesh import SOURCE, is_indexed, mesh_tuples
+from tadect.datasets.iu_views import first_images_as_frontal, guess_views
 from tadect.datasets.leaks import check_patients
 from tadect.datasets.release import Release
 from tadect.datasets.sections import clean_text
@@ -21,6 +22,7 @@ from tadect.schema.errors import InputError
 
 log = logging.getLogger(__name__)
 
+REPORTS_ARCHIVE = "NLMCXR_reports.tgz"
 R2GEN_SPLITS = {"train": "train", "val": "validate", "test": "test"}
 
 
@@ -30,6 +32,8 @@ class Report:
     findings: str | None
     impression: str | None
     codes: list[str]
+    image_ids: tuple[str, ...] = ()
+    """The images that the XML lists. Kaggle's table of reports lists none."""
 
 
 def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
@@ -48,9 +52,13 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
         ],
         columns=["study_id", "split", "findings", "impression", "label_sources"],
     ).assign(patient_id=lambda frame: frame["study_id"])
-    images = _find_images(root)
-    images = images[images["study_id"].isin(studies["study_id"])]
+    images = _image_table(root, set(studies["study_id"]), quick)
     return Release(studies, images, mesh_tuples({r.study_id: r.codes for r in reports}))
+
+
+def listed_images(root: Path) -> dict[str, tuple[str, ...]]:
+    """Return the image ids that each study's report lists, whether or not they are on disk."""
+    return {report.study_id: report.image_ids for report in _read_reports(root)}
 
 
 def _hashed_split(study_id: str) -> str:
@@ -77,7 +85,7 @@ def _r2gen_splits(path: Path) -> dict[str, str]:
 
 def _read_reports(root: Path) -> Iterator[Report]:
     # The archive comes first, since an unpacked folder may be incomplete.
-    if (archive := root / "NLMCXR_reports.tgz").is_file():
+    if (archive := root / REPORTS_ARCHIVE).is_file():
         try:
             with tarfile.open(archive) as packed:
                 for member in packed:
@@ -112,7 +120,8 @@ def _parse_xml(content: bytes, path: Path) -> Report:
         for label in ("FINDINGS", "IMPRESSION")
     )
     codes = [code.text or "" for code in citation.findall("MeSH/major")]
-    return Report(identifier.attrib["id"], findings, impression, codes)
+    images = tuple(_image_id(image.attrib["id"]) for image in citation.findall("parentImage[@id]"))
+    return Report(identifier.attrib["id"], findings, impression, codes, images)
 
 
 def _image_id(file_name: str) -> str:
@@ -122,32 +131,51 @@ def _image_id(file_name: str) -> str:
     return f"CXR{study}_{image[image.find('IM-') :]}"
 
 
-def _find_images(root: Path) -> pd.DataFrame:
-    """The images that are on disk; a partial download lacks some that the reports list."""
-    paths = {
-        _image_id(path.name): path.relative_to(root).as_posix()
+def is_image_name(name: str) -> bool:
+    """Tell a radiograph's file name from those of other files, such as macOS's `._` copies."""
+    is_picture = name.lower().endswith((".png", ".jpg", ".jpeg"))
+    return is_picture and "_IM-" in name and not name.startswith(".")
+
+
+def find_images(root: Path) -> dict[str, Path]:
+    """Return the path of each image id on disk. A partial copy lacks some that the reports list."""
+    return {
+        _image_id(path.name): path
         for folder in (".", "*", "images/images_normalized")
         for path in sorted(root.glob(f"{folder}/*_IM-*"))
-        if path.suffix.lower() in (".png", ".jpg", ".jpeg") and not path.name.startswith(".")
+        if is_image_name(path.name)
     }
-    images = pd.DataFrame({"image_id": list(paths), "path": list(paths.values())}, dtype="str")
+
+
+def read_projections(root: Path) -> dict[str, str] | None:
+    """Return the view of each image id in Kaggle's table, or None if the root has no such table."""
+    if not (path := find_csv([root], "indiana_projections.csv")):
+        return None
+    table = CsvFile(path, ["filename", "projection"])
+    table.check_pattern("filename", r"\S+_IM-\S+", "like 1_IM-0001-4001.dcm.png")
+    views = table.rows["projection"].str.lower()
+    table.check("projection", views.isin(["frontal", "lateral"]), "Frontal or Lateral")
+    return dict(zip(table.rows["filename"].map(_image_id), views, strict=True))
+
+
+def _image_table(root: Path, study_ids: set[str], quick: bool) -> pd.DataFrame:
+    found = find_images(root)
+    paths = {image: path for image, path in found.items() if image.split("_")[0] in study_ids}
+    relative = [path.relative_to(root).as_posix() for path in paths.values()]
+    images = pd.DataFrame({"image_id": list(paths), "path": relative}, dtype="str")
     return images.assign(
         study_id=images["image_id"].str.split("_").str[0],
-        view=images["image_id"].map(_views(root, list(paths))).fillna("unknown"),
+        view=images["image_id"].map(_views(root, paths, quick)).fillna("unknown"),
     )
 
 
-def _views(root: Path, image_ids: list[str]) -> dict[str, str]:
-    if path := find_csv([root], "indiana_projections.csv"):
-        table = CsvFile(path, ["filename", "projection"])
-        table.check_pattern("filename", r"\S+_IM-\S+", "like 1_IM-0001-4001.dcm.png")
-        views = table.rows["projection"].str.lower()
-        table.check("projection", views.isin(["frontal", "lateral"]), "Frontal or Lateral")
-        return dict(zip(table.rows["filename"].map(_image_id), views, strict=True))
+def _views(root: Path, paths: dict[str, Path], quick: bool) -> dict[str, str]:
+    if views := read_projections(root):
+        return views
     log.warning(
-        "The release names no views, so each study's first image is taken as frontal, and some "
-        "will be lateral. Put the Kaggle edition's indiana_projections.csv in %s to be sure.",
+        "The release names no views, so they are guessed from %s, and some will be wrong. "
+        "Put the Kaggle edition's indiana_projections.csv in %s to be sure.",
+        "the image ids for this check and from the pixels in a run" if quick else "the pixels",
         root,
     )
-    first = {image.split("_")[0]: image for image in sorted(image_ids, reverse=True)}
-    return dict.fromkeys(first.values(), "frontal")
+    return first_images_as_frontal(paths) if quick else guess_views(paths)
