@@ -5,12 +5,13 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from tadect.cli import bench, check, convert, init, label, plan, predict, score, status
+from tadect.cli import bench, check, convert, download, init, label, plan, predict, score, status
 from tadect.schema.errors import InputError
 
 # Each imports what it needs inside `run`, so that `--help` is quick.
 COMMANDS = {
     "init": init,
+    "download": download,
     "check": check,
     "plan": plan,
     "status": status,
