@@ -29,6 +29,7 @@ def scores(boxes):
 
 
 def test_each_patient_gets_the_point_where_most_other_boxes_overlap():
+    # With fewer patients than folds, each patient is a fold.
     # Without a, the peak is 2-3, which a covers. Without b it is 2-4, half of which b covers.
     # Without c it is 1-3, half of which c covers. Without d it is 2-3, which d does not reach.
     boxes = strips(a=[(0, 4)], b=[(1, 3)], c=[(2, 5)], d=[(6, 8)])
@@ -41,6 +42,20 @@ def test_a_patients_own_boxes_have_no_say_on_any_of_their_images():
         "a3": 1,
         "b": 0,
     }
+
+
+def test_with_more_patients_than_folds_a_lone_box_is_still_never_hit():
+    usual = {patient: [(0, 2)] for patient in "bcdefghijklm"}
+    lone = {f"a{number}": [(6, 8)] for number in range(20)}
+    found = scores(strips(**usual, **lone))
+    assert [found[image] for image in lone] == [0] * 20
+
+
+def test_two_equally_likely_sides_do_not_score_zero():
+    # Leaving out one patient at a time would always point at the other side.
+    sides = {chr(0x100 + n): [(0, 2) if n % 2 else (6, 8)] for n in range(100)}
+    # A fold of 10 has about 6.2 patients on its commoner side, and the point is on the other.
+    assert fixed_point_pga(strips(**sides)).pga.mean() == pytest.approx(0.38, abs=0.03)
 
 
 def test_an_image_counts_once_and_a_hit_on_any_of_its_boxes_is_a_hit():

@@ -1,33 +1,47 @@
 """The pointing game's baseline that sees no image: one fixed point for each finding."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from tadect.datasets.boxes import CORNERS
+from tadect.datasets.hashing import hash_share
 from tadect.schema.regions import pixels_of
 
 GRID = 256
 """The candidate points are the pixels of an image of this size."""
+# Leave-one-patient-out would understate the baseline: where both lungs are about as likely,
+# leaving a patient out always tips the point to the other lung.
+FOLDS, REPEATS = 10, 10
 KEYS = ["image_id", "study_id", "patient_id", "concept"]
 
 
 def fixed_point_pga(boxes: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each image and finding, with the leave-one-patient-out `pga`.
+    """Return a row for each image and finding, with its `pga` under cross-validation by patient.
 
-    A patient's point is the one inside that finding's boxes on the most images of other patients.
+    A fold's point is the one inside that finding's boxes on the most images of the other folds.
     Tied points share the score, as a saliency map's do, so without other patients it is chance.
     """
-    rows = []
+    tables = []
     for _, finding in boxes.groupby("concept"):
-        coverage = np.zeros((GRID, GRID), np.int32)
-        for _, image in finding.groupby("image_id"):
-            coverage += _mask(image)
-        for _, patient in finding.groupby("patient_id"):
-            masks = {key: _mask(image) for key, image in patient.groupby(KEYS)}
-            others = coverage - sum(masks.values())
-            best = others == others.max()
-            rows += [(*key, mask[best].mean()) for key, mask in masks.items()]
-    return pd.DataFrame(rows, columns=[*KEYS, "pga"]).sort_values(KEYS, ignore_index=True)
+        keys, masks = zip(*((key, _mask(own)) for key, own in finding.groupby(KEYS)), strict=True)
+        images = pd.DataFrame(keys, columns=KEYS)
+        tables.append(images.assign(pga=_cross_validate(np.stack(masks), images["patient_id"])))
+    return pd.concat(tables).sort_values(KEYS, ignore_index=True)
+
+
+def _cross_validate(masks: np.ndarray, patients: pd.Series) -> np.ndarray:
+    """Return each image's mean score over the repeats. `masks` is [image, row, column]."""
+    coverage, scores = masks.sum(axis=0, dtype=np.int32), np.zeros((REPEATS, len(masks)))
+    for repeat in range(REPEATS):
+        shuffled = sorted(set(patients), key=partial(hash_share, f"fixed point {repeat}"))
+        folds = pd.Index(shuffled).get_indexer(patients) % FOLDS
+        for fold in np.unique(folds):
+            held_out = masks[folds == fold]
+            others = coverage - held_out.sum(axis=0, dtype=np.int32)
+            scores[repeat, folds == fold] = held_out[:, others == others.max()].mean(axis=1)
+    return scores.mean(axis=0)
 
 
 def _mask(boxes: pd.DataFrame) -> np.ndarray:
