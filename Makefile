@@ -5,7 +5,7 @@ BIN := .venv/bin
 OPTIONS := --cores $(CORES) --rerun-incomplete --quiet rules
 INSTALLED := .venv/installed
 
-.PHONY: install demo demo-all test test-slurm lint lock
+.PHONY: install real demo demo-all test test-slurm lint lock
 
 install: $(INSTALLED)
 
@@ -15,10 +15,27 @@ $(INSTALLED): pyproject.toml requirements.lock
 	$(BIN)/pip install --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
+# The root goes through the environment, so that no shell reads a character of the path.
+real: export OPENI_ROOT := $(or $(value OPENI),data/openi)
+real: $(INSTALLED)
+	$(if $(value OPENI),,$(BIN)/tadect download iu "$$OPENI_ROOT")
+	@mkdir -p results/open
+	@$(BIN)/python -c 'import json, os; print(json.dumps({"datasets": {"iu": {"root": os.environ["OPENI_ROOT"]}}}))' > results/open/root.yaml
+	$(BIN)/snakemake table3 report_checks examples $(OPTIONS) \
+		--configfile config/open.yaml config/first-real.yaml results/open/root.yaml
+	@echo
+	@cat results/open/examples.txt
+	@echo
+	@cat results/open/tables/table3.md
+	@echo
+	@echo "The run is in results/open/runs/iu/guided/seed1. For more: docs/open-data.md"
+
 demo: $(INSTALLED)
-	$(BIN)/snakemake table3 figure2 occlusion --configfile config/demo.yaml config/first-look.yaml $(OPTIONS)
+	$(BIN)/snakemake table3 report_checks figure2 occlusion --configfile config/demo.yaml config/first-look.yaml $(OPTIONS)
 	@echo
 	@cat results/demo/tables/table3.md
+	@echo
+	@cat results/demo/tables/report_checks.md
 	@echo
 	@echo "Figure 2 is in results/demo/figures/figure2.png. For the whole paper: make demo-all"
 

@@ -37,6 +37,9 @@ datasets:
   iu: # for NADM's Table 7
     root: null
     split_file: null # R2Gen's annotation.json, whose split the paper uses
+  nih: # ChestX-ray14, from NIH or from Kaggle; only tested on
+    root: null
+    unboxed_images: null # the most test images without a box to keep; null keeps all
 
 splits:
   deoverlap: studies
@@ -66,6 +69,11 @@ methods:
   mixed_grid: { objective: { counterfactual: { grids: [3, 7] } } }
   slices64: { images: { slices: 64 } }
   blank_negative: { labels: { blanks: negative } } # our control
+  guided: # our own method, which no dataset runs unless `runs` lists it
+    model: { summary: decisions }
+    objective: { minimax_weight: 0, place_weight: 1 }
+    training: { abnormal_repeats: 3 }
+    decoding: { beams: 1, candidates: 12 }
 
 # In these five, {cxr: a, ct: b} gives each modality its own value.
 images:
@@ -95,9 +103,10 @@ model:
       num_attention_heads: 32
       num_key_value_heads: 8
   lora: { rank: 16, alpha: 32, dropout: 0.05 }
-  cross_attention: { every: 4, heads: 10, head_width: 64 } # the width is ours
+  cross_attention: { every: 4, heads: 10, head_width: 64, init: zero_output } # last two ours
   visual_tokens: 256
   summary_tokens: 64
+  summary_embedding: by_state # ours
   logit_scale: 4 # ours
 
 # The commits to fetch. A model that is not listed is fetched as it is that day.
@@ -307,7 +316,7 @@ scoring:
 
 # Which of the trained methods each analysis shows. One that none names joins `findings`.
 analyses:
-  findings: [tadect, direct, no_dual, single, grounding, blank_negative] # Tables 3, 4; Figure 2
+  findings: [tadect, direct, no_dual, single, grounding, blank_negative, guided] # Tables 3, 4
   rescoring: [tadect, direct, blank_negative] # Table 6
   retraining: [tadect, mixed_grid, slices64] # Table 6
   evidence: [tadect, direct, no_cf, grounding] # Table 7, Figure 3
@@ -315,7 +324,7 @@ analyses:
   shifts: [tadect, direct, continual] # Table 9, Figure 4
   gaming: [tadect] # Figure 5
   cases: [tadect] # Table 10, Figure 6
-  text: [tadect, direct] # text_scores
+  text: [tadect, direct, guided] # text_scores
 
 nadm_analyses:
   ablations: [nadm, nadm_no_bio, nadm_no_se, nadm_no_ape, nadm_no_we, nadm_code] # its Table 3

@@ -17,6 +17,10 @@ splits:
 cache:
   shards: { chexpert: 1, mimic: 2, vindr: 1, ctrate: 1 }
 
+runs:
+  mimic:
+    [tadect, direct, no_dual, single, no_mask, no_cf, no_comp, grounding, mixed_grid, blank_negative, guided]
+
 methods:
   slices64: { images: { slices: 4 } } # twice the others', as in the paper
 

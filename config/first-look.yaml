@@ -1,6 +1,7 @@
-# After another overlay: only the paper's main comparison. The full config reuses these runs.
+# After another overlay: the paper's main comparison, and `guided`.
+# The full config reuses these runs.
 runs:
   chexpert: []
-  mimic: [tadect, direct]
+  mimic: [tadect, direct, guided]
   ctrate: []
 generator_defaults: { enabled: false }

@@ -10,6 +10,7 @@ datasets:
   vindr: { root: null, phantoms: { studies: 20, size: 48 } }
   ctrate: { root: null, phantoms: { studies: 40, size: 32 } }
   iu: { root: null, split_file: null, phantoms: { studies: 40, size: 48 } }
+  nih: { root: null, phantoms: { studies: 20, size: 48 } }
 
 splits:
   validation_share: 0.3
@@ -21,23 +22,25 @@ cache:
 
 runs:
   chexpert: [tadect]
-  mimic: [tadect, direct]
+  mimic: [tadect, direct, guided]
   ctrate: [tadect, slices64]
 
 methods:
   slices64: { images: { slices: 8 } }
+  guided: { decoding: { candidates: 3 } }
 
 analyses:
   evidence: [tadect]
   ablations: [tadect]
   shifts: [tadect, continual]
-  text: [tadect]
+  text: [tadect, guided]
 
 evidence:
+  boxes: { mimic: [mscxr, vindr, nih] }
   fine_studies: 2
 
 shifts:
-  pairs: [[mimic, chexpert], [mimic, ctrate], [ctrate, chexpert]]
+  pairs: [[mimic, chexpert], [mimic, ctrate], [ctrate, chexpert], [mimic, nih]]
 
 images:
   size: 48

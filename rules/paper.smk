@@ -10,6 +10,7 @@ rule table3:
             layout.scored_files("findings", *REPORTS),
             layout.reference_files("findings"),
             layout.compared_files(),
+            layout.derived_files(),
         ),
     output:
         layout.tables("table3", "classes"),
@@ -56,7 +57,7 @@ use rule table3 as table7 with:
     input:
         lambda w: layout.inputs("table7", layout.box_files()),
     output:
-        layout.tables("table7"),
+        layout.tables("table7", "table7_findings"),
     params:
         results=layout.scoring("evidence"),
     log:
@@ -192,6 +193,36 @@ use rule table3 as occlusion with:
         results=layout.scoring(EVERY_RUN, "evidence"),
     log:
         f"{LOGS}/occlusion.log",
+
+
+use rule table3 as report_checks with:
+    input:
+        lambda w: layout.inputs(
+            "report_checks",
+            layout.scored_files("findings", *REPORTS),
+            layout.reference_files("findings"),
+            layout.compared_files(),
+            layout.derived_files(),
+        ),
+    output:
+        layout.tables("report_checks"),
+    log:
+        f"{LOGS}/report_checks.log",
+
+
+# It holds patients' text, so it is neither among the tables nor in report.html.
+use rule table3 as examples with:
+    input:
+        lambda w: layout.inputs(
+            "table3",
+            layout.code("examples"),
+            layout.scored_files("findings", "reports.parquet"),
+            layout.reference_files("findings"),
+        ),
+    output:
+        f"{RESULTS}/examples.txt",
+    log:
+        f"{LOGS}/examples.log",
 
 
 use rule table3 as report_scores with:

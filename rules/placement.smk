@@ -3,6 +3,7 @@ QUEUED = {"convert", "cache_shard", "pretrain_decoder", "score_reports", "semant
 if layout.originals(SETTINGS.scoring.labelers):
     # The original labelers parse every sentence, which takes hours.
     QUEUED |= {"label", "label_shifted", "label_references", "game_reports", "labeler_agreement"}
+    QUEUED.add("retrieve_reports")
 if layout.originals(["chexpert"]):
     QUEUED.add("score_text")
 

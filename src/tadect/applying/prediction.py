@@ -10,6 +10,7 @@ import torch
 from safetensors import SafetensorError
 
 from tadect.applying.originals import Original
+from tadect.config.workflow import DecodingSettings
 from tadect.evaluation.stored import StoredRun
 from tadect.evaluation.writing import centred
 from tadect.labelers import LABELERS
@@ -17,7 +18,6 @@ from tadect.models.device import Device
 from tadect.models.portable import decoder_of_run
 from tadect.schema.concepts import NO_FINDING
 from tadect.schema.errors import InputError
-from tadect.schema.mapping import PAPER_THRESHOLD
 from tadect.schema.regions import GLOBAL_INDEX, REGIONS
 from tadect.schema.tuples import State
 
@@ -93,24 +93,24 @@ class Predictor:
             self._read = self._by_report
 
     def _by_head(self, images: torch.Tensor) -> tuple[Any, ...]:
-        from tadect.decoding.search import write_reports
+        from tadect.decoding.selection import generate_reports
 
-        model, decoding = self.model, self.record["decoding"]
+        model, decoding = self.model, DecodingSettings(**self.record["decoding"])
         reading = model.classifier(images)
-        (report,) = write_reports(model.decoder, self.tokenizer, model.memory(reading), **decoding)
+        (report,) = generate_reports(model, self.tokenizer, reading, decoding)["report"]
         slots = reading.logits[0].sigmoid().cpu().numpy()
         patches = model.classifier.head.by_patch(reading.tokens)[0].sigmoid().cpu().numpy()
         findings = []
         heat: dict[str, np.ndarray] = {}
         for index in np.argsort(-slots[:, GLOBAL_INDEX], kind="stable"):
             concept, probability = model.concepts[index], float(slots[index, GLOBAL_INDEX])
-            placed = probability >= PAPER_THRESHOLD and concept != NO_FINDING
+            placed = probability >= model.threshold and concept != NO_FINDING
             regions = dict(zip(REGIONS[:GLOBAL_INDEX], slots[index].tolist(), strict=False))
             findings.append(
                 {
                     "concept": concept,
                     "probability": probability,
-                    "present": probability >= PAPER_THRESHOLD,
+                    "present": probability >= model.threshold,
                     "region": max(regions, key=regions.__getitem__) if placed else None,
                     "regions": regions,
                 }

@@ -8,17 +8,14 @@ from tabulate import tabulate
 
 from tadect.applying.pairs import Pairs
 from tadect.evaluation.bootstrap import Estimate
-from tadect.evaluation.text.clinical import POLICIES, RATES, states_of
+from tadect.evaluation.text.clinical import CLINICAL_METRICS, POLICIES, RATES, states_of
 from tadect.evaluation.text.scores import TEXT_METRICS, study_statistics, text_scores
 from tadect.labelers.interface import Labeler
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.errors import InputError
 from tadect.schema.tuples import State
 
-CLINICAL = [
-    f"{kind}_{rate}{end}" for end in POLICIES for kind in ("clinical", "macro") for rate in RATES
-]
-METRICS = (*TEXT_METRICS, *CLINICAL)
+METRICS = (*TEXT_METRICS, *CLINICAL_METRICS)
 SEED = 0
 
 

@@ -10,6 +10,8 @@ from tadect.config.section import unknown
 
 Raw = Mapping[str, Any]
 CONSTANT = "constant"
+UNSELECTED = "_unselected"
+"""Added to a method's name for its reports as they were before selection."""
 
 
 class Entries:

@@ -97,6 +97,16 @@ class GeneratorSettings(Section):
     training: EpochSettings
     beams: PositiveInt
 
+    @validator(mode="after")
+    def _cached_images_do_not_change(self) -> Self:
+        if self.vision and self.vision.cache_tokens:
+            self.vision.check_unchanging(self.training.augmentation)
+            if self.images.seen != self.images.size:
+                raise ValueError("`vision.cache_tokens` needs `images.crop: null`")
+            if self.model.get("alignment", "shallow") != "shallow":
+                raise ValueError("`vision.cache_tokens` needs `model.alignment: shallow`")
+        return self
+
     @property
     def options(self) -> Any:
         return typed_options(self.architecture, self.model)

@@ -8,7 +8,12 @@ from pydantic import model_validator as validator
 
 from tadect.config.section import Section
 from tadect.schema.mapping import PAPER_PRECEDENCE, BlankPolicy, Precedence
-from tadect.schema.model_names import repository_of
+from tadect.schema.model_names import (
+    VISION_SCHEMES,
+    in_transformers_format,
+    is_folder,
+    repository_of,
+)
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 LabelerName = Literal["chexpert", "negbio"]
@@ -34,9 +39,31 @@ class LabelSettings(Section):
 
 class VisionSettings(Section):
     architecture: str
-    weights: Annotated[str, Field(pattern=r"^(hf-hub:|local-dir:|timm:|biovil:).+")] | None
+    weights: Annotated[str, Field(pattern=r"[^:]$")] | None
     options: dict[str, Any] = Field(default_factory=dict)
     frozen: tuple[str, ...] = ()
+    layers: PositiveInt | None = None
+    cache_tokens: bool = False
+
+    @validator(mode="after")
+    def _scheme_is_known(self) -> Self:
+        name = self.weights or ""
+        if in_transformers_format(name) and ":" in name and not is_folder(name):
+            raise ValueError(
+                f"weights: '{name}' has no known scheme. Start it with one of "
+                f"{' '.join(VISION_SCHEMES)}, or with none for a `transformers` model"
+            )
+        if self.layers and not in_transformers_format(name):
+            raise ValueError("`layers` is for a `transformers` model. timm's take `options.depth`")
+        return self
+
+    def check_unchanging(self, augmentation: "AugmentationSettings") -> None:
+        """Refuse to cache the tokens of images that are never seen twice."""
+        if self.cache_tokens and not augmentation.is_off:
+            raise ValueError(
+                "`vision.cache_tokens` needs the same pixels every time. Set all four keys of "
+                "`training.augmentation` to 0"
+            )
 
     @validator(mode="after")
     def _options_load_nothing(self) -> Self:
@@ -49,6 +76,8 @@ class VisionSettings(Section):
     @property
     def repository(self) -> str | None:
         """On the Hugging Face hub, if that is where the weights are."""
+        if in_transformers_format(self.weights):
+            return repository_of(self.weights)
         scheme, _, place = (self.weights or "").partition(":")
         by_scheme = {"hf-hub": place, "timm": f"timm/{place}", "biovil": repository_of(place)}
         return by_scheme.get(scheme)
@@ -81,6 +110,7 @@ class CrossAttentionSettings(Section):
     every: PositiveInt
     heads: PositiveInt
     head_width: PositiveInt
+    init: Literal["closed_gate", "zero_output"] = "closed_gate"
 
 
 class ModelSettings(Section):
@@ -88,9 +118,21 @@ class ModelSettings(Section):
     decoder: DecoderSettings
     lora: LoraSettings
     cross_attention: CrossAttentionSettings
-    visual_tokens: PositiveInt
+    visual_tokens: NonNegativeInt
     summary_tokens: NonNegativeInt
     logit_scale: PositiveFloat
+    summary: Literal["probabilities", "decisions"] = "probabilities"
+    summary_embedding: Literal["shared", "by_state"] = "shared"
+    train_decoder: bool = False
+
+    @validator(mode="after")
+    def _decoder_has_an_input(self) -> Self:
+        if not self.summary_tokens and (self.summary == "decisions" or not self.visual_tokens):
+            raise ValueError(
+                "with `summary_tokens: 0`, `visual_tokens` must be above 0, and `summary` can't "
+                "hold decisions"
+            )
+        return self
 
     @validator(mode="after")
     def _decoder_has_a_source(self) -> Self:
@@ -118,6 +160,7 @@ class ObjectiveSettings(Section):
     extractors: Annotated[tuple[LabelerName, ...], Field(min_length=1)]
     anchor_gate: bool
     counterfactual: CounterfactualSettings
+    place_weight: NonNegativeFloat = 0
 
     @property
     def extractors_in_use(self) -> tuple[LabelerName, ...]:
@@ -130,6 +173,10 @@ class AugmentationSettings(Section):
     shift: Share
     zoom: Share
     contrast: Share
+
+    @property
+    def is_off(self) -> bool:
+        return not (self.degrees or self.shift or self.zoom or self.contrast)
 
 
 class LoopSettings(Section):
@@ -154,6 +201,9 @@ class TrainingSettings(LoopSettings):
     path: Literal["fast", "plain"] = "fast"
     tokens_in_a_pass: PositiveInt = 256
     augmentation: AugmentationSettings
+    abnormal_repeats: PositiveInt = 1
+    finding_dropout: Share = 0
+    findings_first: bool = False
 
     def parts(self, gpus: int) -> int:
         """The micro-batches of each GPU in a step."""
@@ -166,6 +216,20 @@ class RunSettings(Section):
     model: ModelSettings
     objective: ObjectiveSettings
     training: TrainingSettings
+
+    @validator(mode="after")
+    def _cached_images_do_not_change(self) -> Self:
+        self.model.vision.check_unchanging(self.training.augmentation)
+        return self
+
+    @validator(mode="after")
+    def _dropped_findings_leave_the_summary(self) -> Self:
+        if self.training.finding_dropout and self.model.summary != "decisions":
+            raise ValueError(
+                "`training.finding_dropout` needs `model.summary: decisions`, or the decoder "
+                "would learn to leave out findings that it was told of"
+            )
+        return self
 
     def deciding(self) -> dict[str, Any]:
         """`record`, without the keys that only bear on time and memory."""

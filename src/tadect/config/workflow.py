@@ -17,7 +17,7 @@ from tadect.config.analyses import (
     ShiftSettings,
 )
 from tadect.config.cluster import ClusterSettings
-from tadect.config.entries import CONSTANT, Entries
+from tadect.config.entries import CONSTANT, UNSELECTED, Entries
 from tadect.config.generators import SemanticsSettings
 from tadect.config.labelers import LabelerSettings, ScorerSettings
 from tadect.config.overlays import MODALITIES, Modality, for_modality, merge
@@ -132,6 +132,10 @@ class WorkflowSettings(Section):
         merged = merge(for_modality(shared, modality), for_modality(changes, modality))
         return RunSettings.model_validate(merged)
 
+    def selecting(self) -> list[str]:
+        """Return the methods whose reports a labeler selects among candidates."""
+        return [method for method in self.methods if self.decoding_of(method).candidates > 1]
+
     def decoding_of(self, method: str) -> DecodingSettings:
         """Return `decoding` with the method's own changes, which do not bear on training."""
         own = {"decoding": self.methods.get(method, {}).get("decoding", {})}
@@ -173,8 +177,10 @@ def validate(config: Mapping[str, Any]) -> WorkflowSettings:
 
 def _check_generators(settings: WorkflowSettings) -> None:
     entries = Entries(settings.generator_defaults, settings.generators)
+    taken = {*settings.generators} & {*settings.methods}
+    taken |= {method + UNSELECTED for method in settings.selecting()}
     for name in [*settings.generators, *settings.methods]:
-        if name.startswith(CONSTANT) or (name in settings.generators and name in settings.methods):
+        if name.startswith(CONSTANT) or name in taken:
             raise InputError(
                 f"Invalid config. The name '{name}' is taken. Give the method another."
             )

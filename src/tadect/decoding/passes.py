@@ -9,7 +9,7 @@ from torch.nn import functional
 from tadect.models.tadect.blocks import Blocks
 from tadect.models.tadect.cross_attention import KeysValues
 from tadect.models.tadect.decoder import ReportDecoder
-from tadect.models.tadect.projections import Fused, Merged
+from tadect.models.tadect.projections import Fused, Merged, compute_dtype
 
 WIDEST = 16
 """The most tokens of one report in a pass."""
@@ -20,11 +20,11 @@ class Passes:
 
     def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
         self.rows, self.tokens_in_a_pass = rows, tokens_in_a_pass
-        frozen = decoder.language.lm_head.weight
-        merges = frozen.dtype == torch.float32 and not frozen.is_cuda
+        weight = decoder.language.lm_head.weight
+        merges = compute_dtype(weight) == torch.float32 and not weight.is_cuda
         self.blocks = blocks = Blocks(decoder, max_tokens + WIDEST, Merged if merges else Fused)
         shape = len(blocks.blocks), 2, rows, blocks.key_heads, len(blocks.cos), blocks.head_width
-        self.cache = blocks.embedding.new_zeros(shape)
+        self.cache = weight.new_zeros(shape, dtype=compute_dtype(weight))
         self.memory: list[KeysValues | None] = []
 
     def width(self, rows: int) -> int:

@@ -1,12 +1,17 @@
-"""Greedy and beam search, through `transformers`."""
+"""Greedy search, beam search and sampling, through `transformers`."""
 
 import torch
+from transformers import GenerationConfig, LogitsProcessorList
 
 from tadect.models.language import ReportTokenizer, search_settings
 from tadect.models.tadect.decoder import ReportDecoder
 
+TEMPERATURES = (0.6, 1.0)
+"""Those of the first and the last sample, so that earlier samples are the likelier ones."""
+MIN_P = 0.1
+"""A token is never drawn if it has less than this share of the likeliest one's probability."""
 
-@torch.no_grad()
+
 def write_reports(
     decoder: ReportDecoder,
     tokenizer: ReportTokenizer,
@@ -16,12 +21,60 @@ def write_reports(
 ) -> list[str]:
     """One report for each row of `memory`, without dropout. One beam is greedy search."""
     search = search_settings(tokenizer, beams, max_tokens)
-    start = torch.full((len(memory), 1), tokenizer.begin, device=memory.device)
+    return _generate(decoder, tokenizer, memory, len(memory), search, LogitsProcessorList())
+
+
+def sample_reports(
+    decoder: ReportDecoder,
+    tokenizer: ReportTokenizer,
+    memory: torch.Tensor,
+    samples: int,
+    max_tokens: int,
+) -> list[list[str]]:
+    """Return `samples` reports for each row of `memory`. They do not depend on the other rows."""
+    greedy, noise = search_settings(tokenizer, 1, max_tokens), _GumbelNoise(samples)
+    rows = len(memory) * samples
+    reports = _generate(decoder, tokenizer, memory, rows, greedy, LogitsProcessorList([noise]))
+    return [reports[start : start + samples] for start in range(0, rows, samples)]
+
+
+class _GumbelNoise:
+    """Turns greedy search into sampling, by the Gumbel-max trick.
+
+    Every study gets the same seeded noise. `generate`'s own sampling would tie a study's reports to
+    its place in the batch, and `tadect predict` could then not repeat the workflow's.
+    """
+
+    def __init__(self, samples: int) -> None:
+        self.temperatures = torch.linspace(*TEMPERATURES, samples)[:, None]
+        self.generator = torch.Generator().manual_seed(0)
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        uniform = torch.rand(len(self.temperatures), scores.shape[1], generator=self.generator)
+        noise = -(-uniform.log()).log() * self.temperatures
+        unlikely = (scores - scores.amax(dim=1, keepdim=True)).exp() < MIN_P
+        noisy = scores + noise.to(scores).repeat(len(scores) // len(noise), 1)
+        return noisy.masked_fill(unlikely, -torch.inf)
+
+
+@torch.no_grad()
+def _generate(
+    decoder: ReportDecoder,
+    tokenizer: ReportTokenizer,
+    memory: torch.Tensor,
+    rows: int,
+    search: GenerationConfig,
+    processors: LogitsProcessorList,
+) -> list[str]:
+    start = torch.full((rows, 1), tokenizer.begin, device=memory.device)
     was_training = decoder.training
     try:
         with decoder.eval().attending_to(memory) as language:
             tokens = language.generate(
-                input_ids=start, attention_mask=torch.ones_like(start), generation_config=search
+                input_ids=start,
+                attention_mask=torch.ones_like(start),
+                generation_config=search,
+                logits_processor=processors,
             )
     finally:
         decoder.train(was_training)

@@ -10,11 +10,13 @@ import torch
 from torch.nn import functional
 
 from tadect.config.run import RunSettings
+from tadect.datasets.cache.reading import ImageCache
 from tadect.evaluation.batches import image_batches
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
 from tadect.models.tadect.classifier import AtomicClassifier, Reading
 from tadect.models.tadect.loading import load_classifier
+from tadect.models.vision import keep_tokens_in
 from tadect.schema.regions import REGIONS
 
 
@@ -43,6 +45,8 @@ class Inference:
         device: Device,
         batch: int | None = None,
     ) -> Self:
+        if isinstance(images, ImageCache):
+            keep_tokens_in(images.token_folder, classifier)
         batch = batch or settings.training.micro_batch
         return cls(classifier, concepts, images, device, batch, settings.images.size)
 

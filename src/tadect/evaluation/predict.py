@@ -1,6 +1,7 @@
 """One pass of a trained model over held-out studies, stored for every later rule."""
 
 import logging
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from tqdm import tqdm
 from tadect.config.workflow import DecodingSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
-from tadect.decoding.search import write_reports
+from tadect.decoding.selection import generate_reports
 from tadect.evaluation.evidence.grids import occlude_grid
 from tadect.evaluation.inference import Inference, crossed
 from tadect.evaluation.selectivity import TRAINING_GRID
@@ -41,7 +42,8 @@ def predict(
         test, validate = cohort.primary_studies(), validate.head(0)
 
     probabilities = [inference.probabilities(images) for _, images in inference.batches(validate)]
-    responses, reports = [], []
+    responses = []
+    reports: dict[str, list[str]] = defaultdict(list)
     with tqdm(total=len(test), desc=f"predict {run.folder}", unit="study", disable=None) as bar:
         for part, images in inference.batches(test):
             reading = inference.read(images)
@@ -50,14 +52,12 @@ def predict(
                 occlude_grid(inference, part, images, probabilities[-1], TRAINING_GRID)
             )
             with device.autocast():
-                memory = model.memory(reading)
-                reports += write_reports(
-                    model.decoder, tokenizer, memory, decoding.beams, decoding.max_tokens
-                )
+                for column, values in generate_reports(model, tokenizer, reading, decoding).items():
+                    reports[column] += values
             bar.update(len(images))
-            log.info("%d of %d test studies", len(reports), len(test))
+            log.info("%d of %d test studies", len(reports["report"]), len(test))
 
     slots = inference.slot_rows(pd.concat([validate, test]), np.concatenate(probabilities))
     run.write(slots, "probabilities")
     run.write(pd.concat(responses), "grid_occlusion")
-    run.write(crossed(test).assign(report=reports), "reports")
+    run.write(crossed(test).assign(**reports), "reports")

@@ -9,10 +9,9 @@ from tadect.evaluation.answers import Reference, Scored
 from tadect.evaluation.metrics import outcomes, rates
 from tadect.evaluation.places import named_regions, reference_regions, regional_probabilities
 from tadect.evaluation.results import Results
+from tadect.evaluation.thresholds import CANDIDATES
 from tadect.schema.mapping import STRONGEST_FIRST, native_indicator
 from tadect.schema.tuples import State
-
-CANDIDATES = np.arange(1, 100) / 100
 
 
 def variants(
@@ -49,7 +48,7 @@ def located(results: Results, scored: Scored) -> Scored:
     positive, wanted = reference.states == State.POSITIVE, reference_regions(results, reference)
     if scored.path == "native":
         slots = np.stack([regional_probabilities(reference, run) for run in scored.runs])
-        asserted = native_indicator(slots, results.scoring.threshold)
+        asserted = native_indicator(slots, results.thresholds(scored.runs)[:, None, None, None])
     else:
         asserted = np.stack([named_regions(reference, run) for run in scored.runs])
     predicted = np.where(positive, (asserted & wanted).any(axis=-1), scored.predicted)

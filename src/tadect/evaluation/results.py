@@ -14,12 +14,14 @@ from tadect.datasets.catalog import Anchor, data_kind
 from tadect.datasets.cohort import Cohort
 from tadect.evaluation.answers import Reference, Scored
 from tadect.evaluation.bootstrap import Estimate, Statistics, estimate
-from tadect.evaluation.metrics import prevalence
+from tadect.evaluation.metrics import is_finding, prevalence
 from tadect.evaluation.stored import StoredRun
+from tadect.evaluation.thresholds import best_constant
 from tadect.labelers import LABELERS
 from tadect.schema.mapping import native_indicator, parser_indicator
 from tadect.schema.tables import state_matrix
 
+SELECTED = "reports selected to please"
 Kept = TypeVar("Kept")
 Methods = Mapping[str, Sequence[str]]
 """By the dataset that they were trained on."""
@@ -47,6 +49,10 @@ class Results:
     """Those of RadGraph and CheXbert that were asked to score the runs."""
     generators: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The `seeds` and the `origin` of each method that only writes reports."""
+    selecting: Sequence[str] = ()
+    """The methods whose reports a labeler selected among candidates."""
+    retrieval: Mapping[str, str] = field(default_factory=dict)
+    """For each dataset, the method whose head the retrieved reports follow."""
     _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -65,7 +71,7 @@ class Results:
 
     def references(self, dataset: str) -> StoredRun:
         """The test studies' own reports, and the labelers' reading of them."""
-        return self._stored(self.folder / "references" / dataset)
+        return self.stored(self.folder / "references" / dataset)
 
     def seeds_of(self, method: str) -> Sequence[int]:
         if method in self.generators:
@@ -77,7 +83,7 @@ class Results:
 
     def runs(self, dataset: str, method: str, trial: str = "") -> list[StoredRun]:
         folder = self.folder / "runs" / dataset / method
-        return [self._stored(folder / f"seed{seed}", trial) for seed in self.seeds_of(method)]
+        return [self.stored(folder / f"seed{seed}", trial) for seed in self.seeds_of(method)]
 
     def provenance(
         self, dataset: str, runs: Sequence[StoredRun], parsed: bool = False
@@ -86,6 +92,7 @@ class Results:
         used = {
             "trained against": [name for run in runs for name in run.extractors()],
             "reports read by": [name for run in runs if parsed for name in run.labelers()],
+            SELECTED: [run.selection for run in runs if parsed and run.selection],
         }
         labelers = (f"{role} {' + '.join(dict.fromkeys(n))}" for role, n in used.items() if n)
         record = runs[0].record() if runs else {}
@@ -176,13 +183,26 @@ class Results:
             probabilities = np.full((1, *reference.states.shape), constant)
             yield self.thresholded(reference, method, probabilities, [])
 
+    def best_constant(self, reference: Reference) -> Scored:
+        """Assert for every study the set of findings that scores best on the training split."""
+        _, trained_on = self.split_states(reference, "train")
+        findings = is_finding(reference.concepts)
+        predicted = np.zeros((1, *reference.states.shape), bool)
+        predicted[..., findings] = best_constant(trained_on[:, findings])
+        return Scored(reference, "best_constant", "native", predicted, None, [])
+
+    def thresholds(self, runs: Sequence[StoredRun]) -> np.ndarray:
+        """Return each run's threshold: `scoring.threshold`, unless it chose one on validation."""
+        default = self.scoring.threshold
+        return np.array([run.threshold(default) for run in runs] or [default])
+
     def thresholded(
         self, reference: Reference, method: str, found: np.ndarray, runs: Sequence[StoredRun]
     ) -> Scored:
-        predicted = native_indicator(found, self.scoring.threshold)
+        predicted = native_indicator(found, self.thresholds(runs)[:, None, None])
         return Scored(reference, method, "native", predicted, found, runs)
 
-    def _stored(self, home: Path, trial: str = "") -> StoredRun:
+    def stored(self, home: Path, trial: str = "") -> StoredRun:
         return self.keep((home, trial), lambda: StoredRun(home, trial))
 
     def keep(self, key: Hashable, make: Callable[[], Kept]) -> Kept:

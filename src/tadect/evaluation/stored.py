@@ -38,6 +38,15 @@ class StoredRun:
         settings = self.record()["settings"]
         return (settings.get("labels") or settings.get("text") or settings)["section"]
 
+    def threshold(self, default: float) -> float:
+        """Return the threshold that the run chose on validation, if it chose one."""
+        return self.record().get("threshold", default)
+
+    @cached_property
+    def selection(self) -> str | None:
+        """The labeler that selected its reports among others, if one did."""
+        return next(iter(self.read("reports").get("selection", ())), None)
+
     def extractors(self) -> list[str]:
         """The labelers that it was trained against."""
         return self.record().get("extractors", ["labelers that were not recorded"])

@@ -1,4 +1,4 @@
-"""Reports that no training here made, stored as a run's: the constant one, and a user's own."""
+"""Reports that need no model, stored as a run's: constant, unselected, or a user's own."""
 
 import logging
 from typing import Any
@@ -23,6 +23,13 @@ def write_constant(run: StoredRun, cohort: Cohort, section: str) -> None:
         cohort.split("test")[["study_id", "image_id", "split"]].assign(report=report), "reports"
     )
     write_record(run, cohort, "", {"section": section})
+
+
+def write_unselected(run: StoredRun, selected: StoredRun) -> None:
+    rows = selected.read("reports")
+    first = rows[["study_id", "image_id", "split"]].assign(report=rows["unselected"])
+    run.write(first, "reports")
+    write_json(selected.record(), run.folder / "run.json", "run")
 
 
 def import_reports(run: StoredRun, cohort: Cohort, settings: OutputsSettings) -> None:

@@ -15,6 +15,7 @@ from tadect.datasets.views import StudyViews
 from tadect.evaluation.batches import image_batches
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
+from tadect.models.vision import keep_tokens_in
 from tadect.models.writing.building import load_generator
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ def write_test_reports(
     device: Device,
 ) -> None:
     model = load_generator(run.checkpoint, decoder, device)
+    keep_tokens_in(frontals.token_folder, model)
     settings = model.settings
     views = StudyViews(frontals, laterals, settings.images.views == "both")
 

@@ -1,8 +1,9 @@
-"""The vision tower: a `timm` image encoder, read at its patch tokens."""
+"""The vision tower: a `timm` or `transformers` image encoder, read at its patch tokens."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,11 +15,16 @@ from torch import nn
 
 from tadect.models.checkpoint import load_exactly, under
 from tadect.models.hub import BIOVIL_FILE
+from tadect.models.token_cache import TokenCache
 from tadect.schema.errors import InputError
-from tadect.schema.model_names import is_folder
+from tadect.schema.model_names import in_transformers_format, is_folder
 
 if TYPE_CHECKING:
     from tadect.config.run import VisionSettings
+
+Pretrained = bool | Path | Mapping[str, Any]
+"""Whether to load the named weights, or the folder that they were fetched to. A mapping is the
+config that a checkpoint stored for a `transformers` encoder, and loads no weights."""
 
 
 class VisionTower(nn.Module):
@@ -35,29 +41,65 @@ class VisionTower(nn.Module):
         self,
         settings: VisionSettings,
         image_size: int,
-        pretrained: bool | Path,
+        pretrained: Pretrained,
         trains_norms: bool = False,
     ) -> None:
-        """`pretrained` may be the folder that the named weights were fetched to."""
         super().__init__()
-        self.trains_norms = trains_norms
+        self.trains_norms, self.caches_tokens = trains_norms, settings.cache_tokens
+        self.token_cache: TokenCache | None = None
+        self.register_buffer("mean", torch.tensor(OPENAI_CLIP_MEAN))
+        self.register_buffer("std", torch.tensor(OPENAI_CLIP_STD))
+        self.stored_config: dict[str, Any] | None = None
+        """What a checkpoint needs to rebuild a `transformers` encoder without a download."""
+        if in_transformers_format(settings.weights):
+            self._build_transformers(settings, image_size, pretrained)
+        else:
+            self._build_timm(settings, image_size, pretrained)
+        self.width: int = self.trunk.num_features
+        self.description = repr(self.stored_config or (settings.architecture, settings.options))
+        parts = self.trunk.model if self.stored_config else self.trunk
+        for name in settings.frozen:
+            if name not in dict(parts.named_modules()):
+                known = ", ".join(dict(parts.named_children()))
+                raise InputError(f"model.vision.frozen: no part '{name}'. Choose from: {known}.")
+            parts.get_submodule(name).requires_grad_(False)
+        if settings.cache_tokens:
+            self.requires_grad_(False).eval()
+
+    def _build_timm(self, settings: VisionSettings, size: int, pretrained: Pretrained) -> None:
         if not timm.is_model(settings.architecture):
             raise InputError(f"model.vision.architecture: timm has no '{settings.architecture}'.")
         self.trunk: Any = timm.create_model(settings.architecture, **settings.options)
         self.trunk.reset_classifier(0)
-        self.width: int = self.trunk.num_features
-        self.register_buffer("mean", torch.tensor(OPENAI_CLIP_MEAN))
-        self.register_buffer("std", torch.tensor(OPENAI_CLIP_STD))
         if pretrained and settings.weights:
             self._load(settings.weights, pretrained if isinstance(pretrained, Path) else None)
         # After loading, so that the pretrained position embeddings are what gets resampled.
         if hasattr(self.trunk, "set_input_size"):
-            self.trunk.set_input_size((image_size, image_size))
-        for name in settings.frozen:
-            if name not in dict(self.trunk.named_modules()):
-                parts = ", ".join(dict(self.trunk.named_children()))
-                raise InputError(f"model.vision.frozen: no part '{name}'. Choose from: {parts}.")
-            self.trunk.get_submodule(name).requires_grad_(False)
+            self.trunk.set_input_size((size, size))
+
+    def _build_transformers(
+        self, settings: VisionSettings, size: int, pretrained: Pretrained
+    ) -> None:
+        # Here, since the import takes seconds and the word-level models need it for nothing else.
+        from tadect.models.transformers_encoder import TransformersEncoder, normalisation
+
+        name = str(settings.weights)
+        if isinstance(pretrained, Mapping):
+            self.trunk = TransformersEncoder.from_config(pretrained)
+        else:
+            source = str(pretrained if isinstance(pretrained, Path) else Path(name).expanduser())
+            try:
+                self.trunk = TransformersEncoder.from_pretrained(source, settings.layers)
+                preprocessing = normalisation(source)
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"Can't load {name} ({str(error).splitlines()[0]}). Check "
+                    "`model.vision.weights`. A folder needs config.json, preprocessor_config.json "
+                    "and the weights."
+                ) from error
+            self.mean, self.std = (torch.tensor(preprocessing[key]) for key in ("mean", "std"))
+        self.trunk.check_input_size(size)
+        self.stored_config = self.trunk.stored_config()
 
     def _load(self, name: str, fetched: Path | None) -> None:
         try:
@@ -73,7 +115,7 @@ class VisionTower(nn.Module):
 
     def train(self, mode: bool = True) -> Self:
         """TA-DECT's batch norms keep their statistics, or other images would move Eq. 6's drop."""
-        super().train(mode)
+        super().train(mode and not self.caches_tokens)
         for module in self.modules():
             if isinstance(module, nn.BatchNorm2d) and not (
                 self.trains_norms and module.weight.requires_grad
@@ -82,6 +124,17 @@ class VisionTower(nn.Module):
         return self
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
+        if not self.caches_tokens:
+            return self._encode(images)
+
+        # The cache holds half precision. Rounding without it too keeps the output the same.
+        def encode(rounded: torch.Tensor) -> torch.Tensor:
+            return self._encode(rounded.float()).half()
+
+        cache = self.token_cache
+        return (cache.tokens(images.half(), encode) if cache else encode(images.half())).float()
+
+    def _encode(self, images: torch.Tensor) -> torch.Tensor:
         channels_last = torch.stack(
             [(images - m) / s for m, s in zip(self.mean, self.std, strict=True)], dim=-1
         )
@@ -91,6 +144,21 @@ class VisionTower(nn.Module):
             return features if in_order else features.permute(0, 2, 3, 1)
         patches = features[:, self.trunk.num_prefix_tokens :]
         return patches.unflatten(1, tuple(self.trunk.patch_embed.grid_size))
+
+
+def keep_tokens_in(folder: Path, model: nn.Module) -> None:
+    """Give the model's tower its cache, if it asks for one. Its weights must be loaded already."""
+    for tower in model.modules():
+        if isinstance(tower, VisionTower) and tower.caches_tokens:
+            tower.token_cache = TokenCache.of(tower, tower.description, folder)
+
+
+def stored_vision(model: nn.Module) -> dict[str, Any]:
+    """Return what a checkpoint's description must hold about the model's tower."""
+    for tower in model.modules():
+        if isinstance(tower, VisionTower) and tower.stored_config:
+            return {"vision_config": tower.stored_config}
+    return {}
 
 
 def _pretrained(

@@ -36,7 +36,7 @@ class FastObjective(Objective):
         passes = kind(self.model.decoder, rows, training.report_tokens, tokens_in_a_pass)
         self.search = SpeculativeSearch(passes, tokenizer.begin, tokenizer.end)
         tower = self.model.classifier.vision
-        self.tower = torch.compile(tower) if compiled else tower
+        self.tower = torch.compile(tower) if compiled and not tower.caches_tokens else tower
         self.recomputation = Recomputation()
         self._labelled: dict[str, np.ndarray] = {}
         self._labelling = ThreadPoolExecutor(1)

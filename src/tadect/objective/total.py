@@ -19,6 +19,7 @@ from tadect.objective.completeness import completeness_loss
 from tadect.objective.counterfactual import counterfactual_loss
 from tadect.objective.minimax import anchor_gate, minimax_loss
 from tadect.objective.occlusion import intervention_sets, occlude
+from tadect.objective.place import place_loss
 from tadect.objective.structured import structured_loss
 from tadect.objective.text import text_loss
 from tadect.schema.mapping import parser_indicator
@@ -36,6 +37,8 @@ class Batch(NamedTuple):
     step_examples: int
     step_tokens: int
     step_interventions: int
+    decisions: torch.Tensor | None = None
+    """The reference reports', [B, concept, field], for the methods that use them."""
 
     def to(self, device: str) -> "Batch":
         return self._replace(
@@ -43,6 +46,7 @@ class Batch(NamedTuple):
             states=self.states.to(device),
             inputs=self.inputs.to(device),
             targets=self.targets.to(device),
+            decisions=None if self.decisions is None else self.decisions.to(device),
         )
 
     @staticmethod
@@ -53,12 +57,14 @@ class Batch(NamedTuple):
         def padded(tokens: torch.Tensor, filler: int) -> torch.Tensor:
             return functional.pad(tokens, (0, longest - tokens.shape[1]), value=filler)
 
+        decisions = [part.decisions for part in parts if part.decisions is not None]
         return parts[0]._replace(
             images=torch.cat([part.images for part in parts]),
             states=torch.cat([part.states for part in parts]),
             inputs=torch.cat([padded(part.inputs, 0) for part in parts]),
             targets=torch.cat([padded(part.targets, IGNORED) for part in parts]),
             cells=[cell for part in parts for cell in part.cells],
+            decisions=torch.cat(decisions) if decisions else None,
         )
 
 
@@ -83,6 +89,7 @@ class Objective:
             "counterfactual": settings.counterfactual_weight,
             "completeness": settings.completeness_weight,
             "text": settings.text_weight,
+            "place": settings.place_weight,
         }
         return torch.stack([weights[name] * terms[name] for name in terms if name in weights]).sum()
 
@@ -99,8 +106,14 @@ class Objective:
             "structured": structured_loss(logits, batch.states, self.slot_weights),
             "completeness": completeness_loss(logits, batch.states),
         }
-        terms, memory = {}, self.model.memory(reading)
-        labels = self.label(self.write(memory)) if settings.minimax_weight else None
+        if settings.place_weight:
+            assert batch.decisions is not None
+            by_example["place"] = place_loss(reading.logits, batch.decisions)
+        terms, memory, labels = {}, self.model.memory(reading, batch.decisions), None
+        if settings.minimax_weight:
+            # Eq. 4 reads the report that would be written at test time, which has no reference.
+            at_test_time = memory if batch.decisions is None else self.model.memory(reading)
+            labels = self.label(self.write(at_test_time))
         if occluded is not None:
             loss = self._counterfactual(reading.logits, occluded, batch)
             terms["counterfactual"] = loss.sum() / max(batch.step_interventions, 1)

@@ -43,7 +43,7 @@ def outcomes(case: pd.DataFrame, threshold: float) -> pd.DataFrame:
 
 
 def figure6(results: Results, cases: Sequence[Mapping[str, str]]) -> Figure:
-    figure, threshold = page(1 + 1.85 * len(cases)), results.scoring.threshold
+    figure = page(1 + 1.85 * len(cases))
     grid = figure.subplots(len(cases), 3, squeeze=False, width_ratios=[1, 1, 1.35])
     origins = []
     for letter, (before, after, findings), given in zip(ascii_uppercase, grid, cases, strict=False):
@@ -56,6 +56,7 @@ def figure6(results: Results, cases: Sequence[Mapping[str, str]]) -> Figure:
         before.set_xlabel(origin["data"])
         hidden = "one grid cell" if pd.isna(first["boxed"]) else _plain(first["boxed"])
         after.set_title(f"Hidden: {hidden}", loc="left")
+        threshold = run.threshold(results.scoring.threshold)
         _draw_findings(findings, outcomes(case, threshold), threshold)
         findings.set_title(f"{method}, seed {results.seeds[0]}", loc="left")
         origins.append({"dataset": dataset, **origin})

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tadect.evaluation.results import Results
-from tadect.evaluation.text.clinical import POLICIES, RATES
+from tadect.evaluation.text.clinical import CLINICAL_METRICS
 from tadect.paper.rows import bounds, with_bounds
 from tadect.paper.text_rows import AS_QUOTED, READING, text_rows
 from tadect.paper.writer import write_table
@@ -11,12 +11,16 @@ from tadect.paper.writer import write_table
 TITLE = (
     "NADM's Table 2. A labeler's reading of the reports against its reading of the references, on "
     "14 observations, with uncertain as 0: micro-averaged ('clinical') and macro. The CSV also has "
-    "uncertain as 1. The paper does not say how it averages."
+    "uncertain as 1. findings_f1 is the micro-F1 without No Finding. The paper does not say how "
+    "it averages."
 )
-METRICS = [f"{k}_{rate}{end}" for end in POLICIES for k in ("clinical", "macro") for rate in RATES]
-ONLY_IN_CSV = ["tokenisation", "section", *with_bounds(*METRICS[6:]), *bounds(*METRICS[3:5])]
+ONLY_IN_CSV = [
+    *("tokenisation", "section"),
+    *with_bounds(*(name for name in CLINICAL_METRICS if name.endswith("_uncertain_as_1"))),
+    *bounds("macro_precision", "macro_recall"),
+]
 
 
 def write(results: Results, path: Path) -> None:
-    table = text_rows(results, path.stem, METRICS, lead="clinical_f1")
+    table = text_rows(results, path.stem, CLINICAL_METRICS, lead="clinical_f1")
     write_table(table, path, f"{TITLE} {READING} {AS_QUOTED}", ONLY_IN_CSV)

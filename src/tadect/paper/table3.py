@@ -1,34 +1,44 @@
 """Table 3: finding quality against each anchor."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from tadect.datasets.catalog import describe
+from tadect.evaluation.agreement import head_agreement
 from tadect.evaluation.answers import Reference, Scored
 from tadect.evaluation.bootstrap import columns
 from tadect.evaluation.measures import calibration, quality
+from tadect.evaluation.report_rows import ReportSource, other_reports, own_reports
 from tadect.evaluation.results import Results
 from tadect.paper import classes
-from tadect.paper.rows import bounds, scored_row
+from tadect.paper.rows import bounds, scored_row, with_bounds
 from tadect.paper.writer import write_table
 from tadect.schema.mapping import evaluable
 
 TITLE = (
-    "Table 3. Micro-averaged finding quality: the mean over seeds, with F1's 95% interval. For a "
+    "Table 3. Micro-averaged finding quality: the mean over seeds, with 95% intervals. The native "
+    "path scores the head, and the parser path the reports. findings_f1 and head_agreement, the F1 "
+    "between the reports and the head, leave out No Finding. best_constant sees no image, and "
+    "retrieval copies a training report that matches a head. Reports that a labeler selected "
+    "please that labeler, so they are marked, and a method's are also shown unselected. For a "
     "method that only writes reports, 'tadect_ahead' is the paired difference on the parser path."
 )
 OURS = "tadect"
-ONLY_IN_CSV = ["block", "scope", *bounds("precision", "recall", "miss", "unsupported", "ece")]
+ONLY_IN_CSV = [
+    *("block", "scope", "head"),
+    *bounds("precision", "recall", "miss", "unsupported", "ece", "head_agreement"),
+]
 
 
 def table3(results: Results) -> pd.DataFrame:
     rows = [
-        _row(results, scored)
+        _row(results, scored, head)
         for dataset in results.methods
         for reference in _references(results, dataset)
-        for scored in _answers(results, reference)
+        for scored, head in _answers(results, reference)
     ]
     frame = pd.DataFrame(rows).astype({"seeds": "Int64", "distinct_reports": "Int64"})
     return frame.sort_values("block", kind="stable", key=lambda block: block != "internal")
@@ -45,28 +55,42 @@ def _references(results: Results, dataset: str) -> Iterator[Reference]:
         yield results.reread(dataset, anchor)
 
 
-def _answers(results: Results, whole: Reference) -> Iterator[Scored]:
-    """Both paths and the trivial rows. Each parser row has native ones on its concepts."""
-    parsed = results.parseable(whole)
+def _answers(results: Results, whole: Reference) -> Iterator[tuple[Scored, str | None]]:
+    """Yield both paths and the trivial rows, each with the head that its reports should follow.
+
+    Each parser row has native ones on its concepts.
+    """
+    parsed, dataset = results.parseable(whole), whole.dataset
+
+    def read(sources: Iterable[ReportSource]) -> list[tuple[Scored, str | None]]:
+        return [(results.parser(parsed, name, runs), head) for name, runs, head in sources]
+
     for reference in (parsed,) if parsed.concepts == whole.concepts else (whole, parsed):
         for method in results.methods[reference.dataset]:
-            yield results.native(reference, method)
+            yield results.native(reference, method), None
             if reference is parsed:
-                yield results.parser(reference, method)
+                yield from read(own_reports(results, dataset, method))
         if reference is parsed:
-            outside = results.analyses.get("compared", {}).get(reference.dataset, ())
-            yield from (results.parser(reference, method) for method in outside)
-        yield from results.trivial(reference)
+            yield from read(other_reports(results, dataset))
+        for scored in (results.best_constant(reference), *results.trivial(reference)):
+            yield scored, None
 
 
-def _row(results: Results, scored: Scored) -> dict[str, object]:
+def _row(results: Results, scored: Scored, head: str | None) -> dict[str, object]:
     reference, runs = scored.reference, scored.runs
     whole = reference.concepts == results.reference(reference.dataset).concepts
+    measured = quality(results, scored)
+    agreement = head_agreement(results, scored, results.native(reference, head)) if head else {}
     cells = {
         "path": scored.path,
         "section": runs[0].section if runs else None,
         "scope": "all" if whole else "labelers",
-        **columns(quality(results, scored) | calibration(results, scored)),
+        **columns(measured, "findings_f1", "f1"),
+        **(columns(agreement) or dict.fromkeys(with_bounds("head_agreement"), np.nan)),
+        "head": head,
+        **columns(measured | calibration(results, scored)),
+        "threshold": _threshold(results, scored),
+        "selected": "yes" if scored.path == "parser" and runs[0].selection else None,
         "excluded": 1 - evaluable(reference.states).mean(),
         "distinct_reports": _distinct_reports(scored),
         **_behind_ours(results, scored),
@@ -86,6 +110,11 @@ def _behind_ours(results: Results, scored: Scored) -> dict[str, float]:
         return {}
     ours = quality(results, results.parser(scored.reference, OURS))["f1"]
     return columns({"tadect_ahead": ours - quality(results, scored)["f1"]})
+
+
+def _threshold(results: Results, scored: Scored) -> float:
+    """Return the mean over seeds, since a run that chooses its own does so for each seed."""
+    return np.nan if scored.probabilities is None else float(results.thresholds(scored.runs).mean())
 
 
 def _distinct_reports(scored: Scored) -> int | None:

@@ -17,7 +17,7 @@ TITLE = (
     "Table 6. Stored predictions under other scoring rules, then the retraining variants: the mean "
     "over seeds, with 95% intervals. A rule that leaves no positive label gives empty cells."
 )
-RATES = ("f1", "miss", "unsupported")
+RATES = ("f1", "findings_f1", "miss", "unsupported")
 LAST = ["positives", "seeds", "studies", "concepts", "data", "models", "labelers"]
 
 

@@ -15,8 +15,8 @@ from tadect.paper.writer import write_table
 from tadect.schema.mapping import evaluable
 
 TITLE = (
-    "Table 8. Ablations: the mean over seeds, with 95% intervals. All is the head's but parser_f1 "
-    "and disagreement, which read the reports. Selectivity is on the 3x3 grid."
+    "Table 8. Ablations: the mean over seeds, with 95% intervals. All is the head's but the "
+    "parser_ columns and disagreement, which read the reports. Selectivity is on the 3x3 grid."
 )
 
 
@@ -26,7 +26,11 @@ def table8(results: Results, grids: Sequence[int]) -> pd.DataFrame:
 
 def write(results: Results, path: Path, grids: Sequence[int]) -> None:
     fine = with_bounds(*(f"selectivity_{n}x{n}" for n in grids))
-    hidden = [*bounds("miss", "unsupported", "parser_f1", "disagreement"), *fine, "fine_studies"]
+    hidden = [
+        *bounds("miss", "unsupported", "parser_f1", "parser_findings_f1", "disagreement"),
+        *fine,
+        "fine_studies",
+    ]
     write_table(table8(results, grids), path, TITLE, hidden)
 
 
@@ -35,10 +39,13 @@ def _row(results: Results, scored: Scored, grids: Sequence[int]) -> dict[str, ob
     parsed = quality(results, results.parser(reference, scored.method))
     cells = {
         **_terms(RunSettings.model_validate(scored.runs[0].record()["settings"])),
-        **columns(quality(results, scored), "f1", "miss", "unsupported"),
+        **columns(quality(results, scored), "f1", "findings_f1", "miss", "unsupported"),
         "excluded": 1 - evaluable(reference.states).mean(),
         **columns(grid_selectivity(results, scored), "selectivity"),
-        **columns({"parser_f1": parsed["f1"]} | disagreement(results, reference, scored.runs)),
+        **columns(
+            {"parser_f1": parsed["f1"], "parser_findings_f1": parsed["findings_f1"]}
+            | disagreement(results, reference, scored.runs)
+        ),
         **columns(fine),
         "fine_studies": min((found.studies for found in fine.values()), default=None),
     }

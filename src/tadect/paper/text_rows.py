@@ -7,7 +7,7 @@ import pandas as pd
 
 from tadect.config.entries import CONSTANT
 from tadect.evaluation.bootstrap import columns
-from tadect.evaluation.results import Results
+from tadect.evaluation.results import SELECTED, Results
 from tadect.evaluation.text.scores import TEXT_METRICS
 from tadect.evaluation.text_scoring import TextScored, text_scored
 from tadect.paper.quoted import quoted
@@ -40,6 +40,9 @@ def text_rows(results: Results, target: str, metrics: Sequence[str], lead: str) 
 def described(results: Results, dataset: str, method: str, scored: TextScored, cells: Row) -> Row:
     constant = method.startswith(CONSTANT)
     provenance = results.provenance(dataset, scored.runs)
+    labelers = [f"reports and references read by {scored.records[0]['labeler']}"]
+    if selection := scored.runs[0].selection:
+        labelers.append(f"{method}'s {SELECTED} {selection}")
     return {
         "dataset": dataset,
         "method": CONSTANT if constant else method,
@@ -51,7 +54,7 @@ def described(results: Results, dataset: str, method: str, scored: TextScored, c
         "studies": len(scored.by_study),
         "tokenisation": scored.records[0]["tokenisation"],
         **provenance,
-        "labelers": f"reports and references read by {scored.records[0]['labeler']}",
+        "labelers": "; ".join(labelers),
     }
 
 

@@ -10,9 +10,10 @@ from tadect.paper.writer import write_table
 
 TITLE = (
     "Text and clinical metrics of both papers' methods. Each is scored against the 'section' that "
-    "it writes, so compare only rows of one section."
+    "it writes, so compare only rows of one section. findings_f1 is the clinical F1 without No "
+    "Finding."
 )
-METRICS = [*TEXT_METRICS, "clinical_f1", "macro_f1"]
+METRICS = [*TEXT_METRICS, "clinical_f1", "findings_f1", "macro_f1"]
 ONLY_IN_CSV = ["tokenisation", *with_bounds("bleu2", "bleu3"), *bounds("bleu1", "macro_f1")]
 
 

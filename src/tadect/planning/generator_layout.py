@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from tadect.config.entries import UNSELECTED
 from tadect.config.generators import GeneratorSettings, OutputsSettings, ZeroShotSettings
 from tadect.config.run import VisionSettings
 from tadect.planning.run_layout import RunLayout
@@ -52,7 +53,9 @@ class GeneratorLayout(RunLayout):
             "outputs": OutputsSettings,
         }
         names = {name: [m for _, m in self.every(kind)] for name, kind in kinds.items()}
-        return {k: _any_of(v) for k, v in (names | {"tadect": list(self.settings.methods)}).items()}
+        names["tadect"] = list(self.settings.methods)
+        names["unselected"] = [method + UNSELECTED for method in self.settings.selecting()]
+        return {kind: _any_of(methods) for kind, methods in names.items()}
 
     def language_model(self, dataset: str, method: str) -> tuple[str | None, list[str]]:
         """The name or folder of the method's, if it has one, and what a rule must make first."""

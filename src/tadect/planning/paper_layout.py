@@ -15,6 +15,8 @@ NADM_CLAIMS = [name for name in TEXT_TARGETS if name.startswith("nadm") and name
 REPORTS = ("reports.parquet", "tuples.parquet", "labelers.json")
 GAMED = [f"gamed/{policy}/{name}" for policy in ("truncated", "hedged") for name in REPORTS]
 COMPARED = "compared"
+RETRIEVAL_HEADS = ("guided", "tadect")
+"""Whose head the row `retrieval` follows: the first of these that Table 3 shows, else its first."""
 EVERY_RUN = "runs"
 """Stands for an analysis where a table shows all that was trained."""
 
@@ -34,6 +36,10 @@ class PaperLayout(TextLayout):
         self.analyses = {name: self._shown(name) for name in Analyses.model_fields}
         self.analyses[EVERY_RUN] = self.methods
         self.analyses |= self.text_shown | {COMPARED: self.compared}
+        self.retrieval = {
+            dataset: next((m for m in RETRIEVAL_HEADS if m in methods), methods[0])
+            for dataset, methods in self.analyses["findings"].items()
+        }
         self._trained_generators = set(self.every(GeneratorSettings))
 
     def box_tests(self, analysis: str = "evidence") -> list[tuple[str, str, str]]:
@@ -63,6 +69,20 @@ class PaperLayout(TextLayout):
         """Of the methods without a head, on the datasets of Table 3."""
         shown = {name: self.compared.get(name, []) for name in self.analyses["findings"]}
         return self.run_files(shown, "run.json", *REPORTS)
+
+    def retrieval_head_files(self, dataset: str, seed: str) -> list[str]:
+        head = {dataset: [self.retrieval[dataset]]}
+        return self.run_files(head, "probabilities.parquet", "run.json", seeds=[int(seed)])
+
+    def derived_files(self) -> list[str]:
+        """Return the files of Table 3's unselected and retrieved reports."""
+        shown = {d: self.with_unselected(ms) for d, ms in self.analyses["findings"].items()}
+        return self.run_files(shown, "run.json", *REPORTS) + [
+            f"{self.results}/retrieval/{dataset}/seed{seed}/{name}"
+            for dataset in shown
+            for seed in self.settings.seeds
+            for name in ("run.json", *REPORTS)
+        ]
 
     def on_volumes(self, analysis: str) -> list[tuple[str, str, str]]:
         """CT has no boxes, so Figures 3 and 6 show its grid."""
@@ -192,6 +212,8 @@ class PaperLayout(TextLayout):
             "folder": self.results,
             "methods": self.analyses[analysis],
             "analyses": {name: self.analyses[name] for name in others},
+            "selecting": self.selecting,
+            "retrieval": self.retrieval,
             "boxes": self.boxes,
             "shifts": self.shifts,
             "synthetic": [name for name in self.datasets if self.phantoms(name)],
@@ -213,7 +235,7 @@ class PaperLayout(TextLayout):
         """Those of runs for which this config has something to show."""
         shown = self.analyses
         having = {
-            "table3 table4 figure2 report_scores": shown["findings"],
+            "table3 table4 figure2 report_checks report_scores": shown["findings"],
             "occlusion": self.methods,
             "claims": self.methods or any(shown[target] for target in NADM_CLAIMS),
             "table6": shown["rescoring"] or shown["retraining"],

@@ -20,6 +20,7 @@ class RunLayout(DataLayout):
         for dataset, methods in self.methods.items():
             for method in methods:
                 self._check_decoder(dataset, method)
+                self._check_sharding(dataset, method)
                 self._check_batch(self.run(dataset, method).training)
 
     def decoder(self, dataset: str, method: str) -> str:
@@ -95,6 +96,13 @@ class RunLayout(DataLayout):
                 f"Invalid config. Method '{method}' names no `model.decoder.weights`, so one "
                 "decoder is pretrained for all methods: set `decoder_pretraining`, and set "
                 "`model.decoder` at the top level only."
+            )
+
+    def _check_sharding(self, dataset: str, method: str) -> None:
+        if self.settings.cluster.shard_decoder and self.run(dataset, method).model.train_decoder:
+            raise InputError(
+                f"Invalid config. Method '{method}' trains its decoder, and "
+                "`cluster.shard_decoder` shards only a frozen one. Turn one of them off."
             )
 
     def _check_batch(self, training: TrainingSettings) -> None:

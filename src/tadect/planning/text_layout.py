@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tadect.config.entries import CONSTANT
+from tadect.config.entries import CONSTANT, UNSELECTED
 from tadect.config.generators import section_of
 from tadect.planning.generator_layout import GeneratorLayout
 
@@ -32,6 +32,7 @@ Shown = dict[str, list[str]]
 class TextLayout(GeneratorLayout):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__(config)
+        self.selecting = self.settings.selecting()
         self.compared: Shown = {
             dataset: [method for method in methods if self.listings[method].compared]
             for dataset, methods in self.generators.items()
@@ -45,7 +46,17 @@ class TextLayout(GeneratorLayout):
     def section(self, dataset: str, method: str) -> str:
         if method in self.listings:
             return section_of(self.generator(dataset, method))
-        return self.run(dataset, method).labels.section
+        own = method if method in self.settings.methods else method.removesuffix(UNSELECTED)
+        return self.run(dataset, own).labels.section
+
+    def with_unselected(self, methods: Iterable[str]) -> list[str]:
+        """Follow each method whose reports a labeler selects by its reports without that."""
+        return [name for m in methods for name in (m, *[m + UNSELECTED] * (m in self.selecting))]
+
+    def selecting_files(self, dataset: str, unselected: str, seed: str) -> list[str]:
+        """Return the files of the run that a row of unselected reports is made from."""
+        selected = {dataset: [unselected.removesuffix(UNSELECTED)]}
+        return self.run_files(selected, "reports.parquet", "run.json", seeds=[int(seed)])
 
     def text_files(self, target: str) -> list[str]:
         shown = self.text_shown[target]
@@ -68,7 +79,7 @@ class TextLayout(GeneratorLayout):
     def _shown_by(self, target: str) -> Shown:
         if target == "text_scores":
             own = {
-                d: [m for m in ms if m in self.settings.analyses.text]
+                d: self.with_unselected(m for m in ms if m in self.settings.analyses.text)
                 for d, ms in self.methods.items()
             }
             return {d: [*own.get(d, ()), *self.compared.get(d, ())] for d in self.datasets}

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 
 from tadect.config.run import VisionSettings
 from tadect.models.hub import BIOVIL_FILE
 from tadect.schema.errors import InputError, all_of
-from tadect.schema.model_names import is_folder
+from tadect.schema.model_names import in_transformers_format, is_folder
 
 log = logging.getLogger(__name__)
 
@@ -56,17 +57,35 @@ def _build(settings: VisionSettings, size: int) -> None:
 
     from tadect.models.vision import VisionTower
 
+    stored: Any = False
+    if in_transformers_format(settings.weights):
+        from tadect.models.transformers_encoder import encoder_config
+
+        try:
+            source = str(Path(str(settings.weights)).expanduser())
+            stored = encoder_config(source, settings.layers).to_dict()
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"The config of {settings.weights} can't be read ({str(error).splitlines()[0]}). "
+                "Check `model.vision.weights`."
+            ) from error
     try:
         with torch.device("meta"):
-            VisionTower(settings, size, pretrained=False)(torch.zeros(1, size, size))
+            VisionTower(settings, size, stored)(torch.zeros(1, size, size))
     except (TypeError, RuntimeError, AssertionError) as error:
+        name = settings.weights if stored else settings.architecture
         raise InputError(
-            f"{settings.architecture} can't read {size} px images ({str(error).splitlines()[0]}). "
+            f"{name} can't read {size} px images ({str(error).splitlines()[0]}). "
             "Check `model.vision.options` and `images.size`."
         ) from error
 
 
 def _tower(name: str, key: str, revisions: Revisions) -> str:
+    if in_transformers_format(name):
+        if is_folder(name):
+            needs = [("config.json",), ("preprocessor_config.json",), DECODER_WEIGHTS]
+            return _in_folder(Path(name).expanduser(), needs, key)
+        return _on_hub(name, DECODER_WEIGHTS, key, revisions.get(name))
     scheme, place = name.split(":", 1)
     if scheme == "biovil":
         if is_folder(place):

@@ -2,6 +2,13 @@
 
 from pathlib import Path
 
+VISION_SCHEMES = ("hf-hub:", "local-dir:", "timm:", "biovil:")
+
+
+def in_transformers_format(weights: str | None) -> bool:
+    """A vision encoder's name without a scheme is a `transformers` repository or folder."""
+    return bool(weights) and not str(weights).startswith(VISION_SCHEMES)
+
 
 def is_folder(name: str) -> bool:
     return name.startswith(("/", ".", "~")) or Path(name).exists()

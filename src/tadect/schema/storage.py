@@ -24,6 +24,7 @@ FORMAT_VERSIONS = {
     "exclusions": 1,
     "cache_contents": 1,
     "cache_index": 1,
+    "tokens": 1,
     "checkpoint": 1,
     "progress": 1,
     "finished": 1,

@@ -15,6 +15,8 @@ def augment(
 ) -> torch.Tensor:
     """[B, slices, H, W] → the same. Each image draws one change, for all slices, from its `rng`."""
     turn, across, down, zoom, contrast = np.array([rng.uniform(-1, 1, 5) for rng in rngs]).T
+    if settings.is_off:
+        return images
     angle, scale = np.radians(turn * settings.degrees), 1 + zoom * settings.zoom
     cos, sin = scale * np.cos(angle), scale * np.sin(angle)
     # The sampling grid spans -1 to 1, so a share of the image counts double.

@@ -1,5 +1,6 @@
 """TA-DECT's training examples, as the micro-batches of each step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +10,23 @@ from torch.utils.data import Dataset
 
 from tadect.config.run import RunSettings
 from tadect.datasets.cache.reading import ImageCache
+from tadect.evaluation.metrics import is_finding
 from tadect.models.language import ReportTokenizer
 from tadect.models.tokens import IGNORED
 from tadect.objective.total import Batch
 from tadect.schema.regions import grid_cells
 from tadect.schema.tuples import State
 from tadect.training.augmentation import augment
+from tadect.training.decisions import ReferenceDecisions
 from tadect.training.order import examples_of_step
 from tadect.training.ranks import Ranks
+from tadect.training.targets import rearranged
+
+
+def with_abnormal_repeated(states: np.ndarray, concepts: Sequence[str], repeats: int) -> np.ndarray:
+    """Return an epoch's examples, with `repeats` copies of each that has a positive finding."""
+    abnormal = (states[:, is_finding(concepts)] == State.POSITIVE).any(axis=1)
+    return np.arange(len(states)).repeat(np.where(abnormal, repeats, 1))
 
 
 @dataclass
@@ -34,6 +44,9 @@ class MicroBatches(Dataset[Batch]):
     settings: RunSettings
     seed: int
     ranks: Ranks
+    epoch: np.ndarray
+    """The examples of one epoch. An example may be listed several times."""
+    decisions: ReferenceDecisions | None
 
     @property
     def parts(self) -> int:
@@ -50,10 +63,13 @@ class MicroBatches(Dataset[Batch]):
     def __getitem__(self, index: int) -> Batch:
         training, counterfactual = self.settings.training, self.settings.objective.counterfactual
         step, part = divmod(index, self.parts)
-        chosen = examples_of_step(step, training.batch, len(self.examples), self.seed)
-        inputs, targets = self.tokenizer.encode(
-            [self.texts[example] for example in chosen], training.report_tokens
-        )
+        chosen = self.epoch[examples_of_step(step, training.batch, len(self.epoch), self.seed)]
+        texts = [self.texts[example] for example in chosen]
+        if training.findings_first or training.finding_dropout:
+            dropping = np.random.default_rng([self.seed, 2, step])
+            how = training.findings_first, training.finding_dropout, dropping
+            texts = [text and rearranged(text, *how) for text in texts]
+        inputs, targets = self.tokenizer.encode(texts, training.report_tokens)
         lengths = (targets != IGNORED).sum(dim=1).numpy()
         # Reports of like length share a part, which saves most of the padding.
         every = np.array_split(lengths.argsort(kind="stable"), self.parts * self.ranks.size)
@@ -66,6 +82,10 @@ class MicroBatches(Dataset[Batch]):
         grids = [grid_cells(int(rng.choice(counterfactual.grids))) for rng in rngs]
         cells = [grid[rng.integers(len(grid))] for grid, rng in zip(grids, rngs, strict=True)]
         with_findings = int((self.states[chosen] == State.POSITIVE).any(axis=1).sum())
+        decisions = None
+        if self.decisions:
+            own = [texts[place] for place in places]
+            decisions = torch.from_numpy(self.decisions.of(chosen[places], own))
         return Batch(
             images=images,
             states=torch.from_numpy(self.states[chosen[places]]),
@@ -75,4 +95,5 @@ class MicroBatches(Dataset[Batch]):
             step_examples=len(chosen),
             step_tokens=int(lengths.sum()),
             step_interventions=len(chosen) if counterfactual.targets == "region" else with_findings,
+            decisions=decisions,
         )

@@ -14,6 +14,7 @@ from tadect.datasets.hashing import in_hashed_order
 from tadect.evaluation.text.ngrams import corpus_bleu4
 from tadect.evaluation.writing import study_batches
 from tadect.models.device import Device
+from tadect.models.vision import keep_tokens_in
 from tadect.models.writing.building import build, save_generator
 from tadect.models.writing.generator import Examples, Sources
 from tadect.models.writing.vocabulary import common_words
@@ -50,6 +51,7 @@ class GeneratorTask:
             sources = replace(sources, words=common_words(studies["report"], text.rarest))
         torch.manual_seed(seed)
         self.sources, self.model = sources, build(settings, sources).to(device.name)
+        keep_tokens_in(stages[-1].views.frontals.token_folder, self.model)
         self.batches = ReportBatches(stages, word_classes, self.model.tokenizer, settings, seed)
         self.loop = training.loop(self.batches.steps, text.longest)
         self.settings, self.device, self.begun = settings, device, 0

@@ -39,6 +39,12 @@ class TrainingJob(Section):
     """The whole of it, for the record."""
 
     @property
+    def decoding(self) -> dict[str, Any]:
+        """The config's `decoding`, with the changes of the method whose folder holds this run."""
+        own = self.config["methods"].get(self.folder.parent.name, {})
+        return self.config["decoding"] | own.get("decoding", {})
+
+    @property
     def extractors(self) -> tuple[str, ...]:
         settings = self.settings
         return settings.objective.extractors_in_use if isinstance(settings, RunSettings) else ()

@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 
+from tadect.schema.model_names import in_transformers_format
 from tadect.schema.storage import read_json, read_parquet, write_json
 from tadect.training.job import TrainingJob
 
@@ -24,8 +25,10 @@ SAMPLED_BYTES = 2**20
 
 def inputs_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, Any]:
     """A checkpoint is resumed only by a job for which all of this is the same."""
-    scheme, _, place = ((job.tower and job.tower.weights) or "").partition(":")
+    weights = (job.tower and job.tower.weights) or ""
+    scheme, _, place = weights.partition(":")
     vision = job.vision or (scheme in ("local-dir", "biovil") and Path(place))
+    vision = vision or (in_transformers_format(weights) and Path(weights))
     further = {
         "laterals": job.laterals and _pixels_hash(job.laterals),
         "semantics": job.semantics and _file_hash(job.semantics),

@@ -82,6 +82,7 @@ def _fit(
         "extractors": [extractor.identity for extractor in extractors],
         "best_step": end.best["step"],
         score: end.best["validation"]["score"],
+        **{key: value for key, value in end.best["validation"].items() if key == "threshold"},
         "skipped_steps": end.skipped,
         "settings": job.settings.model_dump(mode="json"),
     }
@@ -116,7 +117,7 @@ def _publish(job: TrainingJob, folder: Path) -> None:
     source = job.decoder and keep_decoder(job.folder, job.decoder, job.decoder_weights)
     portable = {
         "modality": job.modality,
-        "decoding": job.config["decoding"],
+        "decoding": job.decoding,
         "decoder_source": source,
     }
     write_json(finished["record"] | portable, run.folder / "run.json", "run")

@@ -13,10 +13,12 @@ from tadect.config.run import RunSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort, require_reports, target_texts
 from tadect.evaluation.inference import Inference
-from tadect.evaluation.metrics import outcomes, prevalence, rates
+from tadect.evaluation.metrics import is_finding, prevalence
+from tadect.evaluation.thresholds import best_threshold, micro_f1
 from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer, load_language_model
+from tadect.models.tadect.decisions import DecisionSummary
 from tadect.models.tadect.model import TaDect
 from tadect.objective.agreement import fast_objective
 from tadect.objective.structured import slot_weights
@@ -25,7 +27,8 @@ from tadect.schema.errors import InputError
 from tadect.schema.mapping import native_indicator
 from tadect.schema.regions import GLOBAL_INDEX
 from tadect.schema.tuples import State
-from tadect.training.batches import MicroBatches
+from tadect.training.batches import MicroBatches, with_abnormal_repeated
+from tadect.training.decisions import ReferenceDecisions
 from tadect.training.loading import in_steps
 from tadect.training.ranks import ALONE, Ranks, shard_frozen
 
@@ -78,9 +81,17 @@ class TaDectTask:
         self.model.to(device.name)
 
         weights = slot_weights(shares, settings.objective.prevalence_epsilon).to(device.name)
+        axial = bool((examples["view"] == "axial").any())
+        reference = ReferenceDecisions(texts, states, concepts, axial)
+        decisions = reference if settings.objective.place_weight else None
+        if isinstance(self.model.summary, DecisionSummary):
+            self.model.summary.placed.copy_(torch.from_numpy(reference.usually_placed()))
+            decisions = reference
+        epoch = with_abnormal_repeated(states, concepts, settings.training.abnormal_repeats)
         self.batches = MicroBatches(
-            examples, states, texts, images, tokenizer, settings, seed, ranks
+            examples, states, texts, images, tokenizer, settings, seed, ranks, epoch, decisions
         )
+        self.inference = Inference.of(self.model.classifier, settings, concepts, images, device)
         plain, fast = Objective(self.model, tokenizer, extractors, weights), None
         sample, training = self.batches[0], settings.training
         # The fast path reads the weights directly, past the hooks that gather a sharded one.
@@ -92,7 +103,6 @@ class TaDectTask:
             if training.gradient_checkpointing:
                 self.model.set_gradient_checkpointing(True)
         self.objective: Objective = fast or plain
-        self.inference = Inference.of(self.model.classifier, settings, concepts, images, device)
         self.device, self.ranks = device, ranks
 
     def steps(self, done: int = 0) -> Iterator[Iterable[Batch]]:
@@ -105,14 +115,21 @@ class TaDectTask:
         return {"loss": self.objective.total(terms), **terms}
 
     def validate(self) -> dict[str, Any]:
+        """Score the head's F1 at 0.5 or, for decisions, its findings at their best threshold."""
         own = np.array_split(np.arange(len(self.validation)), self.ranks.size)[self.ranks.rank]
         batches = self.inference.batches(self.validation.iloc[own])
         found = [self.inference.probabilities(images)[..., GLOBAL_INDEX] for _, images in batches]
-        predicted = native_indicator(np.concatenate([*chain(*self.ranks.gather(found))]))
-        counts = outcomes(predicted, self.validation_states).sum(axis=(0, 1))
+        probabilities = np.concatenate([*chain(*self.ranks.gather(found))])
+        states, scored, chosen = self.validation_states, np.ones(probabilities.shape[1], bool), {}
+        if isinstance(self.model.summary, DecisionSummary):
+            scored = is_finding(self.model.concepts)
+            chosen = {"threshold": best_threshold(probabilities[:, scored], states[:, scored])}
+            self.model.summary.threshold.fill_(chosen["threshold"])
+        predicted = native_indicator(probabilities, self.model.threshold)
         positive_rates = np.round(predicted.mean(axis=0), 4).tolist()
         return {
-            "score": float(rates(counts)["f1"]),
+            "score": micro_f1(predicted[:, scored], states[:, scored]),
+            **chosen,
             "predicted_positive": dict(zip(self.model.concepts, positive_rates, strict=True)),
         }
 

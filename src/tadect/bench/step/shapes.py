@@ -26,7 +26,18 @@ from tadect.schema.regions import grid_cells
 LENGTHS = {0: 3, 10: 5, 20: 8, 40: 8, 50: 10, 60: 12, 70: 17, 80: 25, 90: 41, 95: 55, 98: 73}
 LENGTHS |= {99: 91, 100: 210}
 SECTIONS = ("images", "labels", "model", "objective", "training")
-OPTIMISER_DEFAULTS = {"betas": (0.9, 0.999), "vision_learning_rate": None, "clip_value": None}
+# The settings' own defaults, which a config need not state.
+DEFAULTS = {
+    "model": {
+        "vision": {"layers": None, "cache_tokens": False},
+        "cross_attention": {"init": "closed_gate"},
+        "summary": "probabilities",
+        "summary_embedding": "shared",
+        "train_decoder": False,
+    },
+    "objective": {"place_weight": 0},
+    "training": {"betas": (0.9, 0.999), "vision_learning_rate": None, "clip_value": None},
+}
 REPORT = "no small left pleural effusion . the heart is enlarged . mild basilar atelectasis"
 WORDS = REPORT.split()
 
@@ -62,7 +73,7 @@ def random_workload(
         written = written_by(replayed)
     config = load_config(overlays)
     sections = for_modality({name: config[name] for name in SECTIONS}, modality)
-    settings: Any = _Keys(merge({"training": OPTIMISER_DEFAULTS}, sections))
+    settings: Any = _Keys(merge(DEFAULTS, sections))
     training, shape, words = settings.training, settings.model.decoder.shape, _Words()
     torch.manual_seed(0)
     with torch.device(device.name):

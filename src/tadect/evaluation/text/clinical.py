@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tadect.evaluation.metrics import rates
+from tadect.evaluation.metrics import is_finding, rates
 from tadect.labelers.interface import Labeler, label_matrix
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.mapping import parser_indicator
@@ -14,6 +14,15 @@ from tadect.schema.tuples import State
 RATES = ("precision", "recall", "f1")
 POLICIES = {"": lambda states: states == State.POSITIVE, "_uncertain_as_1": parser_indicator}
 """By the ending of a metric's name. Without one, uncertain is 0, as in R2Gen and NADM."""
+CLINICAL_METRICS = [
+    name + ending
+    for ending in POLICIES
+    for name in (
+        *(f"clinical_{rate}" for rate in RATES),
+        "findings_f1",
+        *(f"macro_{rate}" for rate in RATES),
+    )
+]
 CLINICAL_WIDTH = len(POLICIES) * len(CHEXPERT_CONCEPTS) * 3
 
 
@@ -44,11 +53,16 @@ def clinical_counts(statistics: pd.DataFrame) -> np.ndarray:
 
 
 def clinical(sums: np.ndarray) -> dict[str, np.ndarray]:
-    """Micro and macro. A macro mean counts an undefined rate as 0, as scikit-learn does."""
+    """Return the micro and macro rates, and `findings_f1`, the micro-F1 without No Finding.
+
+    A macro mean counts an undefined rate as 0, as scikit-learn does.
+    """
     counts, found = sums.reshape(*sums.shape[:-1], len(POLICIES), -1, 3), {}
     for place, ending in enumerate(POLICIES):
         own = counts[..., place, :, :]
         micro, by_concept = rates(own.sum(axis=-2)), rates(own)
+        findings = own[..., is_finding(CHEXPERT_CONCEPTS), :]
+        found[f"findings_f1{ending}"] = rates(findings.sum(axis=-2))["f1"]
         for rate in RATES:
             found[f"clinical_{rate}{ending}"] = micro[rate]
             found[f"macro_{rate}{ending}"] = np.nan_to_num(by_concept[rate]).mean(axis=-1)

@@ -12,6 +12,8 @@ from tadect.schema.errors import InputError
 
 IMAGE = "<image>"
 LORA_DROPOUT = 0.1
+QUERY_VALUE = (".q_proj", ".v_proj", ".query", ".value")
+"""Their names in `transformers`, which keeps them as layers of their own."""
 
 
 class QueryValueLora(nn.Module):
@@ -89,9 +91,19 @@ class Model(Generator):
 
     def _adapt_tower(self) -> None:
         attentions: list[Any] = [part for part in self.vision.modules() if hasattr(part, "qkv")]
-        if not attentions:
+        separate = [name for name, _ in self.vision.named_modules() if name.endswith(QUERY_VALUE)]
+        if not (attentions or separate):
             raise InputError(
                 "`alignment: delta` adapts attention. Name a Swin or a ViT in `vision`."
             )
         for part in attentions:
             part.qkv = QueryValueLora(part.qkv, self.options.rank)
+        if not attentions:
+            # Here, since the import takes seconds and only a `transformers` encoder needs it.
+            from peft import LoraConfig, inject_adapter_in_model
+
+            rank = self.options.rank
+            lora = LoraConfig(
+                r=rank, lora_alpha=rank, lora_dropout=LORA_DROPOUT, target_modules=separate
+            )
+            inject_adapter_in_model(lora, self.vision)

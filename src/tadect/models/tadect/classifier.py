@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import torch
@@ -11,7 +10,7 @@ from torch import nn
 
 from tadect.models.tadect.head import AtomicHead
 from tadect.models.tadect.slice_pooling import SlicePooling
-from tadect.models.vision import VisionTower
+from tadect.models.vision import Pretrained, VisionTower
 
 if TYPE_CHECKING:
     from tadect.config.run import RunSettings
@@ -29,7 +28,7 @@ class Reading(NamedTuple):
 class AtomicClassifier(nn.Module):
     """[B, slices, H, W] images in [0, 1] → a `Reading`."""
 
-    def __init__(self, settings: RunSettings, concepts: int, pretrained: bool | Path) -> None:
+    def __init__(self, settings: RunSettings, concepts: int, pretrained: Pretrained) -> None:
         super().__init__()
         self.vision = VisionTower(settings.model.vision, settings.images.size, pretrained)
         self.slice_pooling = SlicePooling(self.vision.width)

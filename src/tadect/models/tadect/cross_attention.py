@@ -11,13 +11,17 @@ from torch.nn import functional
 if TYPE_CHECKING:
     from tadect.config.run import CrossAttentionSettings
 
-
+OPEN_GATE = 1.5
 KeysValues = tuple[torch.Tensor, torch.Tensor]
 """Each [B, heads, memory tokens, head width]."""
 
 
 class GatedCrossAttention(nn.Module):
-    """Adds tanh(gate) times an attention output. The gate starts closed."""
+    """Adds tanh(gate) times an attention output, which is 0 at the start.
+
+    Either the gate starts closed, or the output projection starts at zero. The latter learns much
+    sooner, since a closed gate scales down the gradient of every weight behind it.
+    """
 
     def __init__(self, width: int, memory_width: int, settings: CrossAttentionSettings) -> None:
         super().__init__()
@@ -30,6 +34,9 @@ class GatedCrossAttention(nn.Module):
         self.value = nn.Linear(memory_width, inner, bias=False)
         self.output = nn.Linear(inner, width, bias=False)
         self.gate = nn.Parameter(torch.zeros(1))
+        if settings.init == "zero_output":
+            nn.init.constant_(self.gate, OPEN_GATE)
+            nn.init.zeros_(self.output.weight)
 
     def keys_values(self, memory: torch.Tensor) -> KeysValues:
         """From [B, memory tokens, memory width]. One result serves every token of a decode."""

@@ -1,4 +1,4 @@
-"""A frozen Llama-family language model, adapted by LoRA and by gated cross-attention."""
+"""A Llama-family language model, frozen by default, adapted by LoRA and gated cross-attention."""
 
 from __future__ import annotations
 
@@ -52,6 +52,8 @@ class ReportDecoder(nn.Module):
             target_modules=PROJECTIONS,
         )
         self.language = inject_adapter_in_model(lora, base.requires_grad_(False))
+        if settings.train_decoder:
+            self.language.requires_grad_(True)
         for parameter in self.language.parameters():
             if parameter.requires_grad:
                 # bf16 weights would round small updates away.

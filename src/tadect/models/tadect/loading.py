@@ -15,7 +15,8 @@ def load_model(path: Path, decoder: str, device: Device) -> TaDect:
     weights, description = read_checkpoint(path)
     settings = RunSettings.model_validate(description["settings"])
     language = load_language_model(decoder, device.dtype)
-    model = TaDect(settings, description["concepts"], language, pretrained_vision=False)
+    vision = description.get("vision_config", False)
+    model = TaDect(settings, description["concepts"], language, vision)
     load_exactly(model, weights, path, model.own_weights())
     return model.to(device.name).eval()
 
@@ -27,6 +28,6 @@ def load_classifier(
     weights, description = read_checkpoint(path)
     settings = RunSettings.model_validate(description["settings"])
     concepts = description["concepts"]
-    classifier = AtomicClassifier(settings, len(concepts), pretrained=False)
+    classifier = AtomicClassifier(settings, len(concepts), description.get("vision_config", False))
     load_exactly(classifier, under("classifier.", weights), path)
     return classifier.to(device.name).eval(), settings, tuple(concepts)

@@ -14,11 +14,16 @@ from transformers import PreTrainedModel
 
 from tadect.models.checkpoint import save_checkpoint
 from tadect.models.tadect.classifier import AtomicClassifier, Reading
+from tadect.models.tadect.decisions import DecisionSummary, head_decisions
 from tadect.models.tadect.decoder import ReportDecoder
 from tadect.models.tadect.summary import AtomicSummary
+from tadect.models.transformers_encoder import set_gradient_checkpointing
+from tadect.models.vision import Pretrained, stored_vision
+from tadect.schema.concepts import NO_FINDING
+from tadect.schema.mapping import PAPER_THRESHOLD
 
 if TYPE_CHECKING:
-    from tadect.config.run import RunSettings
+    from tadect.config.run import ModelSettings, RunSettings
 
 
 class TaDect(nn.Module):
@@ -27,7 +32,7 @@ class TaDect(nn.Module):
         settings: RunSettings,
         concepts: Sequence[str],
         language: PreTrainedModel,
-        pretrained_vision: bool | Path,
+        pretrained_vision: Pretrained,
     ) -> None:
         super().__init__()
         self.settings, self.concepts = settings, tuple(concepts)
@@ -35,27 +40,46 @@ class TaDect(nn.Module):
         width = self.classifier.vision.width
         self.decoder = ReportDecoder(language, width, settings.model)
         # Last, so that a run without a summary starts from the same other weights.
-        limit = settings.model.summary_tokens
-        self.summary = AtomicSummary(len(concepts), width, limit) if limit else None
+        self.summary = _summary(settings.model, len(concepts), width)
 
-    def memory(self, reading: Reading) -> torch.Tensor:
-        """What the decoder attends to: [B, visual tokens + summary tokens, width]."""
-        side = min(reading.tokens.shape[1], isqrt(self.settings.model.visual_tokens))
-        pooled = functional.adaptive_avg_pool2d(reading.tokens.permute(0, 3, 1, 2), side)
-        visual = pooled.flatten(2).mT.float()
-        if self.summary is None:
-            return visual
-        return torch.cat([visual, self.summary(reading.logits.sigmoid())], dim=1)
+    @property
+    def threshold(self) -> float:
+        """The probability from which the head asserts a finding."""
+        if isinstance(self.summary, DecisionSummary):
+            return round(self.summary.threshold.item(), 6)
+        return PAPER_THRESHOLD
+
+    def decide(self, logits: torch.Tensor) -> torch.Tensor:
+        """Return the head's [B, concept, field] decisions. No Finding is never among them."""
+        if isinstance(self.summary, DecisionSummary):
+            decisions = head_decisions(logits, self.summary.threshold, self.summary.placed)
+        else:
+            unplaced = logits.new_zeros(len(self.concepts), 2, dtype=torch.bool)
+            decisions = head_decisions(logits, PAPER_THRESHOLD, unplaced)
+        if NO_FINDING in self.concepts:
+            decisions[:, self.concepts.index(NO_FINDING)] = False
+        return decisions
+
+    def memory(self, reading: Reading, decisions: torch.Tensor | None = None) -> torch.Tensor:
+        """Return what the decoder attends to: [B, visual tokens + summary tokens, width].
+
+        A summary of decisions holds the given ones or, without any, the head's.
+        """
+        parts = []
+        if side := min(reading.tokens.shape[1], isqrt(self.settings.model.visual_tokens)):
+            pooled = functional.adaptive_avg_pool2d(reading.tokens.permute(0, 3, 1, 2), side)
+            parts.append(pooled.flatten(2).mT.float())
+        if isinstance(self.summary, DecisionSummary):
+            parts.append(
+                self.summary(self.decide(reading.logits) if decisions is None else decisions)
+            )
+        elif self.summary is not None:
+            parts.append(self.summary(reading.logits.sigmoid()))
+        return torch.cat(parts, dim=1)
 
     def set_gradient_checkpointing(self, on: bool) -> None:
         self.classifier.vision.trunk.set_grad_checkpointing(on)
-        language = self.decoder.language
-        # transformers renamed these within the versions that we support.
-        kind = "activation" if hasattr(language, "activation_checkpointing_enable") else "gradient"
-        if on:
-            getattr(language, f"{kind}_checkpointing_enable")({"use_reentrant": False})
-        else:
-            getattr(language, f"{kind}_checkpointing_disable")()
+        set_gradient_checkpointing(self.decoder.language, on)
 
     def own_weights(self) -> dict[str, torch.Tensor]:
         """All but the frozen language model."""
@@ -68,4 +92,14 @@ class TaDect(nn.Module):
 
     def save(self, path: Path) -> None:
         description = {"settings": self.settings.model_dump(mode="json"), "concepts": self.concepts}
-        save_checkpoint(self.own_weights(), description, path)
+        save_checkpoint(self.own_weights(), description | stored_vision(self), path)
+
+
+def _summary(
+    settings: ModelSettings, concepts: int, width: int
+) -> AtomicSummary | DecisionSummary | None:
+    if not (limit := settings.summary_tokens):
+        return None
+    if settings.summary == "decisions":
+        return DecisionSummary(concepts, width, limit)
+    return AtomicSummary(concepts, width, limit, settings.summary_embedding == "by_state")

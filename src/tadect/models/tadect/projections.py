@@ -13,6 +13,12 @@ class Projection(Protocol):
     def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor: ...
 
 
+def compute_dtype(weight: torch.Tensor) -> torch.dtype:
+    """Return the type of a product with this weight. Under autocast it is not the weight's own."""
+    device = weight.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+
+
 class Layer(NamedTuple):
     weight: torch.Tensor
     bias: torch.Tensor | None
@@ -61,6 +67,8 @@ class Merged:
     def refresh(self) -> None:
         for layer, merged in zip(self.layers, self.weight.split(self.sizes), strict=True):
             torch.addmm(layer.weight, layer.up, layer.down, alpha=layer.scale, out=merged)
+        if self.bias is not None:
+            self.bias = torch.cat([layer.bias for layer in self.layers if layer.bias is not None])
 
     def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor:
         return functional.linear(inputs, self.weight, self.bias)
@@ -75,7 +83,8 @@ class Fused:
     def __init__(self, layers: Sequence[Layer]) -> None:
         self.layers, like = layers, layers[0].weight
         rank, outputs = sum(len(one.down) for one in layers), sum(len(one.up) for one in layers)
-        self.down, self.up = like.new_zeros(rank, like.shape[1]), like.new_zeros(outputs, rank)
+        self.down = like.new_zeros(rank, like.shape[1], dtype=compute_dtype(like))
+        self.up = self.down.new_zeros(outputs, rank)
 
     def refresh(self) -> None:
         self.down.copy_(torch.cat([layer.down for layer in self.layers]))

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import torch
@@ -12,7 +11,7 @@ from torch.nn import functional
 
 from tadect.config.generators import GeneratorSettings
 from tadect.models.tokens import IGNORED
-from tadect.models.vision import VisionTower
+from tadect.models.vision import Pretrained, VisionTower
 
 
 class Examples(NamedTuple):
@@ -46,7 +45,7 @@ class Sources:
     decoder: str | None = None
     """The language model's folder, for one that has one."""
     dtype: torch.dtype = torch.float32
-    pretrained_vision: bool | Path = False
+    pretrained_vision: Pretrained = False
 
 
 class Generator(nn.Module, ABC):

@@ -1,0 +1,33 @@
+"""A report's decisions, as the built-in E1 reads them. The original labelers give no places."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tadect.labelers import LABELERS
+from tadect.schema.concepts import NO_FINDING
+from tadect.schema.decisions import ASSERTED, FIELDS, UNCERTAIN
+from tadect.schema.tuples import State
+
+READER = LABELERS["chexpert"]
+ASSERTING = (State.POSITIVE, State.UNCERTAIN)
+
+
+def readable_findings(concepts: Sequence[str]) -> np.ndarray:
+    """Return a [concept] mask of the findings that `READER` knows. No Finding is not one."""
+    return np.array([c in READER.concepts and c != NO_FINDING for c in concepts], bool)
+
+
+def report_decisions(reports: Sequence[str | None], concepts: Sequence[str]) -> np.ndarray:
+    """Return [report, concept, field] decisions. As in Table 1, uncertain counts as asserted."""
+    decisions = np.zeros((len(reports), len(concepts), len(FIELDS)), bool)
+    stated = np.zeros(decisions.shape[:2], bool)
+    for row, report in enumerate(reports):
+        for mention in READER.mentions(report or ""):
+            if mention.state in ASSERTING and mention.concept in concepts:
+                column = concepts.index(mention.concept)
+                named = {"asserted", *(word for place in mention.places for word in place)}
+                decisions[row, column] |= [field in named for field in FIELDS]
+                stated[row, column] |= mention.state == State.POSITIVE
+    decisions[..., UNCERTAIN] = decisions[..., ASSERTED] & ~stated
+    return decisions

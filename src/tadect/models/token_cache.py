@@ -1,0 +1,59 @@
+"""A frozen encoder's patch tokens, kept on disk so that each image goes through it once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from random import Random
+from typing import Self
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import nn
+
+from tadect.schema.errors import InputError
+from tadect.schema.storage import atomic, check_stamp, stamp
+
+Encode = Callable[[torch.Tensor], torch.Tensor]
+
+
+@dataclass(frozen=True)
+class TokenCache:
+    """Holds a file for each image. The folder is named by the weights and the file by the pixels.
+
+    So no entry is ever stale, an occluded image is just another image, and all methods, seeds and
+    concurrent jobs share the work.
+    """
+
+    folder: Path
+
+    @classmethod
+    def of(cls, encoder: nn.Module, description: str, parent: Path) -> Self:
+        """`description` is whatever decides the tokens besides the weights."""
+        weights = sha256(description.encode())
+        for weight in encoder.state_dict().values():
+            weights.update(weight.cpu().numpy().tobytes())
+        return cls(parent / weights.hexdigest()[:16])
+
+    def tokens(self, images: torch.Tensor, encode: Encode) -> torch.Tensor:
+        """Return `encode(images)` for [N, H, W] images, calling it only on those not yet seen."""
+        names = [sha256(image.tobytes()).hexdigest()[:32] for image in images.cpu().numpy()]
+        paths = [self.folder / name[:2] / f"{name}.safetensors" for name in names]
+        # Shuffled, so that two jobs that reach the same batch divide it between them. A CPU takes
+        # one image at a time, which is no slower and makes its tokens independent of the batch.
+        order = Random().sample(range(len(paths)), len(paths))
+        for group in [order] if images.is_cuda else ([index] for index in order):
+            if missing := [index for index in group if not paths[index].is_file()]:
+                for index, tokens in zip(missing, encode(images[missing]).cpu(), strict=True):
+                    with atomic(paths[index]) as draft:
+                        draft.write_bytes(save({"tokens": tokens.contiguous()}, stamp("tokens")))
+        return torch.stack([self._read(path) for path in paths]).to(images.device)
+
+    def _read(self, path: Path) -> torch.Tensor:
+        try:
+            with safe_open(path, "pt") as file:
+                check_stamp(file.metadata() or {}, "tokens", path)
+                return file.get_tensor("tokens")
+        except SafetensorError as error:
+            raise InputError(f"{path} is damaged ({error}). Delete it, and run again.") from error
