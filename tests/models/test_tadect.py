@@ -80,6 +80,14 @@ def test_the_summary_holds_the_most_probable_slots():
     torch.testing.assert_close(summary(probabilities)[0], expected)
 
 
+def test_by_state_a_probability_moves_a_token_from_absent_to_present():
+    summary, probabilities = AtomicSummary(3, 4, limit=1, by_state=True), torch.zeros(1, 3, 10)
+    probabilities[0, 1, 4] = 0.25
+    present = summary.concept.weight[1] + summary.region.weight[4]
+    expected = 0.25 * present + 0.75 * summary.absent.weight[1]
+    torch.testing.assert_close(summary(probabilities)[0, 0], expected)
+
+
 def test_without_a_summary_the_decoder_sees_the_image_alone(make_task):
     model = make_task(model={"summary_tokens": 0}).model
     assert model.memory(model.classifier(torch.rand(1, 1, 48, 48))).shape[1] == 3 * 3

@@ -39,6 +39,8 @@ def test_table3_has_both_paths_and_trivial_rows_on_matching_concepts(results):
     assert table.f1.to_dict() == pytest.approx(
         {
             ("tadect", "native", "all"): (4 / 7 + 1) / 2,
+            ("best_constant", "native", "all"): 4 / 7,
+            ("best_constant", "native", "labelers"): 4 / 6,
             ("always_positive", "native", "all"): 6 / 10,
             ("prevalence", "native", "all"): 4 / 7,
             ("tadect", "native", "labelers"): (4 / 5 + 1) / 2,

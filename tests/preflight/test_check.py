@@ -14,7 +14,7 @@ from tadect.preflight import models
 from tadect.preflight.running import outcome_of, run_checks
 
 NO_PHANTOMS = {
-    name: {"phantoms": None} for name in ("chexpert", "mimic", "mscxr", "vindr", "ctrate")
+    name: {"phantoms": None} for name in ("chexpert", "mimic", "mscxr", "vindr", "ctrate", "nih")
 }
 
 

@@ -21,8 +21,9 @@ pytestmark = [
 RUNS = "results/smoke/runs/mimic"
 CUT_DOWN = {
     "datasets": {
-        name: {"phantoms": None} for name in ("chexpert", "mscxr", "vindr", "ctrate", "iu")
+        name: {"phantoms": None} for name in ("chexpert", "mscxr", "vindr", "ctrate", "iu", "nih")
     },
+    "runs": {"mimic": ["tadect", "direct"]},
     "generator_defaults": {"enabled": False},
     "evidence": {"fine_grids": []},
     "training": {"steps": 60, "validate_every": 20},

@@ -20,7 +20,7 @@ FIGURES = [f"figure{number}" for number in range(1, 7)]
 OUTSIDE = {"nadm", "r2gen", "r2gencmn", "r2gengpt", "kargen", "llava_med", "ct2rep", "continual"}
 SCORING = {"table3", "table4", "occlusion", "figure2", "claims", "all"}
 MODEL_RULES = {"train", "predict", "predict_shifted", "predict_degraded", "pretrain_decoder"}
-MODEL_RULES |= {"occlude_finely", "probe_boxes", "probe_case"}
+MODEL_RULES |= {"occlude_finely", "probe_boxes", "probe_shifted_boxes", "probe_case"}
 MODEL_RULES |= {"train_generator", "write_reports", "write_shifted", "ask_zero_shot"}
 
 
@@ -35,7 +35,19 @@ def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
     results = finished / "results/smoke"
     table = pd.read_csv(results / "tables/table3.csv")
     assert set(table.dataset) == {"chexpert", "mimic", "ctrate"}
-    assert set(table.method) == {"tadect", "direct", "always_positive", "prevalence", *OUTSIDE}
+    ours = {"guided", "guided_unselected", "retrieval", "best_constant"}
+    assert set(table.method) == {
+        "tadect",
+        "direct",
+        "always_positive",
+        "prevalence",
+        *ours,
+        *OUTSIDE,
+    }
+    assert set(table[table.selected == "yes"].method) == {"guided", "retrieval"}
+    assert "guided_unselected" in set(pd.read_csv(results / "tables/text_scores.csv").method)
+    boxed = pd.read_csv(results / "tables/table7.csv").query("dataset == 'nih'")
+    assert list(boxed.method) == ["tadect", "centre", "chance", "fixed_point"]
     outside = table[table.method.isin(OUTSIDE)]
     assert set(outside.path) == {"parser"} and outside.tadect_ahead_low.notna().all()
     assert set(outside[outside.origin == "approximation"].method) == {"kargen", "continual"}
@@ -47,7 +59,7 @@ def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
     for name in FIGURES:
         assert (results / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (results / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
-    assert len(list(results.glob("data/*/contact_sheet.png"))) == 6
+    assert len(list(results.glob("data/*/contact_sheet.png"))) == 7
     assert "built-in negbio" in (results / "tables/table3.md").read_text()
     assert "not available" in (results / "tables/report_scores.md").read_text()
     assert "released chexpert" in (results / "tables/labeler_agreement.md").read_text()
@@ -132,6 +144,7 @@ def test_a_deleted_table_is_rebuilt_by_its_own_rule_alone(snakemake, finished):
     [
         ({"decoding": {"beams": 2}}, 0, 5),
         ({"labelers": {"negbio": {"python": "p", "checkout": "c"}}}, 5, 5),
+        ({"methods": {"guided": {"decoding": {"candidates": 2}}}}, 0, 1),
         ({"methods": {"direct": {"training": {"steps": 5}}}}, 1, 1),
         ({"splits": {"validation_share": 0.4}}, 2, 2),
     ],
@@ -144,7 +157,7 @@ def test_a_change_reruns_what_depends_on_it(snakemake, finished, changes, traini
 
 def test_another_seed_runs_models_for_that_seed_alone(snakemake, finished):
     planned = snakemake(finished, "all", "--dry-run", changes={"seeds": [1, 2]})
-    assert planned.jobs["train"] == 5 and "train_generator" not in planned.jobs
+    assert planned.jobs["train"] == 6 and "train_generator" not in planned.jobs
     assert set(re.findall(r"wildcards: .*seed=(\d+)", planned)) == {"2"}
 
 
@@ -199,7 +212,7 @@ def test_a_scorer_that_is_added_later_scores_the_stored_reports(snakemake, finis
     folder = shutil.copytree(finished, tmp_path / "copy")
     changes = {"scorers": {"chexbert": {"checkpoint": "gone.pth", "vocabulary": "vocab.txt"}}}
     done = snakemake(folder, "report_scores", changes=changes)
-    assert done.jobs == {"score_reports": 4, "report_scores": 1}
+    assert done.jobs == {"score_reports": 5, "report_scores": 1}
     assert (
         "gone.pth does not exist" in (folder / "results/smoke/tables/report_scores.md").read_text()
     )

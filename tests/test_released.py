@@ -1,0 +1,37 @@
+"""What an earlier release stored, opened by today's code."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+import tadect
+from tadect.config.run import RunSettings
+from tadect.config.workflow import validate
+
+
+@pytest.fixture
+def released(repository):
+    return repository / "tests/released/16edeca"
+
+
+def test_a_released_run_gives_the_probabilities_and_the_report_that_it_gave_then(released):
+    (then,) = json.loads((released / "prediction.json").read_text())["predictions"]
+    (now,) = tadect.predict(released / "phantom.jpg", released / "run")
+    assert now["report"] == then["report"]
+    for new, old in zip(now["findings"], then["findings"], strict=True):
+        assert (new["concept"], new["present"]) == (old["concept"], old["present"])
+        assert new["probability"] == pytest.approx(old["probability"], abs=1e-4)
+
+
+def test_the_manuals_upgrade_overlay_gives_a_released_runs_model_settings(
+    released, repository, config
+):
+    steps = (repository / "docs/configuration.md").read_text().partition("## Upgrading")[2]
+    overlay = yaml.safe_load(re.search(r"```yaml\n(.*?)```", steps, re.DOTALL)[1])
+    stored = RunSettings.model_validate(
+        json.loads((released / "run/run.json").read_text())["settings"]
+    )
+    assert validate(config("demo")).run("tadect", "cxr").model != stored.model
+    assert validate(config("demo", **overlay)).run("tadect", "cxr").model == stored.model

@@ -1,0 +1,34 @@
+"""`config/open.yaml` and `make real`, as far as they can be tried without the data."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.workflow
+
+
+def test_the_open_config_plans_its_eleven_runs_and_the_tests_on_chestx_ray14(snakemake, tmp_path):
+    changes = {"datasets": {"nih": {"root": "nih"}}}
+    planned = snakemake(tmp_path, "all", "--dry-run", overlay="open", changes=changes).jobs
+    assert (planned["train"], planned["train_generator"]) == (9, 2)
+    assert {"table3", "table7", "table9", "claims"} <= set(planned)
+
+
+def test_make_real_plans_one_run_on_a_path_with_spaces_and_quotes(repository, tmp_path):
+    for name in ("config", "rules", "workflow", "envs"):
+        shutil.copytree(repository / name, tmp_path / name)
+    for name in ("Makefile", "Snakefile"):
+        shutil.copy(repository / name, tmp_path)
+    root = """my "own" data's $HOME"""
+    settings = [f"BIN={Path(sys.executable).parent}", "INSTALLED=", "OPTIONS=--dry-run --cores 1"]
+    command = ["make", "real", f"OPENI={root}", *settings]
+    # A dry run writes no table, so the recipe ends in an error when it prints them.
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "runs/iu/guided/seed1/model.safetensors" in done.stdout and "seed2" not in done.stdout
+    assert "tadect download" not in done.stdout
+    written = json.loads((tmp_path / "results/open/root.yaml").read_text())
+    assert written["datasets"]["iu"]["root"] == root
