@@ -2,6 +2,7 @@ import re
 
 from snakemake.exceptions import WorkflowError
 
+from tadect.planning.migration import protect_runs
 from tadect.planning.paper_layout import COMPARED, EVERY_RUN, GAMED, NADM_CLAIMS, REPORTS, PaperLayout
 from tadect.planning.requests import priority, request, training_request
 from tadect.planning.text_layout import TEXT_TARGETS
@@ -67,5 +68,7 @@ onstart:
             layout.require_originals()
         if workflow.non_local_exec:
             check_partitions(SETTINGS)
+        # Here, because Snakemake deletes a job's outputs before the job starts.
+        protect_runs(Path(RESULTS))
     except InputError as error:
         raise WorkflowError(str(error)) from None

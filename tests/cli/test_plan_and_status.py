@@ -8,6 +8,8 @@ from tadect.cli import main
 from tadect.cli.plan import pending
 from tadect.planning.costs import costs, estimated_step
 from tadect.planning.generator_layout import GeneratorLayout
+from tadect.planning.jobs import RunName
+from tadect.planning.outlook import Outlook
 from tadect.planning.requests import priority, request, training_request
 from tadect.schema.storage import write_json, write_text
 from tadect.training.status import run_status
@@ -46,13 +48,12 @@ def test_a_pilots_step_time_prices_the_papers_runs_and_the_rest_is_marked(config
     assert training(GeneratorLayout(config("demo")), "mimic", "tadect")[1] == "estimated"
 
 
-def test_only_checkpointed_steps_of_the_same_settings_are_taken_off(config, tmp_path):
+def test_the_steps_that_a_run_resumes_from_are_taken_off(config, tmp_path):
     layout, folder = GeneratorLayout(config()), tmp_path / "results/paper/runs/mimic/tadect/seed1"
     trained(folder, layout.run("mimic", "tadect"), 9)
-    write_text("", folder / "checkpoints/f/step-000020000.safetensors")
-    assert training(layout, "mimic", "tadect")[0] == pytest.approx(60_000 * 9 / 3600)
-    changed = GeneratorLayout(config(training={"learning_rate": 0.1}))
-    assert training(changed, "mimic", "tadect")[0] == pytest.approx(80_000 * 9 / 3600)
+    names = {"dataset": "mimic", "method": "tadect", "seed": "1"}
+    table = costs(layout, [("train", names)], {RunName.of(names): Outlook(step=20_000)})
+    assert table.gpu_hours.sum() == pytest.approx(60_000 * 9 / 3600)
 
 
 def test_an_estimated_ct_step_by_hand(config):

@@ -13,7 +13,6 @@ from safetensors.torch import load_file
 
 from tadect.labelers import LABELERS
 from tadect.schema.errors import InputError
-from tadect.training import provenance
 from tadect.training.launch import launch
 from tadect.training.ranks import ALONE
 from tadect.training.staging import staged
@@ -127,23 +126,6 @@ def test_a_changed_config_starts_afresh(make_job, start, folder, ends_as_if_unbr
     ends_as_if_unbroken(make_job(folder, training=LONG))
 
 
-def test_the_fingerprint_follows_the_data_and_the_models_but_not_the_hardware(
-    make_job, folder, phantoms
-):
-    def mark(job, extractors=("ours 2",)):
-        return provenance.fingerprint(provenance.inputs_of(job, extractors))
-
-    job = make_job(folder)
-    same = make_job(
-        folder, training={"micro_batch": 1}, cluster={"gpus": 2}, scoring={"threshold": 0.1}
-    )
-    changes = {"seed": 2, "tables": phantoms / "data/chexpert", "decoder": str(phantoms)}
-    changes["images"] = phantoms / "cache/chexpert/index.parquet"
-    others = [mark(job.model_copy(update={key: value})) for key, value in changes.items()]
-    assert mark(job) == mark(same)
-    assert len({mark(job), mark(job, ["ours 3"]), *others}) == 6
-
-
 def test_a_labeler_that_dies_fails_the_job_at_once(make_job, folder, monkeypatch):
     def dies(reports):
         if reports:
@@ -156,9 +138,7 @@ def test_a_labeler_that_dies_fails_the_job_at_once(make_job, folder, monkeypatch
     assert run_status(folder, 4).step == 0 and not (folder / "run.json").exists()
 
 
-def test_a_finished_run_keeps_no_optimiser_and_is_not_trained_twice_by_the_same_code(
-    make_job, folder, monkeypatch
-):
+def test_a_finished_run_keeps_no_optimiser_and_is_not_trained_twice(make_job, folder):
     def jobs():
         return json.loads((folder / "provenance.json").read_text())["jobs"]
 
@@ -169,9 +149,6 @@ def test_a_finished_run_keeps_no_optimiser_and_is_not_trained_twice_by_the_same_
     (folder / "model.safetensors").unlink()
     launch(make_job(folder))
     assert len(jobs()) == 1 and (folder / "model.safetensors").exists()
-    monkeypatch.setattr(provenance, "code_hash", lambda: "edited")
-    launch(make_job(folder))
-    assert [job["code"]["hash"] for job in jobs()] == ["edited"]
 
 
 def test_the_cache_is_staged_for_the_job_alone_or_else_read_in_place(

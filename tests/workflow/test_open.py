@@ -19,7 +19,7 @@ def test_the_open_config_plans_its_eleven_runs_and_the_tests_on_chestx_ray14(sna
 
 
 def test_make_real_plans_one_run_on_a_path_with_spaces_and_quotes(repository, tmp_path):
-    for name in ("config", "rules", "workflow", "envs"):
+    for name in ("config", "rules", "workflow", "envs", "profiles"):
         shutil.copytree(repository / name, tmp_path / name)
     for name in ("Makefile", "Snakefile"):
         shutil.copy(repository / name, tmp_path)

@@ -5,7 +5,20 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from tadect.cli import bench, check, convert, download, init, label, plan, predict, score, status
+from tadect.cli import (
+    bench,
+    check,
+    convert,
+    download,
+    init,
+    label,
+    plan,
+    predict,
+    retrain,
+    score,
+    set_aside,
+    status,
+)
 from tadect.schema.errors import InputError
 
 # Each imports what it needs inside `run`, so that `--help` is quick.
@@ -15,6 +28,8 @@ COMMANDS = {
     "check": check,
     "plan": plan,
     "status": status,
+    "retrain": retrain,
+    "set-aside": set_aside,
     "convert": convert,
     "label": label,
     "score": score,

@@ -1,46 +1,69 @@
-"""Lay out the workflow and its configs in a folder of your own."""
+"""Lay out the workflow and its configs in a folder of your own, or update its workflow."""
 
 import shutil
 from argparse import ArgumentParser, Namespace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from tadect.schema.errors import InputError
+from tadect.schema.storage import atomic
 
-PARTS = (
-    "Snakefile",
-    "rules/*.smk",
-    "workflow/scripts/*.py",
-    "config/*.yaml",
-    "envs/*",
-    "slurm/config.yaml",
-)
+WORKFLOW = ("Snakefile", "rules/*.smk", "workflow/scripts/*.py", "envs/*")
+CONFIGS = ("config/*.yaml", "slurm/config.yaml", "profiles/default/config.yaml")
+PARTS = (*WORKFLOW, *CONFIGS)
 
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument(
+        "--update",
+        action="store_true",
+        help="replace the workflow's files with this release's, and keep the configs and results",
+    )
 
 
 def run(options: Namespace) -> None:
     from tadect.config.files import shipped_workflow
 
-    source = shipped_workflow()
-    copies = {
-        path: options.folder / path.relative_to(source)
-        for part in PARTS
-        for path in source.glob(part)
-    }
-    if changed := [
-        to for path, to in copies.items() if to.exists() and to.read_bytes() != path.read_bytes()
-    ]:
+    source, folder = shipped_workflow(), options.folder
+    if options.update and not (folder / "Snakefile").is_file():
+        raise InputError(f"{folder} has no Snakefile to update. Leave out --update to make one.")
+    names = [path.relative_to(source) for part in PARTS for path in sorted(source.glob(part))]
+    new = [name for name in names if not (folder / name).exists()]
+    changed = [
+        name
+        for name in names
+        if name not in new and (folder / name).read_bytes() != (source / name).read_bytes()
+    ]
+    if changed and not options.update:
         raise InputError(
-            f"{options.folder} has {len(changed)} files that would be replaced, such as "
-            f"{changed[0]}. Nothing was written. Move them away, or name a new folder."
+            f"{folder} has {len(changed)} files that would be replaced, such as "
+            f"{folder / changed[0]}. Nothing was written. Name a new folder, or add --update to "
+            "replace the workflow and keep your configs."
         )
-    for path, to in copies.items():
-        if not to.exists():
-            to.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, to)
-    print(
-        f"The workflow is in {options.folder}. To try it, run there:\n"
-        "  snakemake table3 --cores 2 --configfile config/demo.yaml config/first-look.yaml"
-    )
+    kept = [name for name in changed if any(map(name.match, CONFIGS))]
+    replaced = [name for name in changed if name not in kept]
+    backup = folder / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    for name in replaced:
+        _copy(folder / name, backup / name)
+    # An equal file is left alone, since Snakemake reruns a rule whose script is newer.
+    for name in (*new, *replaced):
+        _copy(source / name, folder / name)
+
+    if not options.update:
+        print(
+            f"The workflow is in {folder}. To try it, run there:\n"
+            "  snakemake table3 --cores 2 --configfile config/demo.yaml config/first-look.yaml"
+        )
+        return
+    print(f"Added {len(new)} files to {folder}, and replaced {len(replaced)}.")
+    if replaced:
+        print(f"The files as they were, with any edits of yours, are in {backup}.")
+    for name in kept:
+        print(f"Kept your {name}. It differs from this release's, {source / name}.")
+    print("Run `tadect plan` there before you start the workflow.")
+
+
+def _copy(source: Path, target: Path) -> None:
+    with atomic(target) as draft:
+        shutil.copy(source, draft)

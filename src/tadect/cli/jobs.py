@@ -11,6 +11,7 @@ from typing import Any
 from tadect.datasets.cohort import Cohort
 from tadect.evaluation.stored import StoredRun, on
 from tadect.models.hub import fetched
+from tadect.models.portable import OWN_COPY
 from tadect.schema.errors import InputError
 
 # A script imports this first. Collecting garbage takes a third of the time of the imports that
@@ -50,6 +51,11 @@ def run_of(job: Any) -> StoredRun:
 
 def decoder_of(job: Any) -> Any:
     """A folder, so that no job needs the internet; or None, for a model without one."""
+    if checkpoint := job.input.get("checkpoint"):
+        # The shared decoder may have been pretrained again since the run was trained.
+        own = Path(checkpoint).with_name(OWN_COPY)
+        if own.is_dir():
+            return str(own)
     receipts = [path for path in job.input.decoder if path.endswith(".json")]
     return str(fetched(Path(receipts[0]))) if receipts else job.params.decoder
 

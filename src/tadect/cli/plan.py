@@ -6,6 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from tadect.cli.options import add_configfile
 from tadect.schema.errors import InputError
 
 
@@ -13,7 +14,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "targets", nargs="*", default=["all"], metavar="TARGET", help="default: all"
     )
-    parser.add_argument("--configfile", nargs="+", type=Path, default=[], metavar="FILE")
+    add_configfile(parser)
 
 
 def run(options: Namespace) -> None:
@@ -22,11 +23,12 @@ def run(options: Namespace) -> None:
     from tadect.config.files import load_config
     from tadect.planning.costs import ASSUMPTIONS, costs
     from tadect.planning.generator_layout import GeneratorLayout
+    from tadect.planning.outlook import outlooks
 
-    table = costs(
-        GeneratorLayout(load_config(options.configfile)),
-        pending(options.targets, options.configfile),
-    )
+    config = load_config(options.configfile)
+    layout, jobs = GeneratorLayout(config), pending(options.targets, options.configfile)
+    expected = outlooks(layout, config, jobs)
+    table = costs(layout, jobs, expected)
     if table.empty:
         print("Nothing is left to do.")
         return
@@ -34,20 +36,26 @@ def run(options: Namespace) -> None:
     headers = ["rule or method", "jobs", "GPU-hours", "disk, GB", "GPU-hours are"]
     print(tabulate([*table.to_numpy().tolist(), total], headers, floatfmt=",.1f"))
     print(f"\n{ASSUMPTIONS}")
+    if again := {name: found.differing for name, found in expected.items() if found.differing}:
+        print("\nThese finished runs would be set aside and trained again. They differ in:")
+        for name, keys in again.items():
+            print(f"  {name}: {', '.join(keys)}")
+        print("To keep a run, set those keys back. See Upgrading in docs/configuration.md.")
+
+
+def snakemake_command(arguments: list[str], overlays: list[Path]) -> list[str]:
+    """Return the call of this folder's workflow or, if it has none, of the shipped one."""
+    from tadect.config.files import shipped_workflow
+
+    command = [sys.executable, "-m", "snakemake", *arguments, "--rerun-incomplete"]
+    if not Path("Snakefile").is_file():
+        command += ["--snakefile", str(shipped_workflow() / "Snakefile")]
+    return command + (["--configfile", *map(str, overlays)] if overlays else [])
 
 
 def pending(targets: list[str], overlays: list[Path]) -> list[tuple[str, dict[str, str]]]:
     """Each job's rule and wildcards, by a dry run."""
-    from tadect.config.files import shipped_workflow
-
-    command = [sys.executable, "-m", "snakemake", *targets, "--dry-run", "--cores", "1"]
-    command += ["--rerun-incomplete", "--nocolor"]
-    command += (
-        []
-        if Path("Snakefile").is_file()
-        else ["--snakefile", str(shipped_workflow() / "Snakefile")]
-    )
-    command += ["--configfile", *map(str, overlays)] if overlays else []
+    command = snakemake_command([*targets, "--dry-run", "--cores", "1", "--nocolor"], overlays)
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     said = done.stdout + done.stderr
     if done.returncode:

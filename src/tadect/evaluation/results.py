@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -17,6 +19,7 @@ from tadect.evaluation.bootstrap import Estimate, Statistics, estimate
 from tadect.evaluation.metrics import is_finding, prevalence
 from tadect.evaluation.stored import StoredRun
 from tadect.evaluation.thresholds import best_constant
+from tadect.evaluation.versions import marked_if_older, older_code
 from tadect.labelers import LABELERS
 from tadect.schema.mapping import native_indicator, parser_indicator
 from tadect.schema.tables import state_matrix
@@ -53,6 +56,8 @@ class Results:
     """The methods whose reports a labeler selected among candidates."""
     retrieval: Mapping[str, str] = field(default_factory=dict)
     """For each dataset, the method whose head the retrieved reports follow."""
+    code: str = ""
+    """The hash of today's code. A table is built again when it changes, to mark the older runs."""
     _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -94,11 +99,19 @@ class Results:
             "reports read by": [name for run in runs if parsed for name in run.labelers()],
             SELECTED: [run.selection for run in runs if parsed and run.selection],
         }
-        labelers = (f"{role} {' + '.join(dict.fromkeys(n))}" for role, n in used.items() if n)
+        labelers = (
+            f"{role} {' + '.join(map(marked_if_older, dict.fromkeys(names)))}"
+            for role, names in used.items()
+            if names
+        )
         record = runs[0].record() if runs else {}
+        models = " + ".join(filter(None, map(record.get, ("vision", "decoder"))))
+        older = (self.keep((run.home, older_code), partial(older_code, run.home)) for run in runs)
+        if commits := ", ".join(dict.fromkeys(chain(*older))):
+            models += f", trained by older code ({commits})"
         return {
             "data": data_kind(dataset in self.synthetic or record.get("synthetic", False)),
-            "models": " + ".join(filter(None, map(record.get, ("vision", "decoder")))),
+            "models": models,
             "labelers": "; ".join(labelers),
             **({"caveat": self.caveat} if self.caveat else {}),
         }

@@ -14,11 +14,14 @@ OWN_COPY = "decoder"
 
 
 def keep_decoder(run: Path, folder: str, weights: str | None) -> dict[str, str | None]:
-    """One that the workflow pretrained is copied, since it is small and exists nowhere else."""
-    shutil.rmtree(run / OWN_COPY, ignore_errors=True)
+    """One that the workflow pretrained is copied, since it is small and exists nowhere else.
+
+    A copy is never replaced, because the run's weights fit that decoder alone.
+    """
     if weights is None:
-        with TemporaryDirectory(dir=run) as scratch:
-            Path(shutil.copytree(folder, Path(scratch, OWN_COPY))).replace(run / OWN_COPY)
+        if not (run / OWN_COPY).is_dir():
+            with TemporaryDirectory(dir=run) as scratch:
+                Path(shutil.copytree(folder, Path(scratch, OWN_COPY))).replace(run / OWN_COPY)
         return {"folder": OWN_COPY, "repository": None}
     return {"folder": str(Path(folder).absolute()), "repository": repository_of(weights)}
 

@@ -12,6 +12,8 @@ from tadect.config.run import RunSettings
 from tadect.datasets.release import read_table
 from tadect.planning.generator_costs import generator_cost
 from tadect.planning.generator_layout import GeneratorLayout
+from tadect.planning.jobs import RunName
+from tadect.planning.outlook import TRAINING_RULES, Outlook
 from tadect.schema.storage import read_json
 from tadect.training.metrics_log import last_lines, step_seconds
 
@@ -43,17 +45,28 @@ class Timing(NamedTuple):
     basis: str = "measured"
 
 
-def costs(layout: GeneratorLayout, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> pd.DataFrame:
+def costs(
+    layout: GeneratorLayout,
+    jobs: Iterable[tuple[str, Mapping[str, str]]],
+    outlooks: Mapping[RunName, Outlook] | None = None,
+) -> pd.DataFrame:
+    """`outlooks` say what the runs' folders already hold. Without one, a run starts at step 0."""
     # A real run's time comes first, and so wins a tie.
     timings, rows = [*_timings(layout), *_benchmarked(layout)], []
     images = {dataset: _images(layout, dataset) for dataset in layout.datasets}
     for rule, names in jobs:
         hours, basis = TESTING_HOURS.get(rule, 0), "estimated" if rule in TESTING_HOURS else ""
         disk = GIGABYTES.get(rule, 0)
+        done = Outlook()
+        if outlooks and rule in TRAINING_RULES:
+            done = outlooks[RunName.of(names)]
+        if done.restored:
+            rows.append(("runs that are only restored", 1, 0, 0, ""))
+            continue
         if rule == "train":
-            hours, basis = _training(layout, names, timings)
+            hours, basis = _training(layout, names, timings, done.step)
         elif rule in GENERATOR_RULES:
-            hours, basis, disk = generator_cost(layout, rule, names, images)
+            hours, basis, disk = generator_cost(layout, rule, names, images, done.step)
             rule = names["method"].partition("_without_")[0]
         elif rule == "cache_shard":
             size, *slices = map(int, re.findall(r"(\d+)(?:px|slices)", names["cache"]))
@@ -82,7 +95,7 @@ def estimated_step(settings: RunSettings, modality: str, gpus: int = 1) -> float
 
 
 def _training(
-    layout: GeneratorLayout, names: Mapping[str, str], timings: list[Timing]
+    layout: GeneratorLayout, names: Mapping[str, str], timings: list[Timing], steps_done: int
 ) -> tuple[float, str]:
     dataset, cluster = names["dataset"], layout.settings.cluster
     settings, modality = layout.run(dataset, names["method"]), layout.modality(dataset)
@@ -97,8 +110,7 @@ def _training(
     if nearest := min(alike, key=lambda t: abs(work(t.settings) - 1), default=None):
         seconds = nearest.gpu_seconds / work(nearest.settings)
         basis = nearest.basis if work(nearest.settings) == 1 else "scaled from another method's"
-    folder = Path(layout.results, "runs", dataset, names["method"], f"seed{names['seed']}")
-    return (settings.training.steps - _steps_done(folder, settings)) * seconds / 3600, basis
+    return (settings.training.steps - steps_done) * seconds / 3600, basis
 
 
 def _models(settings: RunSettings) -> tuple[object, ...]:
@@ -110,9 +122,10 @@ def _timings(layout: GeneratorLayout) -> Iterator[Timing]:
     gpus = layout.settings.cluster.all_gpus
     for path in sorted(Path(layout.results).parent.glob("*/runs/*/*/seed*/provenance.json")):
         seconds = step_seconds(last_lines(path.with_name("metrics.jsonl")))
-        job = read_json(path, "provenance")["jobs"][-1]
+        job = next(reversed(read_json(path, "provenance")["jobs"]), None)
         if (
             seconds
+            and job
             and len(job["hardware"]) == gpus
             and path.parts[-4] in layout.named
             and "objective" in job["settings"]
@@ -132,17 +145,6 @@ def _benchmarked(layout: GeneratorLayout) -> Iterator[Timing]:
             if given := found.get("settings"):
                 settings = RunSettings.model_validate(merge(given, {"training": {"path": way}}))
                 yield Timing(settings, found["modality"], found[key]["seconds"], "benchmarked")
-
-
-def _steps_done(folder: Path, settings: RunSettings) -> int:
-    """By its newest checkpoint, unless the settings have changed since."""
-    if not (folder / "provenance.json").is_file():
-        return 0
-    record = read_json(folder / "provenance.json", "provenance")
-    if record["settings"] != settings.deciding():
-        return 0
-    saved = (folder / "checkpoints" / record["fingerprint"]).glob("step-*.safetensors")
-    return max((int(path.stem.removeprefix("step-")) for path in saved), default=0)
 
 
 def _images(layout: GeneratorLayout, dataset: str) -> int:

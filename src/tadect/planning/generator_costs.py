@@ -22,7 +22,11 @@ WRITING_HOURS = {"write_reports": 0.3, "write_shifted": 0.3, "ask_zero_shot": 1.
 
 
 def generator_cost(
-    layout: GeneratorLayout, rule: str, names: Mapping[str, str], images: Mapping[str, int]
+    layout: GeneratorLayout,
+    rule: str,
+    names: Mapping[str, str],
+    images: Mapping[str, int],
+    steps_done: int = 0,
 ) -> tuple[float, str, float]:
     """GPU-hours, what they rest on, and gigabytes. `images` counts each dataset's."""
     if rule in WRITING_HOURS:
@@ -36,11 +40,11 @@ def generator_cost(
     for path in sorted(
         Path(layout.results).parent.glob(f"*/runs/{dataset}/*/seed*/provenance.json")
     ):
-        job = read_json(path, "provenance")["jobs"][-1]
+        job = next(reversed(read_json(path, "provenance")["jobs"]), None)
         timed = step_seconds(last_lines(path.with_name("metrics.jsonl")))
-        if timed and _alike(settings, job["settings"]):
+        if timed and job and _alike(settings, job["settings"]):
             seconds, basis = timed, "measured"
-    return steps * seconds / 3600, basis, disk
+    return max(steps - steps_done, 0) * seconds / 3600, basis, disk
 
 
 def _alike(settings: GeneratorSettings, other: Mapping[str, object]) -> bool:

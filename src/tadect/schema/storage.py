@@ -29,6 +29,7 @@ FORMAT_VERSIONS = {
     "progress": 1,
     "finished": 1,
     "provenance": 1,
+    "set_aside": 1,
     "model": 1,
     "run": 1,
     "metrics": 1,

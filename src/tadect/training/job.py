@@ -59,6 +59,11 @@ class TrainingJob(Section):
         return own.weights if own else None
 
     @property
+    def has_own_decoder(self) -> bool:
+        """Tell whether the workflow pretrains its decoder, of which the run then keeps a copy."""
+        return self.decoder is not None and self.decoder_weights is None
+
+    @property
     def tower(self) -> VisionSettings | None:
         settings = self.settings
         return settings.model.vision if isinstance(settings, RunSettings) else settings.vision

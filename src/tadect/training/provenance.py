@@ -1,4 +1,4 @@
-"""What a run was made from and on, and the fingerprint of all that decides its weights."""
+"""A run's `provenance.json`: the files that it was made from, and each job that trained it."""
 
 import json
 import os
@@ -11,24 +11,19 @@ from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any
 
-import torch
-
+from tadect.evaluation.versions import PACKAGE, code_hash
 from tadect.schema.model_names import in_transformers_format
 from tadect.schema.storage import read_json, read_parquet, write_json
 from tadect.training.job import TrainingJob
+from tadect.training.saved import PROVENANCE
 
-PACKAGE = Path(__file__).parents[1]
 TABLES = ("splits", "tuples", "exclusions")
-TRAINING_CODE = ("schema", "datasets", "labelers", "models", "decoding", "objective", "training")
 SAMPLED_BYTES = 2**20
 
 
 def inputs_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, Any]:
-    """A checkpoint is resumed only by a job for which all of this is the same."""
-    weights = (job.tower and job.tower.weights) or ""
-    scheme, _, place = weights.partition(":")
-    vision = job.vision or (scheme in ("local-dir", "biovil") and Path(place))
-    vision = vision or (in_transformers_format(weights) and Path(weights))
+    """Hash the job's files whole. Runs of the first release are named by the fingerprint of this."""
+    vision = job.vision or local_vision(job)
     further = {
         "laterals": job.laterals and _pixels_hash(job.laterals),
         "semantics": job.semantics and _file_hash(job.semantics),
@@ -42,8 +37,8 @@ def inputs_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, Any]:
         "seed": job.seed,
         "tables": {name: _file_hash(job.tables / f"{name}.parquet") for name in TABLES},
         "images": _pixels_hash(job.images),
-        "decoder": job.decoder and _model_hash(Path(job.decoder)),
-        "vision": vision and _model_hash(vision.expanduser()),
+        "decoder": job.decoder and model_hash(Path(job.decoder)),
+        "vision": model_hash(vision) if vision else False,
         "extractors": list(extractors),
         **{name: value for name, value in further.items() if value},
     }
@@ -53,22 +48,26 @@ def fingerprint(inputs: dict[str, Any]) -> str:
     return sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def code_hash() -> str:
-    paths = (path for part in TRAINING_CODE for path in sorted((PACKAGE / part).rglob("*")))
-    return _hash_of(path.read_bytes() for path in paths if path.suffix in (".py", ".yaml", ".csv"))
+def local_vision(job: TrainingJob) -> Path | None:
+    """Return the folder of the vision encoder's weights, if the config names one."""
+    weights = (job.tower and job.tower.weights) or ""
+    scheme, _, place = weights.partition(":")
+    if scheme in ("local-dir", "biovil"):
+        return Path(place).expanduser()
+    return Path(weights).expanduser() if in_transformers_format(weights) else None
 
 
-def trained_by_this_code(job: TrainingJob) -> bool:
-    """In every one of the run's jobs, each of which noted the code as it began."""
-    path = job.folder / "provenance.json"
-    jobs = read_json(path, "provenance")["jobs"] if path.is_file() else []
-    return {earlier["code"]["hash"] for earlier in jobs} == {code_hash()}
+def new_record(
+    job: TrainingJob, extractors: Sequence[str], dependencies: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the `provenance.json` of a run that no job has trained yet."""
+    return {"fingerprint": fingerprint(dependencies), **inputs_of(job, extractors), "jobs": []}
 
 
-def record_job(job: TrainingJob, inputs: dict[str, Any], hardware: list[dict[str, Any]]) -> None:
-    """Add this job to `provenance.json`, which starts afresh when the inputs change."""
-    path, mark = job.folder / "provenance.json", fingerprint(inputs)
-    earlier = read_json(path, "provenance") if path.is_file() else {}
+def record_job(job: TrainingJob, hardware: list[dict[str, Any]]) -> None:
+    """Add this job to the run's `provenance.json`."""
+    path = job.folder / PROVENANCE
+    record = read_json(path, "provenance")
     this = {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "slurm_job": os.environ.get("SLURM_JOB_ID"),
@@ -80,11 +79,12 @@ def record_job(job: TrainingJob, inputs: dict[str, Any], hardware: list[dict[str
         "settings": job.settings.model_dump(mode="json"),
         "config": job.config,
     }
-    jobs = earlier["jobs"] if earlier.get("fingerprint") == mark else []
-    write_json({"fingerprint": mark, **inputs, "jobs": [*jobs, this]}, path, "provenance")
+    write_json(record | {"jobs": [*record["jobs"], this]}, path, "provenance")
 
 
 def own_hardware() -> dict[str, Any]:
+    import torch  # Not at the top: `tadect plan` and the Snakefile read this module.
+
     return {
         "host": platform.node(),
         "system": platform.platform(),
@@ -114,7 +114,7 @@ def _file_hash(path: Path) -> str:
         return file_digest(file, "sha256").hexdigest()
 
 
-def _model_hash(folder: Path) -> str:
+def model_hash(folder: Path) -> str:
     """Of each file's start and end, since reading 14 GB would hold up every job."""
     samples = []
     for path in sorted(path for path in folder.glob("*") if path.is_file()):

@@ -1,30 +1,26 @@
 """One training run, from a cohort to a run folder, over as many jobs as it takes."""
 
 import logging
-import shutil
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError
 
-from tadect.evaluation.stored import StoredRun
 from tadect.labelers.choice import chosen_labelers
 from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
-from tadect.models.portable import keep_decoder
+from tadect.models.portable import OWN_COPY, keep_decoder
 from tadect.schema.errors import InputError
-from tadect.schema.storage import atomic, read_json, write_json
-from tadect.training import provenance, time_limit
+from tadect.schema.storage import write_json
+from tadect.training import archive, provenance, time_limit
 from tadect.training.job import TrainingJob
 from tadect.training.loop import Checkpointing, Paused, fit
+from tadect.training.matching import RunMatcher
 from tadect.training.ranks import ALONE, Ranks
+from tadect.training.saved import FINISHED, PROVENANCE, SavedRun, back_up_outputs
 from tadect.training.staging import staged
 from tadect.training.tasks import prepare
 
 log = logging.getLogger(__name__)
-
-FINISHED = "finished.json"
 
 
 def train(job: TrainingJob, ranks: Ranks = ALONE) -> None:
@@ -46,21 +42,37 @@ def train(job: TrainingJob, ranks: Ranks = ALONE) -> None:
 
 def _train(job: TrainingJob, ranks: Ranks, warned: Callable[[], bool]) -> None:
     device = Device.claim(max(job.threads // job.cluster.gpus, 1))
-    chosen = chosen_labelers(job.extractors, job.labelers)
-    extractors = list(chosen.values())
-    # Before the models load: an original tool starts, and is tried, on its first call.
-    for extractor in extractors:
-        extractor.states([])
-    inputs = provenance.inputs_of(job, [extractor.identity for extractor in extractors])
-    # No rule's output, since Snakemake deletes those of a job that fails.
-    folder = job.folder / "checkpoints" / provenance.fingerprint(inputs)
-    if not ranks.follow(lambda: _is_finished(job, folder)):
+    extractors = list(chosen_labelers(job.extractors, job.labelers).values())
+    identities = [extractor.identity for extractor in extractors]
+    saved = ranks.follow(lambda: _open_run(job, identities))
+    if job.has_own_decoder:
+        job = job.model_copy(update={"decoder": str(job.folder / OWN_COPY)})
+    if ranks.follow(lambda: saved.finished):
+        log.info("This run is finished already. `tadect retrain` trains it again.")
+    else:
+        # Before the models load: an original tool starts, and is tried, on its first call.
+        for extractor in extractors:
+            extractor.states([])
         hardware = ranks.gather(provenance.own_hardware())
-        ranks.follow(lambda: provenance.record_job(job, inputs, hardware))
-        checkpointing = Checkpointing(folder, 60 * job.cluster.checkpoint_minutes, warned)
-        _fit(job, extractors, checkpointing, device, ranks)
+        ranks.follow(lambda: provenance.record_job(job, hardware))
+        seconds = 60 * job.cluster.checkpoint_minutes
+        _fit(job, extractors, Checkpointing(saved.checkpoints, seconds, warned), device, ranks)
     if ranks.leads:
-        _publish(job, folder)
+        _publish(job, saved)
+
+
+def _open_run(job: TrainingJob, extractors: Sequence[str]) -> SavedRun:
+    """Return the run that the job continues or begins. Any other run is set aside."""
+    matcher = RunMatcher(job, extractors)
+    dependencies = matcher.dependencies
+    back_up_outputs(job.folder)
+    saved = archive.switch_to(job.folder, matcher, spare=[job.log])
+    if job.has_own_decoder:
+        keep_decoder(job.folder, str(job.decoder), None)
+    record = saved.provenance if saved else provenance.new_record(job, extractors, dependencies)
+    record = record | {"depends_on": dependencies}
+    write_json(record, job.folder / PROVENANCE, "provenance")
+    return SavedRun(job.folder, record)
 
 
 def _fit(
@@ -91,37 +103,16 @@ def _fit(
         write_json(finished, checkpointing.folder / FINISHED, "finished")
 
 
-def _is_finished(job: TrainingJob, folder: Path) -> bool:
-    """Snakemake may lose track of a job that ended. The same code would only repeat its work."""
-    if not (folder / FINISHED).is_file():
-        return False
-    finished = read_json(folder / FINISHED, "finished")
-    if provenance.trained_by_this_code(job) and (folder / finished["weights"]).is_file():
-        log.info("This run is finished already. To train it afresh, delete %s.", folder)
-        return True
-    shutil.rmtree(folder)
-    (job.folder / "provenance.json").unlink(missing_ok=True)
-    return False
-
-
-def _publish(job: TrainingJob, folder: Path) -> None:
-    """Write the rule's outputs, and drop the optimiser's state and any other config's."""
-    finished: dict[str, Any] = read_json(folder / FINISHED, "finished")
-    run, weights = StoredRun(job.folder), folder / finished["weights"]
-    with atomic(run.checkpoint) as draft:
-        try:
-            draft.hardlink_to(weights)
-        except OSError:
-            shutil.copyfile(weights, draft)
+def _publish(job: TrainingJob, saved: SavedRun) -> None:
+    """Write the rule's outputs, and drop the optimiser's state."""
+    finished = saved.finished
+    assert finished
     # What `tadect predict` needs, so that the folder can be moved.
     source = job.decoder and keep_decoder(job.folder, job.decoder, job.decoder_weights)
-    portable = {
-        "modality": job.modality,
-        "decoding": job.decoding,
-        "decoder_source": source,
-    }
-    write_json(finished["record"] | portable, run.folder / "run.json", "run")
-    for path in set(folder.iterdir()) - {weights, folder / FINISHED}:
-        path.unlink()
-    for other in (path for path in folder.parent.iterdir() if path.is_dir() and path != folder):
-        shutil.rmtree(other)
+    portable = {"modality": job.modality, "decoding": job.decoding, "decoder_source": source}
+    finished["record"] |= portable
+    write_json(finished, saved.checkpoints / FINISHED, "finished")
+    saved.write_outputs()
+    for path in saved.checkpoints.iterdir():
+        if path.name not in (finished["weights"], FINISHED):
+            path.unlink()

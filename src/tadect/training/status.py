@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from tadect.training.archive import SET_ASIDE
 from tadect.training.lock import is_locked
 from tadect.training.metrics_log import last_lines, step_seconds
 
@@ -38,7 +39,8 @@ def _state(folder: Path) -> tuple[str, str | None, Path | None]:
     if is_locked(folder):
         return "training", None, None
     own = folder / "logs" / "train.log"
-    logs = {path: path.read_text("utf-8", "replace") for path in sorted(folder.rglob("*.log"))}
+    paths = (p for p in sorted(folder.rglob("*.log")) if not p.is_relative_to(folder / SET_ASIDE))
+    logs = {path: path.read_text("utf-8", "replace") for path in paths}
     if not (folder / "run.json").is_file() and " WARNING Paused at step" in logs.get(own, ""):
         return "paused", None, None
     for path, text in logs.items():

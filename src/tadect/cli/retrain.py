@@ -1,0 +1,79 @@
+"""Train the named runs again from step 0. What they hold now is set aside, and not deleted."""
+
+import shlex
+import subprocess
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from tadect.cli.options import add_configfile
+from tadect.schema.errors import InputError
+
+if TYPE_CHECKING:
+    from tadect.planning.generator_layout import GeneratorLayout
+    from tadect.planning.jobs import RunName
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "runs", nargs="+", metavar="RUN", help="mimic/tadect/seed1, or mimic/tadect for all seeds"
+    )
+    add_configfile(parser)
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--cores", metavar="N", help="train them now, on this machine")
+    start.add_argument("--profile", metavar="DIR", help="train them now, with this profile")
+
+
+def run(options: Namespace) -> None:
+    from tadect.cli.plan import snakemake_command
+    from tadect.config.files import load_config
+    from tadect.planning.generator_layout import GeneratorLayout
+    from tadect.training.lock import locked
+
+    layout = GeneratorLayout(load_config(options.configfile))
+    names = list(dict.fromkeys(name for given in options.runs for name in _named(layout, given)))
+    with ExitStack() as locks:
+        for name in names:
+            locks.enter_context(locked(name.folder(layout)))
+        for name in names:
+            retire(layout, name)
+    targets = [str(name.folder(layout) / "run.json") for name in names]
+    if not (options.cores or options.profile):
+        print(f"The next call of snakemake that needs them trains {', '.join(map(str, names))}.")
+        return
+    start = ["--cores", options.cores] if options.cores else ["--profile", options.profile]
+    command = snakemake_command([*targets, *start], options.configfile)
+    print(shlex.join(command), flush=True)
+    if status := subprocess.call(command):
+        sys.exit(status)
+    print("Ask snakemake for the tables again, to have them show the new runs.")
+
+
+def retire(layout: "GeneratorLayout", name: "RunName") -> None:
+    """Empty the run's folder, and keep every run with today's settings from coming back."""
+    from tadect.planning.outlook import differing_settings
+    from tadect.training import archive
+    from tadect.training.saved import back_up_outputs
+
+    folder = name.folder(layout)
+    back_up_outputs(folder)
+    archive.set_aside_orphans(folder)
+    archive.set_aside(folder)
+    for saved in archive.runs_set_aside(folder):
+        if not differing_settings(layout, name, saved):
+            archive.set_comes_back(saved, False)
+
+
+def _named(layout: "GeneratorLayout", given: str) -> list["RunName"]:
+    from tadect.config.section import unknown
+    from tadect.planning.jobs import trained_runs
+
+    runs = trained_runs(layout)
+    wanted = PurePath(given).as_posix().removeprefix(f"{layout.results}/runs/")
+    if found := [run for run in runs if wanted in (str(run), f"{run.dataset}/{run.method}")]:
+        return found
+    raise InputError(
+        f"Nothing was changed. In {layout.results}: {unknown('run', wanted, map(str, runs))}"
+    )

@@ -1,0 +1,59 @@
+"""What the workflow does for the stored runs before it starts any job that could change them."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from tadect.models.portable import keep_decoder
+from tadect.planning.generator_layout import GeneratorLayout
+from tadect.planning.jobs import RunName, training_job
+from tadect.schema.errors import InputError
+from tadect.schema.storage import write_json
+from tadect.training.job import TrainingJob
+from tadect.training.lock import is_locked
+from tadect.training.matching import RunMatcher
+from tadect.training.saved import PROVENANCE, SavedRun, back_up_outputs
+
+log = logging.getLogger(__name__)
+
+
+def protect_runs(results: Path) -> None:
+    """Back up each run's outputs, and migrate the records of the first release."""
+    for folder in sorted(results.glob("runs/*/*/seed*/")):
+        if not is_locked(folder):
+            back_up_outputs(folder)
+            if (run := SavedRun.read(folder)) and (job := _job_that_trained(run)):
+                if job.has_own_decoder:
+                    keep_decoder(folder, str(job.decoder), None)
+                write_json(_with_dependencies(run, job), folder / PROVENANCE, "provenance")
+
+
+def migrated(run: SavedRun) -> SavedRun:
+    """Return the run as `protect_runs` would leave it, without writing anything."""
+    job = _job_that_trained(run)
+    return SavedRun(run.folder, _with_dependencies(run, job)) if job else run
+
+
+def _with_dependencies(run: SavedRun, job: TrainingJob) -> dict[str, Any]:
+    return run.provenance | {"depends_on": RunMatcher(job, run.extractors).dependencies}
+
+
+def _job_that_trained(run: SavedRun) -> TrainingJob | None:
+    """Rebuild the job of a run that has no `depends_on`, if its files are still what they were.
+
+    The first release recorded only hashes of whole files. What the run read of them can be worked
+    out only now, before a job rewrites one.
+    """
+    if "depends_on" in run.provenance or not run.provenance["jobs"]:
+        return None
+    last = run.provenance["jobs"][-1]
+    results, _, dataset, method, _ = run.folder.parts[-5:]
+    config = last["config"] | {"name": results}
+    try:
+        name = RunName(dataset, method, run.provenance["seed"])
+        job = training_job(GeneratorLayout(config), config, name)
+        job = job.model_copy(update={"settings": job.settings.model_validate(last["settings"])})
+        return job if RunMatcher(job, run.extractors).has_the_same_files(run) else None
+    except (InputError, OSError, KeyError) as error:
+        log.warning("What the run in %s was trained on can't be worked out: %s", run.folder, error)
+        return None

@@ -1,0 +1,113 @@
+"""What a training job would do with the runs that its folder already holds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tadect.labelers.choice import chosen_labelers
+from tadect.planning.generator_layout import GeneratorLayout
+from tadect.planning.jobs import RunName, settings_of, training_job
+from tadect.planning.migration import migrated
+from tadect.schema.errors import InputError
+from tadect.training.archive import best_match, runs_set_aside
+from tadect.training.dependencies import differences
+from tadect.training.matching import RunMatcher
+from tadect.training.saved import SavedRun, read_finished
+
+TRAINING_RULES = ("train", "train_generator")
+DATA_RULES = ("phantoms", "convert", "splits", "cache_shard")
+UNKNOWN = "no setting, so it is kept unless its training data or models turn out to have changed"
+
+
+@dataclass(frozen=True)
+class Outlook:
+    restored: bool = False
+    """The job finds its run finished, and only writes its outputs again."""
+    step: int = 0
+    """The step that the job resumes from."""
+    differing: tuple[str, ...] = ()
+    """Why the folder's finished run would be set aside and trained again, if it would."""
+
+
+def outlooks(
+    layout: GeneratorLayout,
+    config: Mapping[str, Any],
+    jobs: Sequence[tuple[str, Mapping[str, str]]],
+) -> dict[RunName, Outlook]:
+    """Return the outlook of each training among the planned jobs' rules and wildcards."""
+    rewritten = {wildcards["dataset"] for rule, wildcards in jobs if rule in DATA_RULES}
+    found = {}
+    for name in (RunName.of(wildcards) for rule, wildcards in jobs if rule in TRAINING_RULES):
+        datasets = {name.dataset, *getattr(settings_of(layout, name), "domains", ())}
+        found[name] = outlook(layout, config, name, rewritten.isdisjoint(datasets))
+    return found
+
+
+def outlook(
+    layout: GeneratorLayout, config: Mapping[str, Any], name: RunName, inputs_ready: bool = True
+) -> Outlook:
+    """Without `inputs_ready`, the data is about to be rewritten, so nothing is counted as done."""
+    folder = name.folder(layout)
+    current = SavedRun.read(folder)
+    if not (current or runs_set_aside(folder) or (folder / "run.json").is_file()):
+        return Outlook()
+    current = current and migrated(current)
+    matcher = _matcher(layout, config, name) if inputs_ready else None
+    if matcher and (best := _best(name, layout, current, matcher)):
+        if best.finished or not (current and current.finished):
+            return Outlook(best.finished is not None, best.step)
+        return Outlook(step=best.step, differing=_differing(layout, name, current, matcher))
+    if current and current.finished:
+        return Outlook(differing=_differing(layout, name, current, matcher))
+    has_weights = (folder / "model.safetensors").is_file()
+    return Outlook(differing=("it has no record of what it was trained on",) * has_weights)
+
+
+def differing_settings(layout: GeneratorLayout, name: RunName, run: SavedRun) -> tuple[str, ...]:
+    """Return the keys of the config that are not what the run was trained with."""
+    now = settings_of(layout, name)
+    if run.finished:
+        then = now.model_validate(run.finished["record"]["settings"]).deciding()
+    else:
+        then = run.provenance.get("settings", {})
+    return tuple(differences(then, now.deciding()))
+
+
+def _best(
+    name: RunName,
+    layout: GeneratorLayout,
+    current: SavedRun | None,
+    matches: Callable[[SavedRun], bool],
+) -> SavedRun | None:
+    folder = name.folder(layout)
+    for checkpoints in folder.glob("checkpoints/*/"):
+        orphan = SavedRun(folder, {"fingerprint": checkpoints.name})
+        is_current = current and current.checkpoints == checkpoints
+        if not is_current and read_finished(checkpoints) and matches(orphan):
+            return orphan
+    return best_match(
+        folder, lambda run: matches(current if current and run.folder == folder else run)
+    )
+
+
+def _matcher(
+    layout: GeneratorLayout, config: Mapping[str, Any], name: RunName
+) -> RunMatcher | None:
+    try:
+        job = training_job(layout, config, name)
+        labelers = chosen_labelers(job.extractors, job.labelers).values()
+        matcher = RunMatcher(job, [labeler.identity for labeler in labelers])
+        return matcher if matcher.dependencies else None
+    except (FileNotFoundError, InputError):
+        # An input is yet to be made or fetched. The plan then says that it can't tell.
+        return None
+
+
+def _differing(
+    layout: GeneratorLayout, name: RunName, run: SavedRun, matcher: RunMatcher | None
+) -> tuple[str, ...]:
+    if matcher and "depends_on" in run.provenance:
+        return tuple(differences(run.provenance["depends_on"], matcher.dependencies)) or (
+            "decoder",
+        )
+    return differing_settings(layout, name, run) or ("data or models" if matcher else UNKNOWN,)

@@ -1,0 +1,129 @@
+"""Runs that were superseded. Each is kept whole in `set_aside/`, inside the run's folder.
+
+A run is linked into its new place before it is unlinked from the old, and `provenance.json`
+decides which run a folder holds. So a process that dies at any point loses nothing.
+"""
+
+import logging
+import shutil
+from collections.abc import Callable, Collection, Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tadect.models.portable import OWN_COPY
+from tadect.schema.storage import read_json, write_json
+from tadect.training import lock
+from tadect.training.saved import CHECKPOINTS, PROVENANCE, SavedRun, link, read_finished
+
+log = logging.getLogger(__name__)
+
+SET_ASIDE, NOTE, METRICS = "set_aside", "set_aside.json", "metrics.jsonl"
+OUTPUTS = ("model.safetensors", "run.json")
+
+
+def runs_set_aside(folder: Path) -> list[SavedRun]:
+    """Return the runs that were set aside in a run's folder, oldest first."""
+    found = map(SavedRun.read, sorted(folder.glob(f"{SET_ASIDE}/[!.]*/")))
+    return [run for run in found if run]
+
+
+def comes_back(run: SavedRun) -> bool:
+    """Tell whether it returns when its settings do. One that was retrained on purpose does not."""
+    return read_json(run.folder / NOTE, "set_aside")["comes_back"]
+
+
+def set_comes_back(run: SavedRun, value: bool) -> None:
+    write_json({"comes_back": value}, run.folder / NOTE, "set_aside")
+
+
+def best_match(folder: Path, matches: Callable[[SavedRun], bool]) -> SavedRun | None:
+    """Return the matching run that has come furthest, whether it is current or set aside."""
+    runs = [SavedRun.read(folder), *filter(comes_back, runs_set_aside(folder)[::-1])]
+    return max((r for r in runs if r and matches(r)), key=lambda run: run.progress, default=None)
+
+
+def switch_to(
+    folder: Path, matches: Callable[[SavedRun], bool], spare: Collection[Path] = ()
+) -> SavedRun | None:
+    """Make the best match the folder's current run, or empty the folder if nothing matches."""
+    set_aside_orphans(folder, spare)
+    best = best_match(folder, matches)
+    if best and best.folder == folder:
+        return best
+    set_aside(folder, spare)
+    if best:
+        log.warning("The run in %s has these settings and data, so it comes back.", best.folder)
+        # The training job writes its outputs itself, and its own log.
+        left = {best.folder / name for name in (NOTE, PROVENANCE, *OUTPUTS)}
+        left |= {best.folder / p.relative_to(folder) for p in spare if p.is_relative_to(folder)}
+        _link_all([*_files(best.folder, left), best.folder / PROVENANCE], best.folder, folder)
+        remove(best)
+    return SavedRun.read(folder)
+
+
+def set_aside(folder: Path, spare: Collection[Path] = (), returns: bool = True) -> SavedRun | None:
+    """Move the folder's current run to `set_aside/`, unless it has saved no weights yet."""
+    run = SavedRun.read(folder)
+    if run and any(run.checkpoints.glob("*.safetensors")):
+        return _move(run, _files(folder, spare), returns)
+    for name in (PROVENANCE, METRICS):
+        (folder / name).unlink(missing_ok=True)
+    shutil.rmtree(folder / OWN_COPY, ignore_errors=True)
+    return None
+
+
+def set_aside_orphans(folder: Path, spare: Collection[Path] = ()) -> None:
+    """Set aside the checkpoints that `provenance.json` does not describe.
+
+    Earlier releases left them when a changed config was started. The predictions and the decoder
+    in the folder then belong to the finished one.
+    """
+    current = SavedRun.read(folder)
+    for checkpoints in sorted(folder.glob(f"{CHECKPOINTS}/*/")):
+        if current and checkpoints == current.checkpoints:
+            continue
+        if not any(checkpoints.glob("*.safetensors")):
+            shutil.rmtree(checkpoints)
+            continue
+        files = [path for path in checkpoints.iterdir() if path.is_file()]
+        if read_finished(checkpoints) and not (current and current.finished):
+            others = {folder / PROVENANCE, folder / METRICS, *folder.glob(f"{CHECKPOINTS}/*/*")}
+            files += _files(folder, {*spare, *others})
+        _move(SavedRun(folder, {"fingerprint": checkpoints.name, "jobs": []}), files, True)
+
+
+def remove(run: SavedRun) -> None:
+    """Delete a run that was set aside. It is hidden first, so that no part passes for a whole."""
+    shutil.rmtree(run.folder.rename(run.folder.with_name(f".{run.folder.name}")))
+
+
+def _move(run: SavedRun, files: list[Path], returns: bool) -> SavedRun:
+    name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{run.provenance['fingerprint'][:8]}"
+    for leftover in run.folder.glob(f"{SET_ASIDE}/.*/"):
+        shutil.rmtree(leftover)
+    draft = SavedRun(run.folder / SET_ASIDE / f".{name}", run.provenance)
+    _link_all(files, run.folder, draft.folder)
+    write_json(run.provenance, draft.folder / PROVENANCE, "provenance")
+    if draft.finished:
+        draft.write_outputs()
+    set_comes_back(draft, returns)
+    moved = SavedRun(draft.folder.rename(draft.folder.with_name(name)), run.provenance)
+    for path in sorted(files, key=lambda path: path.name != PROVENANCE):
+        path.unlink()
+    for parent in sorted({p for path in files for p in path.parents}, reverse=True):
+        if run.folder in parent.parents and not any(parent.iterdir()):
+            parent.rmdir()
+    kind = "finished" if moved.finished else "unfinished"
+    log.warning("The %s run in %s is set aside in %s.", kind, run.folder, moved.folder)
+    return moved
+
+
+def _files(folder: Path, spare: Collection[Path]) -> list[Path]:
+    left = {*spare, folder / lock.NAME, folder / CHECKPOINTS / "job.json"}
+    found = (path for path in sorted(folder.rglob("*")) if path.is_file() and path not in left)
+    return [path for path in found if not path.is_relative_to(folder / SET_ASIDE)]
+
+
+def _link_all(files: Iterable[Path], source: Path, target: Path) -> None:
+    for path in files:
+        link(path, target / path.relative_to(source))

@@ -1,0 +1,137 @@
+"""What training and validation read. Two jobs that agree in all of it train the same run.
+
+The test split and the package's code are left out on purpose. So are the files that the code
+derives from the training reports, which are described by their settings and not by their bytes.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tadect.config.generators import GeneratorSettings
+from tadect.config.workflow import WorkflowSettings
+from tadect.datasets.cohort import Cohort, labelled_by, target_texts
+from tadect.evaluation.versions import without_version
+from tadect.schema.model_names import repository_of
+from tadect.schema.storage import read_parquet
+from tadect.schema.tables import among
+from tadect.training.job import TrainingJob
+from tadect.training.provenance import TABLES, local_vision, model_hash
+
+LABEL_COLUMNS = ["study_id", "source", "concept", "anatomy_region_id", "polarity", "uncertainty"]
+
+
+def dependencies_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, Any]:
+    """`extractors` are the identities of the labelers that the job trains against."""
+    data = {job.dataset: _data(job, job.dataset, job.images)}
+    data |= {name: _data(job, name, index) for name, index in job.domains.items()}
+    folder = local_vision(job)
+    found = {
+        "settings": job.settings.deciding(),
+        "seed": job.seed,
+        "data": data,
+        # A snapshot in the hub's cache is named by its commit.
+        "vision": job.vision.name if job.vision else folder and model_hash(folder),
+        "decoder": _decoder(job),
+        "labelers": [without_version(identity) for identity in extractors],
+        "semantics": job.semantics and _semantics(job),
+    }
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
+    """Yield the dotted keys at which two records differ, as the config names them."""
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for name in dict.fromkeys([*old, *new]):
+            yield from differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    elif old != new:
+        yield key.removeprefix("settings.")
+
+
+def _data(job: TrainingJob, dataset: str, index: Path) -> dict[str, str]:
+    settings = job.settings
+    if isinstance(settings, GeneratorSettings):
+        section, is_generator = settings.text.section, True
+    else:
+        section, is_generator = settings.labels.section, False
+    tables = job.tables if dataset == job.dataset else job.tables.with_name(dataset)
+    laterals = job.laterals if dataset == job.dataset else None
+    files = [*(tables / f"{name}.parquet" for name in TABLES), index, *filter(None, [laterals])]
+    stamps = tuple(path.stat().st_mtime_ns for path in files)
+    return _digests(dataset, tables, index, laterals, section, is_generator, stamps)
+
+
+@lru_cache
+def _digests(
+    dataset: str,
+    tables: Path,
+    index: Path,
+    laterals: Path | None,
+    section: str,
+    is_generator: bool,
+    stamps: tuple[int, ...],
+) -> dict[str, str]:
+    """`stamps` only key the cache, which saves reading MIMIC's tables once for each run."""
+    cohort = Cohort.read(dataset, tables)
+    if is_generator:
+        rows = pd.concat([cohort.written(split, section) for split in ("train", "validate")])
+        found = {"reports": _digest(rows[section])}
+    else:
+        rows = pd.concat([cohort.split("train"), cohort.split("validate")])
+        texts = pd.Series(target_texts(cohort.split("train"), section))
+        found = {"reports": _digest(texts), "labels": _labels(cohort, rows)}
+    found["studies"] = _digest(rows[["study_id", "image_id", "split", "view"]])
+    found["images"] = _pixels(index, rows["image_id"])
+    return found | ({"laterals": _pixels(laterals, rows["study_id"])} if laterals else {})
+
+
+def _labels(cohort: Cohort, rows: pd.DataFrame) -> str:
+    tuples, sources = cohort.tuples, cohort.training_sources
+    used = among(tuples["study_id"], rows["study_id"]) & tuples["source"].isin(sources)
+    # Validation treats blanks as the primary test anchor does.
+    policy = pd.Series([cohort.anchors()[0].blanks])
+    return _digest(tuples.loc[used, LABEL_COLUMNS], pd.Series(labelled_by(rows, sources)), policy)
+
+
+def _pixels(index: Path, image_ids: pd.Series) -> str:
+    cached = read_parquet(index, "cache_index").sort_values("image_id")
+    return _digest(cached.loc[among(cached["image_id"], image_ids), "checksum"].astype("int64"))
+
+
+def _decoder(job: TrainingJob) -> Any:
+    if not job.decoder:
+        return None
+    if job.decoder_weights:
+        folder = Path(job.decoder)
+        return folder.name if repository_of(job.decoder_weights) else model_hash(folder)
+    settings = WorkflowSettings.model_validate(job.config)
+    shared, cohort = settings.run(None, job.modality), Cohort.read(job.dataset, job.tables)
+    rows = pd.concat([cohort.split("train"), cohort.split("validate")])
+    return {
+        "pretraining": settings.decoder_pretraining and settings.decoder_pretraining.record(),
+        "shape": shared.model.decoder.record(),
+        "reports": _digest(pd.Series(target_texts(rows, shared.labels.section))),
+    }
+
+
+def _semantics(job: TrainingJob) -> dict[str, Any]:
+    settings = WorkflowSettings.model_validate(job.config)
+    uses_radgraph = settings.semantics.radgraph and settings.scorers.radgraph is not None
+    judge = settings.semantics.judge
+    return {
+        "radgraph": uses_radgraph,
+        "judge": judge,
+        "revision": settings.revisions.get(judge or ""),
+    }
+
+
+def _digest(*parts: pd.DataFrame | pd.Series) -> str:
+    """Hash the values as text, since parquet's bytes change with the version of pyarrow."""
+    digest = sha256()
+    for part in parts:
+        digest.update(part.to_csv(index=False, header=False, lineterminator="\n").encode())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,39 @@
+"""Whether a saved run is the one that a job would train."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tadect.evaluation.versions import without_version
+from tadect.models.portable import OWN_COPY
+from tadect.training.dependencies import dependencies_of
+from tadect.training.job import TrainingJob
+from tadect.training.provenance import fingerprint, inputs_of, model_hash
+from tadect.training.saved import SavedRun
+
+
+class RunMatcher:
+    def __init__(self, job: TrainingJob, extractors: Sequence[str]) -> None:
+        self.job, self.extractors = job, extractors
+
+    @cached_property
+    def dependencies(self) -> dict[str, Any]:
+        return dependencies_of(self.job, self.extractors)
+
+    def __call__(self, run: SavedRun) -> bool:
+        if "depends_on" not in run.provenance:
+            return self.has_the_same_files(run)
+        return run.provenance["depends_on"] == self.dependencies and self._has_its_decoder(run)
+
+    def has_the_same_files(self, run: SavedRun) -> bool:
+        """Match a run of the first release, which recorded only the hashes of whole files."""
+        then, now = ([*map(without_version, ids)] for ids in (run.extractors, self.extractors))
+        mark = fingerprint(inputs_of(self.job, run.extractors or self.extractors))
+        return then in (now, []) and mark == run.provenance["fingerprint"]
+
+    def _has_its_decoder(self, run: SavedRun) -> bool:
+        """A decoder that is pretrained again can differ, and the run's weights fit only its own."""
+        if not self.job.has_own_decoder or (run.folder / OWN_COPY).is_dir():
+            return True
+        return run.provenance.get("decoder") == model_hash(Path(str(self.job.decoder)))

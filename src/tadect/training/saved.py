@@ -1,0 +1,98 @@
+"""The training that a folder holds, finished or not. Reading it needs no torch."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from tadect.evaluation.stored import StoredRun
+from tadect.schema.storage import atomic, read_json, write_json
+
+CHECKPOINTS, FINISHED, PROVENANCE = "checkpoints", "finished.json", "provenance.json"
+UNRECORDED = "unrecorded"
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    folder: Path
+    provenance: dict[str, Any]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        path = folder / PROVENANCE
+        return cls(folder, read_json(path, "provenance")) if path.is_file() else None
+
+    @property
+    def checkpoints(self) -> Path:
+        """Its files here are no rule's output, so Snakemake never deletes them."""
+        return self.folder / CHECKPOINTS / self.provenance["fingerprint"]
+
+    @property
+    def finished(self) -> dict[str, Any] | None:
+        """The name of the final weights and the record of the run, if both are there."""
+        return read_finished(self.checkpoints)
+
+    @property
+    def step(self) -> int:
+        """The step of the newest checkpoint of a run that is not finished."""
+        saved = self.checkpoints.glob("step-*.safetensors")
+        return max((int(path.stem.removeprefix("step-")) for path in saved), default=0)
+
+    @property
+    def progress(self) -> tuple[bool, int]:
+        return self.finished is not None, self.step
+
+    @property
+    def extractors(self) -> list[str]:
+        record = self.finished["record"] if self.finished else self.provenance
+        return record.get("extractors", [])
+
+    def write_outputs(self) -> None:
+        """Write the `model.safetensors` and `run.json` of a finished run."""
+        finished = self.finished
+        assert finished
+        link(self.checkpoints / finished["weights"], StoredRun(self.folder).checkpoint)
+        write_json(finished["record"], self.folder / "run.json", "run")
+
+
+def read_finished(checkpoints: Path) -> dict[str, Any] | None:
+    if not (checkpoints / FINISHED).is_file():
+        return None
+    finished = read_json(checkpoints / FINISHED, "finished")
+    return finished if (checkpoints / finished["weights"]).is_file() else None
+
+
+def back_up_outputs(folder: Path) -> None:
+    """Make sure that `checkpoints/` holds the two outputs, which Snakemake deletes before a job.
+
+    It may not, if a user tidied it away or an earlier release wrote it.
+    """
+    run = StoredRun(folder)
+    if not (run.checkpoint.is_file() and (folder / "run.json").is_file()):
+        return
+    record = run.record()
+    for checkpoints in folder.glob(f"{CHECKPOINTS}/*/"):
+        if (finished := read_finished(checkpoints)) and _is_part_of(finished["record"], record):
+            if finished["record"] != record:
+                write_json(finished | {"record": record}, checkpoints / FINISHED, "finished")
+            return
+    saved, checkpoints = SavedRun.read(folder), folder / CHECKPOINTS / UNRECORDED
+    jobs = saved.provenance["jobs"] if saved and not saved.finished else []
+    if saved and jobs and jobs[-1]["settings"] == record["settings"]:
+        checkpoints = saved.checkpoints
+    link(run.checkpoint, checkpoints / run.checkpoint.name)
+    finished = {"weights": run.checkpoint.name, "record": record}
+    write_json(finished, checkpoints / FINISHED, "finished")
+
+
+def link(source: Path, target: Path) -> None:
+    """Give a file a second name. It is copied on a file system that has no hard links."""
+    with atomic(target) as draft:
+        try:
+            draft.hardlink_to(source)
+        except OSError:
+            shutil.copyfile(source, draft)
+
+
+def _is_part_of(part: dict[str, Any], whole: dict[str, Any]) -> bool:
+    return all(whole.get(key) == value for key, value in part.items())
