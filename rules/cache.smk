@@ -22,9 +22,7 @@ rule shard_list:
 rule cache_shard:
     """Decode and resize one shard's images, but for those that are cached already."""
     input:
-        examples=lambda w: layout.data_files(
-            w.dataset, "laterals" if w.cache.endswith(LATERAL) else "splits"
-        )[0],
+        examples=lambda w: layout.cached_examples(w.dataset, w.cache),
         phantoms=lambda w: layout.image_phantoms(w.dataset),
     output:
         f"{CACHE}/{{cache}}/{{shard}}.receipt.parquet",

@@ -25,6 +25,9 @@ rule convert:
     params:
         root=lambda w: layout.root(w.dataset),
         source=lambda w: layout.source(w.dataset).record(),
+        # Snakemake compares params as a set, so repeating the root adds nothing. A dataset that
+        # was converted before this param existed is then left alone until a table changes.
+        tables=lambda w: layout.edited_tables(w.dataset) or layout.root(w.dataset),
     log:
         f"{LOGS}/convert/{{dataset}}.log",
     threads: LIGHT.threads

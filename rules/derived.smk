@@ -30,6 +30,8 @@ rule retrieve_reports:
     output:
         [f"{RETRIEVED}/{name}" for name in ("run.json", *REPORTS)],
     params:
+        **layout.built_in(SETTINGS.scoring.labelers),
+        reader=layout.reader(),
         originals=layout.originals(SETTINGS.scoring.labelers),
         labelers=list(SETTINGS.scoring.labelers),
         threshold=SETTINGS.scoring.threshold,

@@ -58,6 +58,7 @@ rule label:
         f"{RUN}/tuples.parquet",
         f"{RUN}/labelers.json",
     params:
+        **layout.built_in(SETTINGS.scoring.labelers),
         originals=layout.originals(SETTINGS.scoring.labelers),
         labelers=list(SETTINGS.scoring.labelers),
     log:
@@ -88,6 +89,7 @@ rule label_references:
     output:
         [f"{RESULTS}/references/{{dataset}}/{name}" for name in REPORTS],
     params:
+        **layout.built_in(SETTINGS.scoring.labelers),
         originals=layout.originals(SETTINGS.scoring.labelers),
         labelers=list(SETTINGS.scoring.labelers),
     log:
@@ -108,6 +110,7 @@ rule game_reports:
     output:
         [f"{RUN}/{name}" for name in GAMED],
     params:
+        **layout.built_in(SETTINGS.scoring.labelers),
         originals=layout.originals(SETTINGS.scoring.labelers),
         labelers=list(SETTINGS.scoring.labelers),
         kept_share=SETTINGS.gaming.kept_share,
@@ -131,6 +134,7 @@ rule score_text:
     output:
         multiext(f"{RUN}/text_scores", ".parquet", ".json"),
     params:
+        **layout.built_in(["chexpert"]),
         originals=layout.originals(["chexpert"]),
         meteor=SETTINGS.scoring.meteor,
     log:

@@ -177,7 +177,10 @@ use rule table3 as claims with:
     params:
         results=layout.scoring(EVERY_RUN, "evidence", "shifts", "gaming", COMPARED, *NADM_CLAIMS)
         | {"scorers": layout.text_scorers("nadm_table9")},
-        arguments={"shrinkage": SETTINGS.gaming.shrinkage},
+        arguments={
+            "shrinkage": SETTINGS.gaming.shrinkage,
+            "methods": [*SETTINGS.methods, *layout.listings],
+        },
     log:
         f"{LOGS}/claims.log",
 

@@ -1,3 +1,5 @@
+from tadect.planning.missing_results import missing_results_param
+
 SHOWN = ["table1", "table2", "table5", "figure1", *layout.targets()]
 SHOWN += ["labeler_agreement" for name in layout.converted if name == "mimic"]
 # Each paper's own, by number, and then what we add.
@@ -18,3 +20,7 @@ use rule table3 as report with:
         arguments={"shown": PAGES, **layout.report_arguments()},
     log:
         f"{LOGS}/report.log",
+
+
+for target in map(workflow.get_rule, (*ORDERED, "examples", "report")):
+    target.set_params(missing=missing_results_param(RESULTS, target))

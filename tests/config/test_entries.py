@@ -55,3 +55,20 @@ def test_the_plan_has_a_row_for_each_generator(config):
 def test_a_faulty_entry_is_named(config, changes, said):
     with pytest.raises(InputError, match=said):
         PaperLayout(config(generators=changes))
+
+
+@pytest.mark.parametrize(
+    ("own", "expected"),
+    [
+        ({}, (100, 60)),
+        ({"training": {"epochs": 7}}, (7, 60)),
+        ({"training": {"epochs": 7}, "by_dataset": {"iu": {"training": {"epochs": 8}}}}, (8, 60)),
+    ],
+)
+def test_a_variants_own_keys_beat_its_parents_by_dataset(config, own, expected):
+    generators = {"child": {"like": "r2gen", **own}, "grandchild": {"like": "child"}}
+    layout = PaperLayout(config(generators=generators))
+    for name in generators:
+        found = layout.generator("iu", name)
+        assert (found.training.epochs, found.text.longest) == expected
+    assert layout.generator("iu", "r2gen").training.epochs == 100

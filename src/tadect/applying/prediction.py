@@ -84,6 +84,7 @@ class Predictor:
             from tadect.models.tadect.loading import load_model
 
             assert decoder
+            self.decoding = DecodingSettings(**run.decoding())
             self.model: Any = load_model(run.checkpoint, decoder, self.device)
             self.tokenizer, self._read = ReportTokenizer(decoder), self._by_head
         else:
@@ -95,7 +96,7 @@ class Predictor:
     def _by_head(self, images: torch.Tensor) -> tuple[Any, ...]:
         from tadect.decoding.selection import generate_reports
 
-        model, decoding = self.model, DecodingSettings(**self.record["decoding"])
+        model, decoding = self.model, self.decoding
         reading = model.classifier(images)
         (report,) = generate_reports(model, self.tokenizer, reading, decoding)["report"]
         slots = reading.logits[0].sigmoid().cpu().numpy()

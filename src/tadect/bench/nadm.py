@@ -3,15 +3,14 @@
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from pathlib import Path
 from statistics import median
 from typing import Any
 
+READS_CONFIG = True
 WORDS = 4000
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("--configfile", nargs="+", type=Path, default=[], metavar="FILE")
     parser.add_argument("--batch", type=int, help="default: the config's on a GPU, and 4 on a CPU")
     parser.add_argument("--threads", type=int, default=2, help="default: 2")
 

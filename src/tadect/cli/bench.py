@@ -9,6 +9,7 @@ from pathlib import Path
 from pkgutil import iter_modules
 
 from tadect import bench
+from tadect.cli.options import add_configfile
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -17,6 +18,8 @@ def declare(parser: ArgumentParser) -> None:
         module = import_module(f"{bench.__name__}.{found.name}")
         case = cases.add_parser(found.name, help=module.__doc__, description=module.__doc__)
         case.add_argument("--out", metavar="FILE", type=Path, help="also write the JSON here")
+        if getattr(module, "READS_CONFIG", False):
+            add_configfile(case)
         module.declare(case)
         case.set_defaults(measure=module.measure)
 

@@ -6,23 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tadect.cli.options import add_configfile
+
 if TYPE_CHECKING:
     from tadect.planning.generator_layout import GeneratorLayout
+    from tadect.preflight.cached_images import Cache
     from tadect.preflight.running import Check
+
+SECONDS = 55
 
 
 def declare(parser: ArgumentParser) -> None:
+    add_configfile(parser)
     parser.add_argument(
-        "--configfile",
-        "--configfiles",
-        metavar="FILE",
-        type=Path,
-        nargs="+",
-        action="extend",
-        default=[],
-        help="overlays, as for snakemake",
+        "--seconds", type=float, default=SECONDS, help=f"the time limit (default: {SECONDS})"
     )
-    parser.add_argument("--seconds", type=float, default=55, help="the time limit (default: 55)")
 
 
 def run(options: Namespace) -> None:
@@ -31,7 +29,7 @@ def run(options: Namespace) -> None:
     from tadect.preflight.running import run_checks
 
     layout = GeneratorLayout(load_config(options.configfile))
-    outcomes = run_checks(checks_of(layout), options.seconds)
+    outcomes = run_checks(checks_of(layout, options.seconds), options.seconds)
     for name, outcome in outcomes.items():
         print(f"{'FAILED' if outcome.problems else 'ok':<7}{name}: {outcome.summary}".rstrip(": "))
         for kind, lines in (("problem", outcome.problems), ("warning", outcome.warnings)):
@@ -44,10 +42,11 @@ def run(options: Namespace) -> None:
     print("All checks passed.")
 
 
-def checks_of(layout: "GeneratorLayout") -> dict[str, "Check"]:
+def checks_of(layout: "GeneratorLayout", seconds: float = SECONDS) -> dict[str, "Check"]:
     from tadect.config.generators import OutputsSettings
     from tadect.datasets.catalog import describe
     from tadect.preflight import models, tools
+    from tadect.preflight.cached_images import CachedImagesCheck
     from tadect.preflight.data import DatasetCheck
 
     runs = {
@@ -67,6 +66,11 @@ def checks_of(layout: "GeneratorLayout") -> dict[str, "Check"]:
             cache=Path(layout.cache_index(name)[0]).parent,
             max_excluded_share=layout.settings.cache.max_excluded_share,
         )
+    for name in layout.datasets:
+        root = layout.source(describe(name).images_of or name).root
+        if root and Path(layout.results, "cache", name).is_dir():
+            # Half of the time, so that it still reports what it has found before it is stopped.
+            checks[f"{name} cache"] = CachedImagesCheck(root, _caches(layout, name), seconds / 2)
     every, (towers, decoders) = [run for listed in runs.values() for run in listed], layout.models()
     if towers or decoders:
         checks["model weights"] = partial(
@@ -84,3 +88,17 @@ def checks_of(layout: "GeneratorLayout") -> dict[str, "Check"]:
     checks["packages"] = tools.check_packages
     checks["results folder"] = partial(tools.check_results, Path(layout.results))
     return checks
+
+
+def _caches(layout: "GeneratorLayout", dataset: str) -> list["Cache"]:
+    from tadect.config.run import ImageSettings
+    from tadect.preflight.cached_images import Cache
+
+    return [
+        Cache(
+            Path(layout.cached_examples(dataset, name)),
+            ImageSettings(**layout.cache_settings(dataset, name)),
+            [Path(path) for path in layout.receipts(dataset, name)],
+        )
+        for name in layout.caches(dataset)
+    ]

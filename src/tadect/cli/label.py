@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tadect.cli.options import add_configfile
 from tadect.schema.concepts import released_names
 from tadect.schema.errors import InputError
 from tadect.schema.tuples import State
@@ -21,19 +22,16 @@ COLUMNS = released_names("chexpert")
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument(
+    reports = parser.add_argument(
         "reports",
         metavar="REPORTS",
         type=Path,
         help="CSV or JSONL with study_id and report, or a folder of <study_id>.txt",
     )
+    # In `--configfile FILE REPORTS` it is parsed as a second overlay, and `run` takes it back.
+    reports.required = False
     parser.add_argument("--labeler", choices=("chexpert", "negbio"), default="chexpert")
-    parser.add_argument(
-        "--configfile",
-        metavar="FILE",
-        type=Path,
-        help="an overlay whose `labelers` names an original",
-    )
+    add_configfile(parser)
     parser.add_argument("--out", metavar="FILE", type=Path, help="the CSV of labels")
     parser.add_argument(
         "--explain", action="store_true", help="print each mention and the cue that decided it"
@@ -49,6 +47,8 @@ def run(options: Namespace) -> None:
     from tadect.datasets.report_files import read_reports
     from tadect.labelers.batches import states_in_order
 
+    if options.reports is None and len(options.configfile) > 1:
+        *options.configfile, options.reports = options.configfile
     _check(options)
     labeler, reports = _labeler(options), read_reports(options.reports)
     if empty := [study for study, report in reports.items() if not report.strip()]:
@@ -70,7 +70,7 @@ def _labeler(options: Namespace) -> "Labeler":
     from tadect.config.workflow import validate
     from tadect.labelers.choice import chosen_labelers
 
-    settings = validate(load_config([options.configfile])).labelers if options.configfile else None
+    settings = validate(load_config(options.configfile)).labelers if options.configfile else None
     return chosen_labelers([options.labeler], settings or LabelerSettings())[options.labeler]
 
 
@@ -80,6 +80,8 @@ def _cores() -> int:
 
 
 def _check(options: Namespace) -> None:
+    if options.reports is None:
+        raise InputError("Name the REPORTS to label: a CSV or JSONL file, or a folder of .txt.")
     if not (options.out or options.explain):
         raise InputError("Give --out FILE to write the labels, or --explain to read them here.")
     if options.processes < 1:

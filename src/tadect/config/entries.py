@@ -1,6 +1,7 @@
 """The entries under `generators`, with what each takes from the one that it is `like`."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 from tadect.config.architectures import NEEDS
@@ -43,8 +44,11 @@ class Entries:
         own = self._own(name)
         kind = UNTRAINED.get(own.get("architecture", ""), GeneratorSettings)
         foreign = set(GeneratorSettings.model_fields) - set(kind.model_fields)
-        whole = merge({k: v for k, v in self.defaults.items() if k not in foreign}, own)
-        whole = merge(whole, whole.get("by_dataset", {}).get(dataset, {}))
+        whole = {k: v for k, v in self.defaults.items() if k not in foreign}
+        # Each entry's `by_dataset` is applied before the keys of the entry that is like it.
+        for entry in self._lineage(name):
+            whole = merge(whole, entry)
+            whole = merge(whole, whole.pop("by_dataset", {}).get(dataset, {}))
         apart = {"like", "by_dataset", *Listing.model_fields}
         kept = {key: value for key, value in whole.items() if key not in apart}
         settings = kind.model_validate(for_modality(kept, modality))
@@ -59,10 +63,14 @@ class Entries:
         own = self._own(name)
         return [*self.listing(name).datasets, *own.get("domains", ()), *own.get("by_dataset", ())]
 
-    def _own(self, name: str, seen: tuple[str, ...] = ()) -> dict[str, Any]:
+    def _own(self, name: str) -> dict[str, Any]:
+        return reduce(merge, self._lineage(name), {})
+
+    def _lineage(self, name: str, seen: tuple[str, ...] = ()) -> list[Raw]:
+        """Return the entries that it descends from, the oldest first, and then its own."""
         if name not in self.given:
             raise ValueError(f"like: {unknown('generator', name, self.given)}")
         if name in seen:
             raise ValueError(f"like: it leads back to {name}. Remove one of the links")
         parent = self.given[name].get("like")
-        return merge(self._own(parent, (*seen, name)) if parent else {}, self.given[name])
+        return [*(self._lineage(parent, (*seen, name)) if parent else ()), self.given[name]]

@@ -1,7 +1,8 @@
 """What we know of each dataset before opening it. Parsing the Snakefile imports this."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tadect.config.overlays import Modality
@@ -50,6 +51,26 @@ class Dataset:
     """The dataset of boxes drawn on this one's images, whose studies must not be trained on."""
     images_of: str | None = None
     """The dataset under whose root this one's images lie."""
+    tables: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """Glob patterns for the files that its reader opens, besides images, by the config key of the
+    folder that holds them. A key that names a file stands for that file.
+    """
+
+
+def _within(folders: tuple[str, ...], *names: str) -> tuple[str, ...]:
+    return tuple(folder + name for folder in folders for name in names)
+
+
+_CHEXPERT_FOLDERS = ("", "CheXpert-v1.0*/")
+_CHEXPERT_PLUS = _within(
+    ("", "*[pP]lus*/"),
+    "df_chexpert_plus_*.csv",
+    *_within(("", "chexbert_labels/"), "impression_fixed.json"),
+)
+_CHEXPERT_TEST_SET = _within(
+    ("", "CheXpert/", "chexlocalize/CheXpert/"), "test_labels.csv", "groundtruth.csv"
+)
+_MIMIC_REPORTS = ("mimic-cxr-reports.zip",)
 
 
 DATASETS = {
@@ -81,6 +102,14 @@ DATASETS = {
         editions=("full", "plus"),
         keys=("phantoms", "reports", "test_set"),
         lacks="test and validation",
+        tables={
+            "root": (
+                *_within(_CHEXPERT_FOLDERS, "train.csv", "valid.csv", *_CHEXPERT_TEST_SET),
+                *_CHEXPERT_PLUS,
+            ),
+            "reports": _CHEXPERT_PLUS,
+            "test_set": _CHEXPERT_TEST_SET,
+        },
         reread=Anchor(
             "hold-out's reports", (), "excluded", "our labelers, on the report", "report-derived"
         ),
@@ -105,6 +134,17 @@ DATASETS = {
         editions=("2.0.0",),
         keys=("phantoms", "reports"),
         held_out="mscxr",
+        tables={
+            "root": (
+                *(
+                    f"mimic-cxr-2.0.0-{name}.csv"
+                    for name in ("split", "metadata", "chexpert", "negbio")
+                ),
+                "mimic-cxr-2.1.0-test-set-labeled.csv",
+                *_MIMIC_REPORTS,
+            ),
+            "reports": _MIMIC_REPORTS,
+        },
     ),
     "mscxr": Dataset(
         reader="mscxr",
@@ -117,6 +157,7 @@ DATASETS = {
         has_boxes=True,
         only_boxes=True,
         images_of="mimic",
+        tables={"root": ("MS_CXR_Local_Alignment_v*.csv", "MS_CXR_Local_Alignment_v*.json")},
     ),
     "vindr": Dataset(
         reader="vindr",
@@ -130,6 +171,18 @@ DATASETS = {
         text="none",
         editions=("kaggle",),
         has_boxes=True,
+        tables={
+            "root": (
+                "train.csv",
+                *_within(
+                    ("", "annotations/"),
+                    "annotations_train.csv",
+                    "annotations_test.csv",
+                    "image_labels_train.csv",
+                    "image_labels_test.csv",
+                ),
+            )
+        },
     ),
     "ctrate": Dataset(
         reader="ctrate",
@@ -143,6 +196,15 @@ DATASETS = {
             Anchor("released labels", ("classifier",), "excluded", "a classifier, on the report"),
         ),
         lacks="validation",
+        tables={
+            "root": _within(
+                ("", "dataset/"),
+                "multi_abnormality_labels/*_predicted_labels.csv",
+                "radiology_text_reports/*_reports.csv",
+                "metadata/*_metadata.csv",
+                "metadata/no_chest_*.txt",
+            )
+        },
     ),
     "iu": Dataset(
         reader="iu",
@@ -152,6 +214,15 @@ DATASETS = {
         training_sources=("mesh",),
         anchors=(Anchor("MeSH coding", ("mesh",), "negative", "its coders, on the report"),),
         keys=("phantoms", "split_file"),
+        tables={
+            "root": (
+                "NLMCXR_reports.tgz",
+                "ecgen-radiology/*.xml",
+                "indiana_reports.csv",
+                "indiana_projections.csv",
+            ),
+            "split_file": (),
+        },
     ),
     "nih": Dataset(
         reader="nih",
@@ -171,6 +242,15 @@ DATASETS = {
         editions=("kaggle",),
         keys=("phantoms", "unboxed_images"),
         has_boxes=True,
+        tables={
+            "root": (
+                "Data_Entry_2017_v2020.csv",
+                "Data_Entry_2017.csv",
+                "BBox_List_2017.csv",
+                "test_list.txt",
+                "train_val_list.txt",
+            )
+        },
     ),
     "manifest": Dataset(
         reader="manifest",
@@ -181,6 +261,7 @@ DATASETS = {
         anchors=(Anchor("own labels", ("manifest",), "excluded", "as given in the manifest"),),
         keys=("modality",),
         lacks="validation",
+        tables={"root": ("manifest.csv",)},
     ),
 }
 

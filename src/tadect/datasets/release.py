@@ -10,6 +10,7 @@ import pandas as pd
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets.catalog import describe
 from tadect.datasets.leaks import check_patients
+from tadect.datasets.raw_tables import RECORD, baseline_record
 from tadect.datasets.sources import absence
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_parquet, write_json, write_parquet
@@ -53,8 +54,12 @@ def read_release(name: str, root: Path, source: DatasetSettings, quick: bool = F
 
 def convert(name: str, root: Path, source: DatasetSettings, folder: Path) -> None:
     """Read the download at `root`, which is never written to, into parquet tables in `folder`."""
+    # Hashed first, so that a table that is edited during the conversion counts as changed.
+    baseline = baseline_record(name, root, source, folder)
     release = read_release(name, root, source)
     release.write(folder)
+    if baseline:
+        write_json(baseline, folder / RECORD, "raw_tables")
     log.info("%s: %d studies, %d images", name, len(release.studies), len(release.images))
     for what, count in release.left_out.items():
         if count:

@@ -47,6 +47,13 @@ class StudyViews:
     def has_lateral(self, study_id: str) -> bool:
         return self.laterals is not None and study_id in self.laterals.image_ids
 
+    def checksums(self, studies: pd.DataFrame) -> list[int | None]:
+        """Return the checksums of all the images that `load` reads for these studies."""
+        found = self.frontals.checksums(studies["image_id"])
+        if self.paired and self.laterals:
+            found += self.laterals.checksums(studies["study_id"])
+        return found
+
     def load(self, study_id: str, image_id: str | None) -> np.ndarray:
         """[planes, H, W]. No `image_id` means the lateral. A lone frontal pairs with itself."""
         if image_id is None:

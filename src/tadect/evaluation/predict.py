@@ -1,9 +1,8 @@
 """One pass of a trained model over held-out studies, stored for every later rule."""
 
 import logging
-from collections import defaultdict
+from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 import torch
 from tqdm import tqdm
@@ -14,11 +13,22 @@ from tadect.datasets.cohort import Cohort
 from tadect.decoding.selection import generate_reports
 from tadect.evaluation.evidence.grids import occlude_grid
 from tadect.evaluation.inference import Inference, crossed
+from tadect.evaluation.resuming import (
+    PARTS,
+    ResumablePass,
+    Tables,
+    file_hash,
+    model_identity,
+    remove_parts,
+)
 from tadect.evaluation.selectivity import TRAINING_GRID
 from tadect.evaluation.stored import StoredRun
+from tadect.labelers.decisions import READER
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
 from tadect.models.tadect.loading import load_model
+from tadect.schema.errors import InputError
+from tadect.schema.storage import write_json
 
 log = logging.getLogger(__name__)
 
@@ -41,23 +51,44 @@ def predict(
         # A shift's target is only tested on.
         test, validate = cohort.primary_studies(), validate.head(0)
 
-    probabilities = [inference.probabilities(images) for _, images in inference.batches(validate)]
-    responses = []
-    reports: dict[str, list[str]] = defaultdict(list)
-    with tqdm(total=len(test), desc=f"predict {run.folder}", unit="study", disable=None) as bar:
-        for part, images in inference.batches(test):
-            reading = inference.read(images)
-            probabilities.append(reading.logits.sigmoid().cpu().numpy())
-            responses.append(
-                occlude_grid(inference, part, images, probabilities[-1], TRAINING_GRID)
-            )
-            with device.autocast():
-                for column, values in generate_reports(model, tokenizer, reading, decoding).items():
-                    reports[column] += values
-            bar.update(len(images))
-            log.info("%d of %d test studies", len(reports["report"]), len(test))
+    def classified(studies: pd.DataFrame) -> Iterator[Tables]:
+        for rows, images in inference.batches(studies):
+            yield {"probabilities": inference.slot_rows(rows, inference.probabilities(images))}
 
-    slots = inference.slot_rows(pd.concat([validate, test]), np.concatenate(probabilities))
-    run.write(slots, "probabilities")
-    run.write(pd.concat(responses), "grid_occlusion")
-    run.write(crossed(test).assign(**reports), "reports")
+    def predicted(studies: pd.DataFrame) -> Iterator[Tables]:
+        done, name = len(test) - len(studies), f"predict {run.folder}"
+        with tqdm(total=len(test), initial=done, desc=name, unit="study", disable=None) as bar:
+            for rows, images in inference.batches(studies):
+                reading = inference.read(images)
+                clean = reading.logits.sigmoid().cpu().numpy()
+                responses = occlude_grid(inference, rows, images, clean, TRAINING_GRID)
+                with device.autocast():
+                    reports = generate_reports(model, tokenizer, reading, decoding)
+                yield {
+                    "probabilities": inference.slot_rows(rows, clean),
+                    "grid_occlusion": responses,
+                    "reports": crossed(rows).assign(**reports),
+                }
+                done += len(rows)
+                bar.update(len(rows))
+                log.info("%d of %d test studies", done, len(test))
+
+    inputs = {
+        "weights": file_hash(run.checkpoint),
+        "decoder": model_identity(decoder),
+        "decoding": decoding.record(),
+        "selected_by": READER.identity if decoding.candidates > 1 else None,
+        "images": cache.checksums([*validate["image_id"], *test["image_id"]]),
+        "device": [device.name, device.dtype],
+    }
+    parts = run.folder / PARTS
+    validated = ResumablePass(parts / "validate", inputs).run(validate, inference.batch, classified)
+    tested = ResumablePass(parts / "test", inputs).run(test, inference.batch, predicted)
+    if not tested:
+        raise InputError(f"{cohort.dataset} has no test study to predict. Give it a test split.")
+
+    run.write(pd.concat([*validated.values(), tested["probabilities"]]), "probabilities")
+    run.write(tested["grid_occlusion"], "grid_occlusion")
+    run.write(tested["reports"], "reports")
+    write_json(decoding.model_dump(mode="json"), run.folder / "decoding.json", "decoding")
+    remove_parts(parts)

@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from tadect.evaluation.answers import Scored
-from tadect.evaluation.box_measures import box_tests
+from tadect.evaluation.box_measures import LOCALISATION, box_tests
 from tadect.evaluation.gaming_measures import gamed_scores
 from tadect.evaluation.measures import (
+    COMPONENTS,
     Measured,
     calibration,
     disagreement,
@@ -19,10 +22,31 @@ from tadect.evaluation.results import Results
 from tadect.evaluation.scorer_measures import scored_by
 from tadect.evaluation.shifts import shifts
 from tadect.evaluation.stored import StoredRun
+from tadect.evaluation.text.clinical import CLINICAL_WIDTH, clinical
+from tadect.evaluation.text.scores import TEXT_METRICS
 from tadect.evaluation.text_scoring import text_scored
 
 OWN_METHOD = "tadect"
 """Whose thresholds and gaming the paper speaks of."""
+POLICIES = ("truncated", "hedged", "hedged, uncertain is 0", "shrunk")
+BETWEEN_DATASETS = ("boxes", "shifts")
+"""The analyses whose places are `a to b`."""
+_QUALITY = ("f1", "precision", "recall", "miss", "unsupported", "findings_f1")
+_SELECTIVITY = (*COMPONENTS, "selectivity")
+_SHIFTED = ("f1", "findings_f1", "parser_f1", "parser_findings_f1", "selectivity", "disagreement")
+_TEXT = (*TEXT_METRICS, *clinical(np.ones(CLINICAL_WIDTH)))
+METRICS: dict[str, tuple[str, ...]] = {
+    "anchors": (*_QUALITY, *_SELECTIVITY, "ece", "disagreement"),
+    "thresholds": _QUALITY,
+    "boxes": (*LOCALISATION, *_SELECTIVITY, "box_drop", "control_drop", "box_contrast", "support"),
+    "shifts": tuple(f"delta_{name}" for name in _SHIFTED),
+    "gaming": tuple(f"delta_{name}" for name in (*_QUALITY, *_SELECTIVITY)),
+    "outside": _QUALITY,
+    **{f"nadm_table{number}": _TEXT for number in range(1, 9)},
+    "nadm_table9": (*_TEXT, "radgraph_f1"),
+    "nadm_figure3": _TEXT,
+}
+"""Each analysis that a claim can name, with the metrics that it gives."""
 
 
 class Side(NamedTuple):

@@ -32,6 +32,11 @@ class StoredRun:
     def record(self) -> dict[str, Any]:
         return read_json(self.home / "run.json", "run")
 
+    def decoding(self) -> dict[str, Any]:
+        """Return the settings that its reports were decoded with, or else those of its training."""
+        path = self.folder / "decoding.json"
+        return read_json(path, "decoding") if path.is_file() else self.record()["decoding"]
+
     @property
     def section(self) -> str:
         """The one that it writes."""

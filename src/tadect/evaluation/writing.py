@@ -1,8 +1,7 @@
 """A generator's reports for held-out studies, stored for every later rule."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -13,6 +12,14 @@ from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.views import StudyViews
 from tadect.evaluation.batches import image_batches
+from tadect.evaluation.resuming import (
+    PARTS,
+    ResumablePass,
+    Tables,
+    file_hash,
+    model_identity,
+    remove_parts,
+)
 from tadect.evaluation.stored import StoredRun
 from tadect.models.device import Device
 from tadect.models.vision import keep_tokens_in
@@ -54,9 +61,10 @@ def write_test_reports(
     def write(images: torch.Tensor) -> Columns:
         return {"report": model.write(images, settings.beams), **model.explain(images)}
 
-    store_reports(
-        run, cohort, views, write, settings.training.micro_batch, settings.images.seen, device
-    )
+    # The checkpoint holds the decoding settings too.
+    inputs = {"weights": file_hash(run.checkpoint), "decoder": model_identity(decoder)}
+    batch = settings.training.micro_batch
+    store_reports(run, cohort, views, write, batch, settings.images.seen, device, inputs)
 
 
 def store_reports(
@@ -67,12 +75,29 @@ def store_reports(
     batch: int,
     side: int,
     device: Device,
+    model: Mapping[str, Any] | None = None,
 ) -> None:
+    """Store the test studies' reports. It resumes only if `model` says what decides `write`."""
     test = cohort.primary_studies() if run.trial else cohort.split("test")
-    found: Columns = defaultdict(list)
-    for images in study_batches(test, views, batch, side, device):
-        with device.autocast():
-            for name, values in write(images).items():
-                found[name] += values
-        log.info("%d of %d test studies", len(found["report"]), len(test))
-    run.write(test[["study_id", "image_id", "split"]].assign(**found), "reports")
+    ids = test[["study_id", "image_id", "split"]]
+
+    def written(studies: pd.DataFrame) -> Iterator[Tables]:
+        done = len(test) - len(studies)
+        for images in study_batches(studies, views, batch, side, device):
+            with device.autocast():
+                columns = write(images)
+            yield {"reports": ids.iloc[done : done + batch].assign(**columns)}
+            done += len(images)
+            log.info("%d of %d test studies", done, len(test))
+
+    parts = run.folder / PARTS
+    if model is None:
+        remove_parts(parts)
+    inputs = {
+        "model": model,
+        "images": [side, views.paired, views.checksums(test)],
+        "device": [device.name, device.dtype],
+    }
+    tables = ResumablePass(parts, inputs).run(test, batch, written)
+    run.write(tables.get("reports", ids), "reports")
+    remove_parts(parts)

@@ -7,6 +7,7 @@ from tadect.config.generators import ZeroShotSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.views import StudyViews
+from tadect.evaluation.resuming import model_identity
 from tadect.evaluation.stored import StoredRun
 from tadect.evaluation.untrained import write_record
 from tadect.evaluation.writing import store_reports
@@ -37,5 +38,6 @@ def ask_for_reports(
             settings.batch,
             settings.images.seen,
             device,
+            {"model": model_identity(folder), "settings": settings.record()},
         )
     write_record(run, cohort, settings.weights or STAND_IN, settings.model_dump(mode="json"))

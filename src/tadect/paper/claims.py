@@ -1,18 +1,17 @@
 """For each directional claim of the two papers, and ours on the open data: does it hold?"""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import product
 from pathlib import Path
 
 import pandas as pd
-import yaml
 
 from tadect.evaluation.bootstrap import Estimate, columns
 from tadect.evaluation.results import Results
 from tadect.evaluation.sides import Side, Sides
 from tadect.evaluation.verdicts import UNDECIDED, verdict
+from tadect.paper.claims_file import claim_entries
 from tadect.paper.quoted import quoted
 from tadect.paper.writer import write_table
 
@@ -59,23 +58,28 @@ class Claim:
         return [self.method, *([self.against] if self.against else [])]
 
 
-def listed_claims() -> Iterator[Claim]:
-    for entry in yaml.safe_load((files(__package__) / "claims.yaml").read_text("utf-8")):
-        metrics = [(metric, way) for way in SIGNS for metric in entry.get(way, ())]
-        lists = product(entry["methods"], entry.get("against", [None]), metrics, entry["where"])
+def listed_claims(methods: Collection[str] | None = None) -> Iterator[Claim]:
+    """Yield every claim. Given the `methods` that the config defines, it refuses any other."""
+    for entry in list(claim_entries(methods)):
+        metrics = [(metric, way) for way in SIGNS for metric in getattr(entry, way)]
+        lists = product(entry.methods, entry.against or (None,), metrics, entry.where)
         for method, against, (metric, way), where in lists:
-            yield Claim(entry["section"], entry["analysis"], where, metric, way, method, against)
+            yield Claim(entry.section, entry.analysis, where, metric, way, method, against)
 
 
-def claims(results: Results, shrinkage: float) -> pd.DataFrame:
+def claims(
+    results: Results, shrinkage: float, methods: Collection[str] | None = None
+) -> pd.DataFrame:
     sides = Sides(results, shrinkage)
-    rows = [_described(claim) | _judged(claim, sides) for claim in listed_claims()]
+    rows = [_described(claim) | _judged(claim, sides) for claim in listed_claims(methods)]
     table = pd.DataFrame(rows, columns=COLUMNS + ["caveat"] * bool(results.caveat))
     return table.astype({"seeds": "Int64", "studies": "Int64"})
 
 
-def write(results: Results, path: Path, shrinkage: float) -> None:
-    table = claims(results, shrinkage)
+def write(
+    results: Results, path: Path, shrinkage: float, methods: Collection[str] | None = None
+) -> None:
+    table = claims(results, shrinkage, methods)
     counts = (
         f"{kind} {(table['verdict'] == kind).sum()}" for kind in ("holds", "reversed", UNDECIDED)
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from tadect.config.entries import CONSTANT
@@ -11,6 +12,7 @@ from tadect.config.run import ImageSettings, RunSettings
 from tadect.config.workflow import DatasetSettings, WorkflowSettings
 from tadect.datasets.cache.naming import LATERAL, cache_name, shard_names
 from tadect.datasets.catalog import DATASETS, describe
+from tadect.datasets.raw_tables import edited_digest
 from tadect.datasets.sources import check_names, is_set, require
 
 
@@ -98,6 +100,13 @@ class DataLayout:
     def root(self, dataset: str) -> str:
         return next(iter(self.phantoms(dataset)), str(self.source(dataset).root or ""))
 
+    def edited_tables(self, dataset: str) -> str | None:
+        """Return a digest of the download's tables, or None while they are as first converted."""
+        source = self.source(dataset)
+        if not source.root:
+            return None
+        return edited_digest(dataset, source.root, source, Path(self.results, "data", dataset))
+
     def image_root(self, dataset: str) -> str:
         return self.root(describe(dataset).images_of or dataset)
 
@@ -165,6 +174,10 @@ class DataLayout:
         )
         keys = ImageSettings.model_fields if modality == "ct" else ["size"]
         return {key: value for key, value in found.record().items() if key in keys}
+
+    def cached_examples(self, dataset: str, cache: str) -> str:
+        """Return the path of the table that lists a cache's images."""
+        return self.data_files(dataset, "laterals" if cache.endswith(LATERAL) else "splits")[0]
 
     def cache_index(self, dataset: str | None, method: str | None = None) -> list[str]:
         if dataset is None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tadect.config.analyses import Analyses
 from tadect.config.generators import GeneratorSettings
+from tadect.planning.code_files import code_files
 from tadect.planning.text_layout import CASES, NADM, TEXT_TARGETS, TextLayout
 from tadect.schema.errors import InputError
 
@@ -203,8 +204,8 @@ class PaperLayout(TextLayout):
         return figure if target in CASES else figure + self.tables(target)
 
     def code(self, target: str) -> list[str]:
-        shared = "style" if "figure" in target else "writer"
-        return [str(PAPER / f"{name}.py") for name in (target, shared)]
+        """Return the target's module, the modules that it uses, and their data and templates."""
+        return [str(path) for path in code_files(PAPER / f"{target}.py")]
 
     def scoring(self, analysis: str, *others: str) -> dict[str, Any]:
         """The arguments of `Results.described_by`."""

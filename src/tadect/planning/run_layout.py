@@ -62,6 +62,23 @@ class RunLayout(DataLayout):
             if name in swapped
         }
 
+    def built_in(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """Return the param that relabels reports when one of these built-in labelers changes.
+
+        There is none if all are original tools, which would take hours to say the same again.
+        """
+        from tadect.labelers import LABELERS
+
+        swapped = self.settings.labelers.record()
+        identities = [LABELERS[name].identity for name in names if name not in swapped]
+        return {"built_in": identities} if identities else {}
+
+    def reader(self) -> str:
+        """Return the identity of the labeler that retrieves reports, which is always built in."""
+        from tadect.labelers.decisions import READER
+
+        return READER.identity
+
     def extractors(self, dataset: str, method: str) -> dict[str, Any]:
         return self.originals(self.run(dataset, method).objective.extractors_in_use)
 

@@ -25,6 +25,7 @@ COMPARISONS = {
 """Each with its one dataset, or None for all."""
 CASES = tuple(f"nadm_figure{number}" for number in range(4, 8))
 WITH_IMAGES = ("nadm_figure4", "nadm_figure7")
+WITH_WEIGHTS = ("nadm_figure5",)
 TEXT_TARGETS = (*sorted([*COMPARISONS, *VARIANTS, *CASES]), "text_scores")
 Shown = dict[str, list[str]]
 
@@ -63,7 +64,8 @@ class TextLayout(GeneratorLayout):
         files = [path for dataset in shown for path in self.cohort_files(dataset)]
         if target in CASES:
             files += [self.cache_index(dataset, NADM)[0] for dataset in shown]
-            names = "run.json", "model.safetensors", "reports.parquet", "text_scores.parquet"
+            names = ["run.json", "reports.parquet", "text_scores.parquet"]
+            names += ["model.safetensors"] * (target in WITH_WEIGHTS)
             return files + self.run_files(shown, *names, seeds=self.seeds_of(NADM)[:1])
         scorers = [f"{scorer}.json" for scorer in self.text_scorers(target)]
         return files + self.run_files(shown, "run.json", "text_scores.parquet", *scorers)

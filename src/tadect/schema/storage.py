@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from stat import S_IMODE
+from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from tadect.schema.errors import InputError
@@ -21,6 +23,7 @@ FORMAT_VERSIONS = {
     "boxes": 1,
     "splits": 1,
     "counts": 1,
+    "raw_tables": 1,
     "exclusions": 1,
     "cache_contents": 1,
     "cache_index": 1,
@@ -34,6 +37,8 @@ FORMAT_VERSIONS = {
     "metrics": 1,
     "probabilities": 1,
     "reports": 1,
+    "decoding": 1,
+    "parts": 1,
     "grid_occlusion": 1,
     "fine_occlusion": 1,
     "box_occlusion": 1,
@@ -67,6 +72,19 @@ def check_stamp(found: Mapping[str, Any], kind: str, path: Path) -> None:
         )
 
 
+def follow_umask(path: Path) -> None:
+    """Give a file the mode of any new file beside it. safetensors writes its own as 0600."""
+    # A probe, since `os.umask` can't be read without being set, and knows nothing of ACLs.
+    probe = path.with_name(f".mode.{os.getpid()}.{get_ident()}")
+    probe.touch()
+    try:
+        mode = S_IMODE(probe.stat().st_mode)
+    finally:
+        probe.unlink()
+    if S_IMODE(path.stat().st_mode) != mode:
+        path.chmod(mode)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a draft beside `path` that takes its place only once it is whole and on disk."""
@@ -74,6 +92,7 @@ def atomic(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
     try:
         yield draft
+        follow_umask(draft)
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         draft.replace(path)

@@ -16,6 +16,7 @@ from tadect.models.checkpoint import load_exactly, read_checkpoint, save_checkpo
 from tadect.models.language import ReportTokenizer, random_language_model
 from tadect.models.tokens import IGNORED
 from tadect.objective.text import text_loss
+from tadect.schema.storage import follow_umask
 from tadect.training.loop import Checkpointing, fit
 from tadect.training.order import examples_of_step
 
@@ -77,6 +78,8 @@ def pretrain_decoder(
         best, _ = fit(task, settings, Checkpointing(Path(scratch) / "checkpoints"), metrics)
         load_exactly(model, read_checkpoint(best)[0], best)
         model.save_pretrained(draft)
+        for path in list(draft.iterdir()):
+            follow_umask(path)
         draft.replace(folder)
 
 

@@ -4,6 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
+READS_CONFIG = True
+
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -16,7 +18,6 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--paper", action="store_true", help="the config's shapes with random weights; no download"
     )
-    parser.add_argument("--configfile", nargs="+", type=Path, default=[], metavar="FILE")
     parser.add_argument("--modality", nargs="+", choices=["cxr", "ct"], default=["cxr", "ct"])
     parser.add_argument("--steps", type=int, help="timed steps: 20, or 3 with --paper")
     parser.add_argument("--rounds", type=int, help="of each path: 3, or 1 with --paper")

@@ -77,7 +77,7 @@ def _ensure_cached(
     store: ShardStore,
     earlier: Sequence[ShardStore],
 ) -> None:
-    image, origin = row["image_id"], _origin(root, row)
+    image, origin = row["image_id"], origin_of(root, row)
     if pd.notna(row.get("fault")):
         raise ImageFault(row["fault"])
     for holder in (store, *earlier):
@@ -86,12 +86,16 @@ def _ensure_cached(
             if holder is not store:
                 store.append(image, holder.read(image), entry.origin)
             return
-    pixels = np.rint(255 * load_original(root, row, settings)).astype(np.uint8)
-    store.append(image, pixels.tobytes(), str(origin))
+    store.append(image, cached_pixels(root, row, settings), str(origin))
 
 
-def _origin(root: Path, row: Mapping[str, Any]) -> str | None:
-    """None where the original is gone, so that the cached image stands."""
+def cached_pixels(root: Path, row: Mapping[str, Any], settings: ImageSettings) -> bytes:
+    """Decode an original to the bytes that the cache holds of it."""
+    return np.rint(255 * load_original(root, row, settings)).astype(np.uint8).tobytes()
+
+
+def origin_of(root: Path, row: Mapping[str, Any]) -> str | None:
+    """Describe an original, or return None if it is gone, so that the cached image stands."""
     try:
         found = original(root, row["path"]).stat()
     except (FileNotFoundError, NotADirectoryError, PermissionError):

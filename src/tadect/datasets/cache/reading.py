@@ -1,5 +1,6 @@
 """The cache as training and prediction read it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,11 @@ class ImageCache:
         # Arrays, not Python objects, which each of a loader's workers would end up copying.
         numbers = rows[["size", "offset", "length", "checksum"]].to_numpy(np.int64)
         self._places = np.column_stack([files, numbers])
+
+    def checksums(self, image_ids: Iterable[str]) -> list[int | None]:
+        """Return the checksum of each image's pixels, or None for one that is not cached."""
+        rows = self.image_ids.get_indexer(list(image_ids))
+        return [int(self._places[row, -1]) if row >= 0 else None for row in rows]
 
     def load(self, image_id: str) -> np.ndarray:
         """[slice, row, column] in [0, 1]."""

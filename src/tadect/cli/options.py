@@ -1,0 +1,36 @@
+"""The options that several commands share."""
+
+import sys
+from argparse import Action, ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+
+class _StoreLast(Action):
+    """Keep the last use of an option, as Snakemake does, and say which files that drops."""
+
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: Any, option: str | None = None
+    ) -> None:
+        if dropped := [str(path) for path in getattr(namespace, self.dest) if path not in values]:
+            print(
+                f"tadect: warning: {', '.join(dropped)} is not read, since only the last "
+                "--configfile counts, as for Snakemake. To merge files, list them after one "
+                "--configfile.",
+                file=sys.stderr,
+            )
+        setattr(namespace, self.dest, values)
+
+
+def add_configfile(parser: ArgumentParser) -> None:
+    """Declare `options.configfile`, the list of the overlays that Snakemake would read."""
+    parser.add_argument(
+        "--configfile",
+        "--configfiles",
+        metavar="FILE",
+        type=Path,
+        nargs="+",
+        action=_StoreLast,
+        default=[],
+        help="overlays, merged in order, as for snakemake",
+    )

@@ -1,0 +1,92 @@
+"""Whether the cached images still match their originals."""
+
+import logging
+import time
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tadect.config.run import ImageSettings
+from tadect.datasets.cache.building import cached_pixels, origin_of
+from tadect.datasets.cache.store import Entry, ShardStore
+from tadect.datasets.images.faults import ImageFault
+from tadect.datasets.images.loading import original
+from tadect.schema.errors import InputError
+from tadect.schema.storage import read_parquet
+from tadect.schema.tables import among
+
+log = logging.getLogger(__name__)
+
+NAMED = 10
+
+
+class Cache(NamedTuple):
+    examples: Path
+    """The table of the images that it holds."""
+    settings: ImageSettings
+    receipts: Sequence[Path]
+
+
+@dataclass(frozen=True)
+class CachedImagesCheck:
+    """Compares sizes and dates, and then the pixels of those originals whose size or date differs.
+
+    A deleted original is no change.
+    """
+
+    root: Path
+    caches: Sequence[Cache]
+    seconds: float
+
+    def __call__(self) -> str:
+        deadline = time.monotonic() + self.seconds
+        changed: dict[str, None] = {}
+        stale: dict[Path, None] = {}
+        compared = left = 0
+        for cache, receipt, row, entry in self._cached():
+            if time.monotonic() > deadline:
+                left += 1
+                continue
+            compared += 1
+            # Once an image is known to have changed, another cache's copy needs no decoding.
+            if origin_of(self.root, row) not in (None, entry.origin) and (
+                row["path"] in changed or self._checksum(row, cache.settings) != entry.checksum
+            ):
+                changed[row["path"]] = stale[receipt] = None
+        if left:
+            log.warning(
+                "%d cached images were not compared with their originals, for lack of time. "
+                "Give it longer with --seconds.",
+                left,
+            )
+        if changed:
+            # With images left over, any other shard may be stale too.
+            forced = "cache_shard" if left or len(stale) > NAMED else " ".join(map(str, stale))
+            fault = (
+                f"{len(changed)} of the images changed after they were cached. Run `snakemake data "
+                f"--forcerun {forced}` with your usual --cores and --configfile. The runs that "
+                "read them are then made again."
+            )
+            names = [f"{original(self.root, path)} has changed." for path in [*changed][:NAMED]]
+            raise InputError("\n".join([fault, *names]))
+        return f"{compared:,} compared with their originals, and none has changed"
+
+    def _cached(self) -> Iterator[tuple[Cache, Path, Mapping[str, Any], Entry]]:
+        """Yield the images of the finished shards. The job of any other is still to run."""
+        for cache in (cache for cache in self.caches if cache.examples.is_file()):
+            examples = read_parquet(cache.examples, "splits")
+            for receipt in (path for path in cache.receipts if path.is_file()):
+                entries = ShardStore(receipt.parent, receipt.name.partition(".")[0]).entries
+                listed = read_parquet(receipt, "cache_index").dropna(subset="checksum")
+                rows = examples[among(examples["image_id"], listed["image_id"])]
+                for row in rows.to_dict("records"):
+                    if entry := entries.get(row["image_id"]):
+                        yield cache, receipt, row, entry
+
+    def _checksum(self, row: Mapping[str, Any], settings: ImageSettings) -> int | None:
+        try:
+            return zlib.crc32(cached_pixels(self.root, row, settings))
+        except ImageFault:
+            return None

@@ -1,0 +1,42 @@
+import json
+from argparse import ArgumentParser
+from pathlib import Path
+
+import pytest
+
+from tadect.cli import bench, check, label, main
+from tadect.schema.errors import InputError
+
+COMMANDS = [(check, []), (label, ["reports.csv"]), (bench, ["nadm"]), (bench, ["step"])]
+
+
+def parsed(command, *arguments):
+    parser = ArgumentParser()
+    command.declare(parser)
+    return parser.parse_args(arguments)
+
+
+@pytest.mark.parametrize(("command", "start"), COMMANDS)
+def test_only_the_last_configfile_option_counts_and_the_dropped_file_is_named(
+    command, start, capsys
+):
+    options = parsed(command, *start, "--configfile", "a.yaml", "--configfile", "b.yaml")
+    assert options.configfile == [Path("b.yaml")]
+    assert "a.yaml is not read" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("command", "start"), COMMANDS)
+def test_the_files_after_one_option_are_all_read(command, start, capsys):
+    options = parsed(command, *start, "--configfiles", "a.yaml", "b.yaml")
+    assert options.configfile == [Path("a.yaml"), Path("b.yaml")]
+    assert not capsys.readouterr().err
+
+
+def test_the_reports_to_label_may_follow_the_overlay(tmp_path, capsys):
+    overlay, reports = tmp_path / "mine.yaml", tmp_path / "1.txt"
+    overlay.write_text(json.dumps({"seeds": [1]}))
+    reports.write_text("Mild edema.")
+    main(["label", "--configfile", str(overlay), str(reports), "--explain"])
+    assert "positive" in capsys.readouterr().out
+    with pytest.raises(InputError, match="Name the REPORTS"):
+        label.run(parsed(label, "--configfile", str(overlay), "--explain"))
