@@ -7,6 +7,7 @@ from typing import Any
 
 from tadect.config.analyses import Analyses
 from tadect.config.generators import GeneratorSettings
+from tadect.evaluation.versions import code_hash
 from tadect.planning.code_files import code_files
 from tadect.planning.text_layout import CASES, NADM, TEXT_TARGETS, TextLayout
 from tadect.schema.errors import InputError
@@ -219,6 +220,7 @@ class PaperLayout(TextLayout):
             "shifts": self.shifts,
             "synthetic": [name for name in self.datasets if self.phantoms(name)],
             "caveat": self.settings.caveat,
+            "code": code_hash(),
             "defined": list(self.settings.methods),
             "seeds": list(self.settings.seeds),
             "scoring": self.settings.scoring.record(),

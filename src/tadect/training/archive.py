@@ -8,6 +8,7 @@ import logging
 import shutil
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
+from itertools import chain, count
 from pathlib import Path
 
 from tadect.models.portable import OWN_COPY
@@ -98,7 +99,9 @@ def remove(run: SavedRun) -> None:
 
 
 def _move(run: SavedRun, files: list[Path], returns: bool) -> SavedRun:
-    name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{run.provenance['fingerprint'][:8]}"
+    stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{run.provenance['fingerprint'][:8]}"
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    name = next(name for name in names if not (run.folder / SET_ASIDE / name).exists())
     for leftover in run.folder.glob(f"{SET_ASIDE}/.*/"):
         shutil.rmtree(leftover)
     draft = SavedRun(run.folder / SET_ASIDE / f".{name}", run.provenance)

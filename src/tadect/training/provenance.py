@@ -22,7 +22,7 @@ SAMPLED_BYTES = 2**20
 
 
 def inputs_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, Any]:
-    """Hash the job's files whole. Runs of the first release are named by the fingerprint of this."""
+    """Hash the job's files whole. The first release named its runs by a fingerprint of this."""
     vision = job.vision or local_vision(job)
     further = {
         "laterals": job.laterals and _pixels_hash(job.laterals),
