@@ -1,9 +1,12 @@
 """The real workflow, run by Snakemake on the smoke config."""
 
+import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+from io import StringIO
 from pkgutil import iter_modules
 
 import pandas as pd
@@ -22,6 +25,8 @@ SCORING = {"table3", "table4", "occlusion", "figure2", "claims", "all"}
 MODEL_RULES = {"train", "predict", "predict_shifted", "predict_degraded", "pretrain_decoder"}
 MODEL_RULES |= {"occlude_finely", "probe_boxes", "probe_shifted_boxes", "probe_case"}
 MODEL_RULES |= {"train_generator", "write_reports", "write_shifted", "ask_zero_shot"}
+TOLERANCE = {"rtol": 1e-3, "atol": 1e-4}
+PROVENANCE = ["data", "models", "labelers", "caveat"]
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +72,40 @@ def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
     assert "extractor_disagreement" in (finished / RUN / "metrics.jsonl").read_text()
     described = pd.read_csv(results / "tables/table5.csv").groupby("dataset")
     assert described.excluded_in_dataset.max()["chexpert"] == 1
+
+
+@pytest.fixture
+def pinned(repository):
+    def compare(name, found):
+        path = repository / "tests/pinned" / name
+        if os.environ.get("REPIN"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            found.to_csv(path, index=False, float_format="%.6g")
+        expected, found = pd.read_csv(path), pd.read_csv(StringIO(found.to_csv(index=False)))
+        pd.testing.assert_frame_equal(found, expected, check_dtype=False, obj=name, **TOLERANCE)
+
+    return compare
+
+
+def test_the_loss_curves_of_every_method_are_as_pinned(finished, pinned):
+    results = finished / "results/smoke"
+    rows = [
+        (path.parent.relative_to(results).as_posix(), line["step"], term, value)
+        for path in sorted(results.rglob("metrics.jsonl"))
+        for line in map(json.loads, path.read_text().splitlines())
+        for term, value in line.items()
+        if isinstance(value, float) and "seconds" not in term
+    ]
+    pinned("loss_curves.csv", pd.DataFrame(rows, columns=["run", "step", "term", "value"]))
+
+
+def test_the_tables_are_as_pinned(finished, pinned, repository):
+    tables = sorted(finished.glob("results/smoke/tables/*.csv"))
+    for path in tables:
+        table = pd.read_csv(path).drop(columns=PROVENANCE, errors="ignore")
+        pinned(f"tables/{path.name}", table)
+    kept = repository.glob("tests/pinned/tables/*.csv")
+    assert {path.name for path in kept} == {path.name for path in tables}
 
 
 def test_every_row_of_runs_states_its_seeds_and_studies(finished):

@@ -40,7 +40,7 @@ def run(options: Namespace) -> None:
         print("\nThese finished runs would be set aside and trained again. They differ in:")
         for name, keys in again.items():
             print(f"  {name}: {', '.join(keys)}")
-        print("To keep a run, set those keys back. See Upgrading in docs/configuration.md.")
+        print("To keep a run, set those keys back. See Upgrading in docs/keeping-runs.md.")
 
 
 def snakemake_command(arguments: list[str], overlays: list[Path]) -> list[str]:
