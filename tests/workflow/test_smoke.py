@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from argparse import Namespace
 from io import StringIO
 from pkgutil import iter_modules
 
@@ -14,6 +15,7 @@ import pytest
 import yaml
 
 from tadect import paper
+from tadect.bench import summary
 
 pytestmark = pytest.mark.workflow
 
@@ -150,6 +152,13 @@ def test_the_manuals_new_method_and_a_file_of_outputs_become_rows(
     assert (rows.loc["theirs", "f1"] > 0.7).all() and rows.loc[
         "theirs", "tadect_ahead_high"
     ].min() < 0
+
+
+def test_the_summary_benchmark_reads_validation_and_finds_that_the_summary_counts(finished):
+    found = summary.measure(Namespace(run=finished / RUN, threads=1))
+    splits = pd.read_parquet(finished / "results/smoke/data/mimic/splits.parquet")
+    assert found["studies"] == (splits.split == "validate").sum()
+    assert found["text_loss"] != found["text_loss_with_another_summary"]
 
 
 def test_one_seed_decides_no_claim(finished):

@@ -56,7 +56,8 @@ def retrieve(decisions: np.ndarray, training: Sequence[str], concepts: Sequence[
     def report_for(decided: tuple[bool, ...]) -> str:
         added = (labels & ~np.array(decided, bool)).sum(axis=1)
         distances = (labels != decided).sum(axis=1) * (len(concepts) + 1) + added
-        return most_typical([training[i] for i in np.flatnonzero(distances == distances.min())])
+        nearest = np.flatnonzero(distances == distances.min()).tolist()
+        return most_typical([training[index] for index in nearest])
 
     return [report_for(tuple(row)) for row in decisions.tolist()]
 

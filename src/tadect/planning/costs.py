@@ -52,7 +52,8 @@ def costs(
 ) -> pd.DataFrame:
     """`outlooks` say what the runs' folders already hold. Without one, a run starts at step 0."""
     # A real run's time comes first, and so wins a tie.
-    timings, rows = [*_timings(layout), *_benchmarked(layout)], []
+    timings = [*_timings(layout), *_benchmarked(layout)]
+    rows: list[tuple[str, int, float, float, str]] = []
     images = {dataset: _images(layout, dataset) for dataset in layout.datasets}
     for rule, names in jobs:
         hours, basis = TESTING_HOURS.get(rule, 0), "estimated" if rule in TESTING_HOURS else ""

@@ -25,20 +25,17 @@ DEMO_RUN = Path("results/demo/runs/mimic/tadect/seed1")
 
 
 def trained_workload(folder: Path | None, device: Device) -> Workload:
-    run = _finished(folder or _demo_run())
-    record, results = run.record(), run.home.absolute().parents[3]
+    run = finished_run(folder or _demo_run())
+    record = run.record()
     given = record["settings"]
     # The benchmark sets each path up by itself.
     settings = RunSettings.model_validate(
         given | {"training": given["training"] | {"path": "plain"}}
     )
-    cohort = Cohort.read(record["dataset"], results / "data" / record["dataset"])
-    cache = results / "cache" / cohort.dataset / cache_name(settings.images, record["modality"])
     vision = read_json(run.home / "provenance.json", "provenance")["jobs"][-1]["models"]["vision"]
     task = TaDectTask(
         settings,
-        cohort,
-        ImageCache(cache / "index.parquet"),
+        *data_of(run),
         str(decoder_of_run(run.home, record)),
         [LABELERS[name] for name in settings.objective.extractors_in_use],
         record["seed"],
@@ -59,7 +56,7 @@ def trained_workload(folder: Path | None, device: Device) -> Workload:
 
 def written_by(folder: Path) -> list[list[int]]:
     """The tokens of a run's test reports, without their end tokens."""
-    run = _finished(folder)
+    run = finished_run(folder)
     if run.record()["synthetic"]:
         raise InputError(
             f"{folder} was trained on phantoms, whose reports repeat far more than real ones. "
@@ -69,11 +66,19 @@ def written_by(folder: Path) -> list[list[int]]:
     return [tokenizer.tokens(report) for report in run.read("reports")["report"]]
 
 
-def _finished(folder: Path) -> StoredRun:
+def finished_run(folder: Path) -> StoredRun:
     run = StoredRun(folder)
     if not run.checkpoint.is_file() or "objective" not in run.record()["settings"]:
         raise InputError(f"{folder} is not a finished run of TA-DECT. Name one like {DEMO_RUN}.")
     return run
+
+
+def data_of(run: StoredRun) -> tuple[Cohort, ImageCache]:
+    """Return the cohort and the images that a run was trained on, from its results folder."""
+    record, results = run.record(), run.home.absolute().parents[3]
+    dataset, settings = record["dataset"], RunSettings.model_validate(record["settings"])
+    cache = results / "cache" / dataset / cache_name(settings.images, record["modality"])
+    return Cohort.read(dataset, results / "data" / dataset), ImageCache(cache / "index.parquet")
 
 
 def _demo_run() -> Path:

@@ -1,0 +1,81 @@
+"""Measure, on the validation split, whether a run's decoder listens to its summary."""
+
+from argparse import ArgumentParser, Namespace
+from math import isqrt
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--run", type=Path, required=True, metavar="DIR", help="a run of TA-DECT under results/"
+    )
+    parser.add_argument("--threads", type=int, default=2, help="default: 2")
+
+
+def measure(options: Namespace) -> dict[str, Any]:
+    import numpy as np
+    import torch
+
+    from tadect.bench.step.trained import data_of, finished_run
+    from tadect.config.workflow import DecodingSettings
+    from tadect.datasets.catalog import data_kind
+    from tadect.datasets.cohort import target_texts
+    from tadect.decoding.selection import generate_reports
+    from tadect.evaluation.inference import Inference
+    from tadect.labelers.decisions import readable_findings, report_decisions
+    from tadect.models.device import Device
+    from tadect.models.language import ReportTokenizer
+    from tadect.models.portable import decoder_of_run
+    from tadect.models.tadect.loading import load_model
+    from tadect.objective.text import text_loss
+    from tadect.schema.decisions import ASSERTED
+
+    run, device = finished_run(options.run), Device.claim(options.threads)
+    (cohort, cache), decoder = data_of(run), str(decoder_of_run(run.home, run.record()))
+    model, tokenizer = load_model(run.checkpoint, decoder, device), ReportTokenizer(decoder)
+    settings, concepts, studies = model.settings, model.concepts, cohort.split("validate")
+    inference = Inference.of(model.classifier, settings, concepts, cache, device)
+    reports, decided, losses = [], [], []
+    with torch.no_grad(), device.autocast():
+        for rows, images in inference.batches(studies):
+            reading = inference.read(images)
+            decided.append(model.decide(reading.logits)[..., ASSERTED].cpu().numpy())
+            decoding = DecodingSettings(**run.decoding())
+            reports += generate_reports(model, tokenizer, reading, decoding)["report"]
+            own = model.memory(reading)
+            visual = min(reading.tokens.shape[1], isqrt(settings.model.visual_tokens)) ** 2
+            swapped = torch.cat([own[:, :visual], own[:, visual:].roll(1, dims=0)], dim=1)
+            texts = target_texts(rows, settings.labels.section)
+            pair = tokenizer.encode(texts, settings.training.report_tokens)
+            inputs, targets = (tokens.to(own.device) for tokens in pair)
+            logits = (model.decoder(inputs, memory) for memory in (own, swapped))
+            losses.append([text_loss(each, targets).sum().item() for each in logits])
+
+    blanks, findings = cohort.anchors()[0].blanks, readable_findings(concepts)
+    sources, precedence = cohort.training_sources, settings.labels.precedence
+    states = cohort.states(studies, concepts, sources, blanks, precedence)[:, findings]
+    head = np.concatenate(decided)[:, findings]
+    said = report_decisions(reports, concepts)[:, findings, ASSERTED]
+    loss, swapped_loss = np.sum(losses, axis=0) / len(studies)
+    return {
+        "data": data_kind(run.record()["synthetic"]),
+        "studies": len(studies),
+        "head_findings_f1": _f1(head, states),
+        "findings_f1": _f1(said, states),
+        "head_agreement": _f1(said, head.astype(np.int8)),
+        "distinct_reports": len(set(reports)),
+        "text_loss": round(loss, 3),
+        "text_loss_with_another_summary": round(swapped_loss, 3),
+    }
+
+
+def _f1(predicted: "np.ndarray", states: "np.ndarray") -> float | None:
+    """Return the micro-F1, or None if neither side asserts anything."""
+    from tadect.evaluation.metrics import outcomes, rates
+
+    counts = outcomes(predicted, states).sum(axis=(0, 1))
+    return round(float(rates(counts)["f1"]), 3) if counts.any() else None
