@@ -8,6 +8,7 @@ import pytest
 
 from tadect.cli import main
 from tadect.cli.check import checks_of
+from tadect.datasets.phantoms import write_phantoms
 from tadect.datasets.release import read_table
 from tadect.planning.generator_layout import GeneratorLayout
 from tadect.preflight import models
@@ -34,11 +35,15 @@ def outcome(config, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", list(NO_PHANTOMS))
-def test_a_whole_release_passes(outcome, phantoms, name):
-    found = outcome(name, {name: phantoms / "raw" / name, "mimic": phantoms / "raw/mimic"})
+def test_a_whole_release_passes(outcome, phantoms, phantom_settings, tmp_path, name):
+    root = phantoms / "raw" / name
+    if name == "nih":
+        write_phantoms(name, root := tmp_path / name, phantom_settings)
+    found = outcome(name, {name: root, "mimic": phantoms / "raw/mimic"})
     assert found.problems == []
     assert "decoded" in found.summary
-    assert bool(found.warnings) == (name == "chexpert")  # its one corrupt image
+    # One has a corrupt image, and the other has boxes of findings that its labels lack.
+    assert bool(found.warnings) == (name in ("chexpert", "nih"))
 
 
 def test_deleted_volumes_are_a_problem_unless_they_are_cached(outcome, phantoms, tmp_path):

@@ -217,7 +217,6 @@ def test_every_key_of_guided_is_off_for_the_papers_method(config):
     ("methods", "said"),
     [
         ({"guided": {"decoding": {"candidate": 3}}}, "methods.guided.decoding.*'candidates'"),
-        ({"guided": {"model": {"summary_tokens": 0}}}, "can't hold decisions"),
         ({"direct": {"model": {"visual_tokens": 0}}}, "`visual_tokens` must be above 0"),
         ({"tadect": {"training": {"finding_dropout": 0.1}}}, "needs `model.summary: decisions`"),
         ({"guided_unselected": {}}, "'guided_unselected' is taken"),

@@ -127,11 +127,8 @@ class ModelSettings(Section):
 
     @validator(mode="after")
     def _decoder_has_an_input(self) -> Self:
-        if not self.summary_tokens and (self.summary == "decisions" or not self.visual_tokens):
-            raise ValueError(
-                "with `summary_tokens: 0`, `visual_tokens` must be above 0, and `summary` can't "
-                "hold decisions"
-            )
+        if not (self.summary_tokens or self.visual_tokens):
+            raise ValueError("with `summary_tokens: 0`, `visual_tokens` must be above 0")
         return self
 
     @validator(mode="after")

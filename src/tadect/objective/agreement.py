@@ -10,6 +10,7 @@ from torch import nn
 from tadect.decoding.drafts import Drafts
 from tadect.decoding.speculative import Tally
 from tadect.models.device import Device
+from tadect.models.tadect.cross_attention import GatedCrossAttention
 from tadect.objective.fast import FastObjective
 from tadect.objective.total import Batch, Objective
 
@@ -113,6 +114,10 @@ def _stirred(model: nn.Module) -> Iterator[None]:
     try:
         for weight in zeros:
             nn.init.normal_(weight, mean=0.3 * (weight.numel() == 1), std=0.01)
+        for layer in model.modules():
+            # At that spread, a narrow projection would let too little of the memory through.
+            if isinstance(layer, GatedCrossAttention) and id(layer.output.weight) in map(id, zeros):
+                layer.output.reset_parameters()
         model.eval()
         yield
     finally:

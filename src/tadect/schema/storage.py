@@ -91,6 +91,8 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a draft beside `path` that takes its place only once it is whole and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
+    # A killed process with this id may have left a hard link here, which a write would go through.
+    draft.unlink(missing_ok=True)
     try:
         yield draft
         follow_umask(draft)

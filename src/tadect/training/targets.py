@@ -27,4 +27,4 @@ def rearranged(report: str, findings_first: bool, dropout: float, rng: np.random
         sentences.sort(key=lambda sentence: not sentence[1])
     kept = [text for text, asserts in sentences if not (asserts and rng.random() < dropout)]
     # The last sentence may lack its full stop, and would run into the one that now follows it.
-    return " ".join(text + "." * text[-1:].isalnum() for text in kept) or report
+    return " ".join(text + "." * text[-1:].isalnum() for text in kept if text) or report
