@@ -171,7 +171,7 @@ def test_selection_keeps_the_earliest_coherent_candidate_that_agrees_best(task, 
     model, effusion = task.model, task.model.concepts.index("pleural_effusion")
     decisions = torch.zeros(2, len(model.concepts), len(FIELDS), dtype=torch.bool)
     decisions[1, effusion] = torch.tensor(decided("asserted", "left"))
-    samples = ["Left effusion. No effusion.", "Left effusion. Edema.", "Right effusion."]
+    samples = ["Left effusion. No effusion.", "Left effusion. Pneumothorax.", "Right effusion."]
     samples += ["Small left effusion.", "Left effusion."]
     monkeypatch.setattr(model, "decide", lambda _: decisions)
     monkeypatch.setattr(selection, "write_reports", lambda *_: ["Clear lungs."] * 2)
