@@ -71,7 +71,9 @@ generator_defaults:
 generators:
   nadm:
     vision: *encoder
-    model: &small { width: 96, layers: 2, heads: 4, feed_forward: 192 }
+    model:
+      <<: &small { width: 96, layers: 2, heads: 4, feed_forward: 192 }
+      memory: 288 # twice the 144 patches, as in the paper
     training: &schedule
       epochs: 15
       batch: 16
