@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from transformers import Dinov2Config, Dinov2Model
 
 pytestmark = pytest.mark.workflow
 
@@ -16,6 +17,22 @@ def test_the_open_config_plans_its_eleven_runs_and_the_tests_on_chestx_ray14(sna
     planned = snakemake(tmp_path, "all", "--dry-run", overlay="open", changes=changes).jobs
     assert (planned["train"], planned["train_generator"]) == (9, 2)
     assert {"table3", "table7", "table9", "claims"} <= set(planned)
+
+
+def test_the_open_configs_nadm_trains_on_an_encoder_with_dinov2s_patches(snakemake, tmp_path):
+    config = Dinov2Config(hidden_size=8, num_hidden_layers=6, num_attention_heads=1, patch_size=14)
+    Dinov2Model(config).save_pretrained(tmp_path / "encoder")
+    preprocessor = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3}
+    (tmp_path / "encoder/preprocessor_config.json").write_text(json.dumps(preprocessor))
+    nadm = {"vision": {"weights": "encoder"}, "by_dataset": {"iu": {"training": {"epochs": 1}}}}
+    changes = {
+        "datasets": {"iu": {"root": None, "phantoms": {"studies": 40, "size": 48}}},
+        "cache": {"max_excluded_share": 0.1},
+        "generators": {"nadm": nadm},
+    }
+    run = "results/open/runs/iu/nadm/seed1"
+    snakemake(tmp_path, f"{run}/run.json", overlay="open", changes=changes)
+    assert (tmp_path / run / "model.safetensors").is_file()
 
 
 def test_make_real_plans_one_run_on_a_path_with_spaces_and_quotes(repository, tmp_path):
