@@ -11,15 +11,11 @@ configfile: Path(workflow.basedir, "config", "config.yaml")
 include: "rules/setup.smk"
 include: "rules/data.smk"
 include: "rules/cache.smk"
-include: "rules/describe.smk"
 include: "rules/train.smk"
-include: "rules/generators.smk"
+include: "rules/predict.smk"
 include: "rules/evaluate.smk"
-include: "rules/derived.smk"
 include: "rules/evidence.smk"
 include: "rules/paper.smk"
-include: "rules/nadm.smk"
-include: "rules/report.smk"
 include: "rules/placement.smk"
 
 

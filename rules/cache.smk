@@ -1,4 +1,4 @@
-CACHE = f"{RESULTS}/cache/{{dataset}}"
+CACHE = PATHS.caches("{dataset}")
 
 
 rule shard_list:
@@ -8,7 +8,7 @@ rule shard_list:
     output:
         f"{CACHE}/{{shard}}.txt",
     log:
-        f"{LOGS}/shard_list/{{dataset}}/{{shard}}.log",
+        PATHS.log("shard_list/{dataset}/{shard}"),
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,
@@ -22,15 +22,15 @@ rule shard_list:
 rule cache_shard:
     """Decode and resize one shard's images, but for those that are cached already."""
     input:
-        examples=lambda w: layout.cached_examples(w.dataset, w.cache),
-        phantoms=lambda w: layout.image_phantoms(w.dataset),
+        examples=lambda w: plan.caches.examples(w.dataset, w.cache),
+        phantoms=lambda w: plan.datasets.image_phantoms(w.dataset),
     output:
-        f"{CACHE}/{{cache}}/{{shard}}.receipt.parquet",
+        PATHS.shard_receipt("{dataset}", "{cache}", "{shard}"),
     params:
-        image_root=lambda w: layout.image_root(w.dataset),
-        settings=lambda w: layout.cache_settings(w.dataset, w.cache),
+        image_root=lambda w: plan.datasets.image_root(w.dataset),
+        settings=lambda w: plan.caches.image_settings(w.dataset, w.cache),
     log:
-        f"{LOGS}/cache_shard/{{dataset}}/{{cache}}/{{shard}}.log",
+        PATHS.log("cache_shard/{dataset}/{cache}/{shard}"),
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,
@@ -44,23 +44,23 @@ rule shard_done:
     """One shard in every cache that the config needs. Its originals can then be deleted."""
     input:
         lambda w: [
-            layout.receipts(w.dataset, cache, [w.shard])[0] for cache in layout.caches(w.dataset)
+            PATHS.shard_receipt(w.dataset, cache, w.shard) for cache in plan.caches.needed(w.dataset)
         ],
     output:
         touch(f"{CACHE}/{{shard}}.done"),
     log:
-        f"{LOGS}/shard_done/{{dataset}}/{{shard}}.log",
+        PATHS.log("shard_done/{dataset}/{shard}"),
 
 
 rule exclusions:
     """List the images that can't be read, and stop if they are too many."""
     input:
         splits=f"{DATA}/splits.parquet",
-        receipts=lambda w: layout.receipts(w.dataset, layout.cache(w.dataset)),
+        receipts=lambda w: plan.caches.receipts(w.dataset, plan.caches.name(w.dataset)),
     output:
         f"{DATA}/exclusions.parquet",
     log:
-        job=f"{LOGS}/exclusions/{{dataset}}.log",
+        job=PATHS.log("exclusions/{dataset}"),
         sheet=f"{DATA}/exclusions.csv",
     threads: LIGHT.threads
     resources:
@@ -75,13 +75,13 @@ rule cache_index:
     """Where each usable image lies in one cache."""
     input:
         exclusions=f"{DATA}/exclusions.parquet",
-        receipts=lambda w: layout.receipts(w.dataset, w.cache),
+        receipts=lambda w: plan.caches.receipts(w.dataset, w.cache),
     output:
-        f"{CACHE}/{{cache}}/index.parquet",
+        PATHS.cache_index("{dataset}", "{cache}"),
     wildcard_constraints:
         cache=rf"\d+px[^/]*(?<!{LATERAL})",
     log:
-        f"{LOGS}/cache_index/{{dataset}}/{{cache}}.log",
+        PATHS.log("cache_index/{dataset}/{cache}"),
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,
@@ -94,13 +94,13 @@ rule cache_index:
 rule lateral_index:
     """Where each study's lateral lies, if it has one that can be read."""
     input:
-        lambda w: layout.receipts(w.dataset, w.cache),
+        lambda w: plan.caches.receipts(w.dataset, w.cache),
     output:
-        f"{CACHE}/{{cache}}/index.parquet",
+        PATHS.cache_index("{dataset}", "{cache}"),
     wildcard_constraints:
         cache=rf"\d+px{LATERAL}",
     log:
-        f"{LOGS}/cache_index/{{dataset}}/{{cache}}.log",
+        PATHS.log("cache_index/{dataset}/{cache}"),
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,
@@ -113,14 +113,14 @@ rule lateral_index:
 rule contact_sheet:
     """A page of cached images, with their boxes, regions and labels."""
     input:
-        tables=lambda w: layout.cohort_files(w.dataset) + layout.data_files(w.dataset, "boxes"),
-        images=lambda w: layout.cache_index(w.dataset),
+        tables=lambda w: PATHS.cohort(w.dataset) + PATHS.data_files(w.dataset, "boxes"),
+        images=lambda w: plan.caches.index(w.dataset),
     output:
-        f"{DATA}/contact_sheet.png",
+        PATHS.contact_sheet("{dataset}"),
     params:
-        synthetic=lambda w: bool(layout.phantoms(w.dataset)),
+        synthetic=lambda w: plan.datasets.is_synthetic(w.dataset),
     log:
-        f"{LOGS}/contact_sheet/{{dataset}}.log",
+        PATHS.log("contact_sheet/{dataset}"),
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,
@@ -132,5 +132,5 @@ rule contact_sheet:
 
 rule data:
     input:
-        [layout.data_files(dataset, "studies") for dataset in layout.converted],
-        [f"{RESULTS}/data/{dataset}/contact_sheet.png" for dataset in layout.datasets],
+        [PATHS.data_files(dataset, "studies") for dataset in plan.datasets.converted],
+        [PATHS.contact_sheet(dataset) for dataset in plan.datasets.usable],

@@ -1,11 +1,11 @@
 rule phantoms:
     """Draw a synthetic dataset in its released layout."""
     output:
-        directory(f"{RESULTS}/phantoms/{{dataset}}"),
+        directory(PATHS.phantoms("{dataset}")),
     params:
-        settings=lambda w: layout.source(w.dataset).phantoms.record(),
+        settings=lambda w: plan.datasets.source(w.dataset).phantoms.record(),
     log:
-        f"{LOGS}/phantoms/{{dataset}}.log",
+        PATHS.log("phantoms/{dataset}"),
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,
@@ -18,18 +18,18 @@ rule phantoms:
 rule convert:
     """A release, as downloaded, to parquet tables."""
     input:
-        phantoms=lambda w: layout.phantoms(w.dataset),
+        phantoms=lambda w: plan.datasets.phantoms(w.dataset),
     output:
         [f"{DATA}/{kind}.parquet" for kind in ("studies", "images", "tuples", "boxes")],
         f"{DATA}/conversion.json",
     params:
-        root=lambda w: layout.root(w.dataset),
-        source=lambda w: layout.source(w.dataset).record(),
+        root=lambda w: plan.datasets.root(w.dataset),
+        source=lambda w: plan.datasets.source(w.dataset).record(),
         # Snakemake compares params as a set, so repeating the root adds nothing. A dataset that
         # was converted before this param existed is then left alone until a table changes.
-        tables=lambda w: layout.edited_tables(w.dataset) or layout.root(w.dataset),
+        tables=lambda w: plan.datasets.edited_tables(w.dataset) or plan.datasets.root(w.dataset),
     log:
-        f"{LOGS}/convert/{{dataset}}.log",
+        PATHS.log("convert/{dataset}"),
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,
@@ -44,14 +44,14 @@ rule splits:
     input:
         studies=f"{DATA}/studies.parquet",
         images=f"{DATA}/images.parquet",
-        held_out=lambda w: layout.data_files(layout.held_out(w.dataset), "studies", "images"),
+        held_out=lambda w: plan.datasets.held_out_files(w.dataset),
     output:
         f"{DATA}/splits.parquet",
         f"{DATA}/splits.json",
     params:
-        settings=lambda w: layout.split_settings(w.dataset),
+        settings=lambda w: plan.datasets.split_settings(w.dataset),
     log:
-        f"{LOGS}/splits/{{dataset}}.log",
+        PATHS.log("splits/{dataset}"),
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,
@@ -69,7 +69,7 @@ rule laterals:
     output:
         f"{DATA}/laterals.parquet",
     log:
-        f"{LOGS}/laterals/{{dataset}}.log",
+        PATHS.log("laterals/{dataset}"),
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,

@@ -1,55 +1,3 @@
-rule predict:
-    """Store probabilities, beam-search reports and grid occlusion."""
-    input:
-        splits=f"{DATA}/splits.parquet",
-        tuples=f"{DATA}/tuples.parquet",
-        exclusions=f"{DATA}/exclusions.parquet",
-        images=lambda w: layout.cache_index(w.dataset, w.method),
-        checkpoint=f"{RUN}/model.safetensors",
-        decoder=lambda w: layout.decoder_files(w.dataset, w.method),
-    output:
-        f"{RUN}/probabilities.parquet",
-        f"{RUN}/reports.parquet",
-        f"{RUN}/grid_occlusion.parquet",
-    wildcard_constraints:
-        method=METHODS["tadect"],
-    params:
-        decoder=lambda w: layout.decoder(w.dataset, w.method),
-        decoding=lambda w: SETTINGS.decoding_of(w.method).record(),
-    log:
-        f"{RUN}/logs/predict.log",
-    priority: priority
-    threads: PREDICT.threads
-    resources:
-        **PREDICT.resources,
-    conda:
-        "../envs/tadect.yaml"
-    script:
-        "../workflow/scripts/predict.py"
-
-
-use rule predict as predict_shifted with:
-    input:
-        splits=f"{TARGET}/splits.parquet",
-        tuples=f"{TARGET}/tuples.parquet",
-        exclusions=f"{TARGET}/exclusions.parquet",
-        images=lambda w: layout.cache_index(w.target, w.method),
-        checkpoint=f"{RUN}/model.safetensors",
-        decoder=lambda w: layout.decoder_files(w.dataset, w.method),
-    output:
-        f"{AWAY}/probabilities.parquet",
-        f"{AWAY}/reports.parquet",
-        f"{AWAY}/grid_occlusion.parquet",
-    wildcard_constraints:
-        method=METHODS["tadect"],
-    params:
-        batch=lambda w: layout.batch(w.target, w.method),
-        decoder=lambda w: layout.decoder(w.dataset, w.method),
-        decoding=lambda w: SETTINGS.decoding_of(w.method).record(),
-    log:
-        f"{AWAY}/logs/predict.log",
-
-
 rule label:
     """Read the generated reports with the labelers."""
     input:
@@ -58,9 +6,7 @@ rule label:
         f"{RUN}/tuples.parquet",
         f"{RUN}/labelers.json",
     params:
-        **layout.built_in(SETTINGS.scoring.labelers),
-        originals=layout.originals(SETTINGS.scoring.labelers),
-        labelers=list(SETTINGS.scoring.labelers),
+        **LABELER_PARAMS,
     log:
         f"{RUN}/logs/label.log",
     threads: LIGHT.threads
@@ -74,26 +20,24 @@ rule label:
 
 use rule label as label_shifted with:
     input:
-        reports=f"{AWAY}/reports.parquet",
+        reports=f"{ON_TARGET}/reports.parquet",
     output:
-        f"{AWAY}/tuples.parquet",
-        f"{AWAY}/labelers.json",
+        f"{ON_TARGET}/tuples.parquet",
+        f"{ON_TARGET}/labelers.json",
     log:
-        f"{AWAY}/logs/label.log",
+        f"{ON_TARGET}/logs/label.log",
 
 
 rule label_references:
     """Read the test studies' own reports with the labelers."""
     input:
-        lambda w: layout.cohort_files(w.dataset),
+        lambda w: PATHS.cohort(w.dataset),
     output:
-        [f"{RESULTS}/references/{{dataset}}/{name}" for name in REPORTS],
+        [f"{REFERENCES}/{name}" for name in LABELLED_REPORTS],
     params:
-        **layout.built_in(SETTINGS.scoring.labelers),
-        originals=layout.originals(SETTINGS.scoring.labelers),
-        labelers=list(SETTINGS.scoring.labelers),
+        **LABELER_PARAMS,
     log:
-        f"{LOGS}/label_references/{{dataset}}.log",
+        PATHS.log("label_references/{dataset}"),
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,
@@ -108,11 +52,9 @@ rule game_reports:
     input:
         reports=f"{RUN}/reports.parquet",
     output:
-        [f"{RUN}/{name}" for name in GAMED],
+        [f"{RUN}/{name}" for name in GAMED_REPORTS],
     params:
-        **layout.built_in(SETTINGS.scoring.labelers),
-        originals=layout.originals(SETTINGS.scoring.labelers),
-        labelers=list(SETTINGS.scoring.labelers),
+        **LABELER_PARAMS,
         kept_share=SETTINGS.gaming.kept_share,
     log:
         f"{RUN}/logs/game_reports.log",
@@ -130,12 +72,11 @@ rule score_text:
     input:
         reports=f"{RUN}/reports.parquet",
         record=f"{RUN}/run.json",
-        cohort=lambda w: layout.cohort_files(w.dataset),
+        cohort=lambda w: PATHS.cohort(w.dataset),
     output:
         multiext(f"{RUN}/text_scores", ".parquet", ".json"),
     params:
-        **layout.built_in(["chexpert"]),
-        originals=layout.originals(["chexpert"]),
+        **labeler_params(SETTINGS, ["chexpert"]),
         meteor=SETTINGS.scoring.meteor,
     log:
         f"{RUN}/logs/score_text.log",
@@ -153,7 +94,7 @@ rule score_reports:
     input:
         reports=f"{RUN}/reports.parquet",
         record=f"{RUN}/run.json",
-        cohort=lambda w: layout.cohort_files(w.dataset),
+        cohort=lambda w: PATHS.cohort(w.dataset),
     output:
         multiext(f"{RUN}/{{scorer}}", ".parquet", ".json"),
     wildcard_constraints:

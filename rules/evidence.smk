@@ -3,8 +3,8 @@ rule occlude_finely:
     """The finer grids, on a subsample of the test studies."""
     input:
         checkpoint=f"{RUN}/model.safetensors",
-        cohort=lambda w: layout.cohort_files(w.dataset),
-        images=lambda w: layout.cache_index(w.dataset, w.method),
+        cohort=lambda w: PATHS.cohort(w.dataset),
+        images=lambda w: plan.caches.index(w.dataset, w.method),
     output:
         f"{RUN}/fine_occlusion.parquet",
     params:
@@ -25,20 +25,20 @@ rule probe_boxes:
     """Hide each held-out box and an equal box elsewhere, and see where saliency points."""
     input:
         checkpoint=f"{RUN}/model.safetensors",
-        cohort=lambda w: layout.cohort_files(w.target),
-        boxes=f"{TARGET}/boxes.parquet",
-        images=lambda w: layout.cache_index(w.target, w.method),
+        cohort=lambda w: PATHS.cohort(w.target),
+        boxes=f"{TARGET_DATA}/boxes.parquet",
+        images=lambda w: plan.caches.index(w.target, w.method),
     output:
-        f"{AWAY}/probabilities.parquet",
-        f"{AWAY}/box_occlusion.parquet",
-        f"{AWAY}/saliency.parquet",
+        f"{ON_TARGET}/probabilities.parquet",
+        f"{ON_TARGET}/box_occlusion.parquet",
+        f"{ON_TARGET}/saliency.parquet",
     wildcard_constraints:
         dataset=f"(?!(?:{SHIFTED})/)[a-z][a-z0-9_]*",
         target=BOXED,
     params:
-        batch=lambda w: layout.batch(w.target, w.method),
+        batch=lambda w: inputs.inference_batch(plan, w.target, w.method),
     log:
-        f"{AWAY}/logs/probe_boxes.log",
+        f"{ON_TARGET}/logs/probe_boxes.log",
     threads: PREDICT.threads
     resources:
         **PREDICT.resources,
@@ -52,18 +52,18 @@ rule probe_shifted_boxes:
     """The same where the run is also tested as a shift, which stores the probabilities."""
     input:
         checkpoint=f"{RUN}/model.safetensors",
-        cohort=lambda w: layout.cohort_files(w.target),
-        boxes=f"{TARGET}/boxes.parquet",
-        images=lambda w: layout.cache_index(w.target, w.method),
+        cohort=lambda w: PATHS.cohort(w.target),
+        boxes=f"{TARGET_DATA}/boxes.parquet",
+        images=lambda w: plan.caches.index(w.target, w.method),
     output:
-        f"{AWAY}/box_occlusion.parquet",
-        f"{AWAY}/saliency.parquet",
+        f"{ON_TARGET}/box_occlusion.parquet",
+        f"{ON_TARGET}/saliency.parquet",
     wildcard_constraints:
         target=BOXED,
     params:
-        batch=lambda w: layout.batch(w.target, w.method),
+        batch=lambda w: inputs.inference_batch(plan, w.target, w.method),
     log:
-        f"{AWAY}/logs/probe_boxes.log",
+        f"{ON_TARGET}/logs/probe_boxes.log",
     threads: PREDICT.threads
     resources:
         **PREDICT.resources,
@@ -82,16 +82,16 @@ rule predict_degraded:
     """A shift's target at each severity of gamma, blur and noise."""
     input:
         checkpoint=f"{RUN}/model.safetensors",
-        cohort=lambda w: layout.cohort_files(w.target),
-        images=lambda w: layout.cache_index(w.target, w.method),
+        cohort=lambda w: PATHS.cohort(w.target),
+        images=lambda w: plan.caches.index(w.target, w.method),
     output:
-        f"{AWAY}/degraded.parquet",
+        f"{ON_TARGET}/degraded.parquet",
     params:
-        batch=lambda w: layout.batch(w.target, w.method),
+        batch=lambda w: inputs.inference_batch(plan, w.target, w.method),
         degradation=SETTINGS.shifts.degradation.record(),
         severities=SETTINGS.shifts.severities,
     log:
-        f"{AWAY}/logs/predict_degraded.log",
+        f"{ON_TARGET}/logs/predict_degraded.log",
     threads: PREDICT.threads
     resources:
         **PREDICT.resources,
@@ -105,15 +105,15 @@ rule probe_case:
     """One study for Figure 6, before and after an occlusion."""
     input:
         checkpoint=f"{RUN}/model.safetensors",
-        cohort=lambda w: layout.cohort_files(w.target),
-        boxes=f"{TARGET}/boxes.parquet",
-        images=lambda w: layout.cache_index(w.target, w.method),
+        cohort=lambda w: PATHS.cohort(w.target),
+        boxes=f"{TARGET_DATA}/boxes.parquet",
+        images=lambda w: plan.caches.index(w.target, w.method),
     output:
-        f"{AWAY}/case.parquet",
+        f"{ON_TARGET}/case.parquet",
     params:
-        batch=lambda w: layout.batch(w.target, w.method),
+        batch=lambda w: inputs.inference_batch(plan, w.target, w.method),
     log:
-        f"{AWAY}/logs/probe_case.log",
+        f"{ON_TARGET}/logs/probe_case.log",
     threads: PREDICT.threads
     resources:
         **PREDICT.resources,

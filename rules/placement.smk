@@ -1,10 +1,10 @@
 # On a cluster, GPU jobs and these are queued. The rest take seconds, or need the internet.
 QUEUED = {"convert", "cache_shard", "pretrain_decoder", "score_reports", "semantics"}
-if layout.originals(SETTINGS.scoring.labelers):
+if originals(SETTINGS, SETTINGS.scoring.labelers):
     # The original labelers parse every sentence, which takes hours.
     QUEUED |= {"label", "label_shifted", "label_references", "game_reports", "labeler_agreement"}
     QUEUED.add("retrieve_reports")
-if layout.originals(["chexpert"]):
+if originals(SETTINGS, ["chexpert"]):
     QUEUED.add("score_text")
 
 for each in workflow.rules:

@@ -1,9 +1,12 @@
+JUDGE = PREDICT if SETTINGS.semantics.judge else SCORE
+
+
 rule fetch_model:
     """Download a model where there is internet. Jobs then load it from disk."""
     output:
-        f"{RESULTS}/models/{{repository}}@{{revision}}.json",
+        PATHS.model_receipt("{repository}", "{revision}"),
     log:
-        f"{LOGS}/fetch_model/{{repository}}@{{revision}}.log",
+        PATHS.log("fetch_model/{repository}@{revision}"),
     # First, so that a gated model stops the run while its user is still there.
     priority: 10000
     threads: LIGHT.threads
@@ -22,12 +25,12 @@ rule pretrain_decoder:
         tuples=f"{DATA}/tuples.parquet",
         exclusions=f"{DATA}/exclusions.parquet",
     output:
-        directory(f"{RESULTS}/decoders/{{dataset}}"),
+        directory(PATHS.decoder("{dataset}")),
     params:
-        settings=lambda w: layout.pretraining(w.dataset),
+        settings=lambda w: inputs.pretraining_settings(plan, w.dataset),
     log:
-        job=f"{LOGS}/pretrain_decoder/{{dataset}}.log",
-        metrics=f"{LOGS}/pretrain_decoder/{{dataset}}.jsonl",
+        job=PATHS.log("pretrain_decoder/{dataset}"),
+        metrics=PATHS.log("pretrain_decoder/{dataset}", suffix=".jsonl"),
     threads: PRETRAIN.threads
     resources:
         **PRETRAIN.resources,
@@ -37,31 +40,74 @@ rule pretrain_decoder:
         "../workflow/scripts/pretrain_decoder.py"
 
 
+rule semantics:
+    """NADM's concepts and word classes, from the training split."""
+    input:
+        cohort=lambda w: PATHS.cohort(w.dataset),
+        judge=inputs.model_receipt(plan, repository_of(SETTINGS.semantics.judge)),
+    output:
+        multiext(PATHS.semantics("{dataset}", "{section}", ""), ".parquet", ".json"),
+    params:
+        **inputs.semantics_settings(plan),
+    log:
+        PATHS.log("semantics/{dataset}/{section}"),
+    threads: JUDGE.threads
+    resources:
+        **JUDGE.resources,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/semantics.py"
+
+
 # Its checkpoints and metrics.jsonl are not declared, or Snakemake would delete them before a retry.
 rule train:
     """Train one method on one dataset with one seed."""
     input:
-        cohort=lambda w: layout.cohort_files(w.dataset),
-        images=lambda w: layout.cache_index(w.dataset, w.method),
-        decoder=lambda w: layout.decoder_files(w.dataset, w.method),
-        vision=lambda w: layout.vision_files(w.dataset, w.method),
+        unpack(lambda w: inputs.training_inputs(plan, w.dataset, w.method)),
     output:
         checkpoint=f"{RUN}/model.safetensors",
         record=f"{RUN}/run.json",
     wildcard_constraints:
-        method=METHODS["tadect"],
+        method=plan.methods.pattern("tadect"),
     params:
-        decoder=lambda w: layout.decoder(w.dataset, w.method),
-        settings=lambda w: layout.run(w.dataset, w.method).record(),
-        originals=lambda w: layout.extractors(w.dataset, w.method),
-        modality=lambda w: layout.modality(w.dataset),
-        synthetic=lambda w: bool(layout.phantoms(w.dataset)),
+        decoder=lambda w: inputs.decoder_source(plan, w.dataset, w.method),
+        settings=lambda w: method_of(w).settings.record(),
+        originals=lambda w: originals(SETTINGS, method_of(w).settings.extractors),
+        modality=lambda w: plan.datasets.modality(w.dataset),
+        synthetic=lambda w: plan.datasets.is_synthetic(w.dataset),
     log:
         f"{RUN}/logs/train.log",
     priority: priority
     threads: TRAIN.threads
     resources:
         **TRAIN.resources,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/train.py"
+
+
+rule train_generator:
+    """Train NADM or a baseline on one dataset with one seed, on one GPU."""
+    input:
+        unpack(lambda w: inputs.training_inputs(plan, w.dataset, w.method)),
+    output:
+        checkpoint=f"{RUN}/model.safetensors",
+        record=f"{RUN}/run.json",
+    wildcard_constraints:
+        method=plan.methods.pattern("generator"),
+    params:
+        decoder=lambda w: inputs.decoder_source(plan, w.dataset, w.method),
+        settings=lambda w: method_of(w).settings.record(),
+        modality=lambda w: plan.datasets.modality(w.dataset),
+        synthetic=lambda w: plan.datasets.is_synthetic(w.dataset),
+    log:
+        f"{RUN}/logs/train.log",
+    priority: priority
+    threads: TRAIN_ALONE.threads
+    resources:
+        **TRAIN_ALONE.resources,
     conda:
         "../envs/tadect.yaml"
     script:

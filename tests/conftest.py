@@ -9,6 +9,8 @@ import pytest
 import torch
 import yaml
 
+from tadect.analysis.labelling import label_references, label_reports
+from tadect.analysis.results import Results
 from tadect.config.overlays import merge
 from tadect.config.run import DecoderShape, ImageSettings, LoopSettings
 from tadect.config.workflow import DatasetSettings, PhantomSettings, validate
@@ -18,20 +20,18 @@ from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.catalog import describe
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.phantoms import write_phantoms
-from tadect.datasets.release import convert, read_table
+from tadect.datasets.release import convert
 from tadect.datasets.splits import write_splits
-from tadect.evaluation.labelling import label_references, label_reports
-from tadect.evaluation.results import Results
-from tadect.evaluation.stored import StoredRun
 from tadect.labelers import LABELERS
+from tadect.methods.tadect.task import TaDectTask
 from tadect.models.device import Device
 from tadect.schema.mapping import label_tuple
 from tadect.schema.regions import REGIONS
-from tadect.schema.storage import write_json, write_parquet
+from tadect.schema.storage import read_table, write_json, write_parquet
+from tadect.schema.stored_run import StoredRun
 from tadect.schema.tables import tuple_frame
 from tadect.training.job import TrainingJob
 from tadect.training.pretraining import pretrain_decoder
-from tadect.training.tadect_task import TaDectTask
 
 REPOSITORY = Path(__file__).parents[1]
 
@@ -207,10 +207,10 @@ class Store:
         label_references(Cohort.read(name, tables), self.folder / "references" / name, LABELERS)
 
     def run(
-        self, dataset, method, seed, probabilities, reports=None, trial="", places=None, drop=0
+        self, dataset, method, seed, probabilities, reports=None, subfolder="", places=None, drop=0
     ):
         """Regional slots are 0, but for `places`: (study, concept) to the one region that is 1."""
-        run = StoredRun(self.folder / "runs" / dataset / method / f"seed{seed}", trial)
+        run = StoredRun(self.folder / "runs" / dataset / method / f"seed{seed}", subfolder)
         concepts = self.concepts[dataset]
         slots = [
             (study, concept, region, p if region == "global" else float(region == place))
@@ -232,7 +232,7 @@ class Store:
         settings = validate(self.config).run(method, describe(dataset).modality)
         record = {"synthetic": True, "vision": "v", "decoder": "d", "extractors": ["ours 7"]}
         record |= {"concepts": concepts, "settings": settings.model_dump(mode="json")}
-        write_json(record, run.home / "run.json", "run")
+        write_json(record, run.run_dir / "run.json", "run")
         return run
 
     def results(self, methods, seeds=(1, 2), **more):

@@ -16,18 +16,20 @@ from tadect.config import analyses, architectures, cluster, generators, labelers
 LAYERS = [
     {"schema"},
     {"config"},
+    {"files"},
     {"datasets", "labelers", "models"},
-    {"decoding"},
-    {"objective"},
-    {"evaluation"},
-    {"training", "paper", "applying"},
-    {"planning", "preflight", "bench", "api"},
+    {"objective", "metrics"},
+    {"fastpath", "training"},
+    {"inference", "analysis"},
+    {"methods"},
+    {"planning"},
+    {"paper", "preflight", "bench", "api"},
     {"cli"},
     {"__main__", "__init__"},
 ]
 
 
-def test_imports_run_one_way_and_never_to_snakemake(repository):
+def test_imports_run_one_way_and_only_the_command_line_imports_snakemake(repository):
     package, against = repository / "src/tadect", []
     height = {name: place for place, layer in enumerate(LAYERS) for name in layer}
     for path in package.rglob("*.py"):
@@ -39,7 +41,7 @@ def test_imports_run_one_way_and_never_to_snakemake(repository):
                         *f"{getattr(node, 'module', '')}.{name.name}".strip(".").split("."),
                         "",
                     ]
-                    if top == "snakemake" or (
+                    if (top == "snakemake" and own != "cli") or (
                         top == "tadect" and other != own and height[other] >= height[own]
                     ):
                         against.append(f"{path.relative_to(package)} imports {top}.{other}")

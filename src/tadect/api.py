@@ -5,11 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tadect.applying.pairs import Pairs
-from tadect.applying.scoring import scored
 from tadect.config.section import unknown
+from tadect.files.pairs import Pairs
 from tadect.labelers import LABELERS
 from tadect.labelers.interface import Labeler
+from tadect.metrics.systems import scored
 from tadect.schema.errors import InputError
 
 __all__ = ["InputError", "label", "predict", "score"]
@@ -57,8 +57,8 @@ def score(
 
 def predict(image: str | PathLike[str], run: str | PathLike[str]) -> list[dict[str, Any]]:
     """What `tadect predict --json` writes: a result for the file, or for each study of a folder."""
-    from tadect.applying.originals import originals_in
-    from tadect.applying.prediction import Predictor
+    from tadect.files.originals import originals_in
+    from tadect.methods.predictor import Predictor
 
     originals, predictor = originals_in(Path(image)), Predictor(Path(run))
     return [predictor(original).record() for original in originals]

@@ -9,9 +9,9 @@ import torch
 from tadect.bench.step.floor import Limits, floor, plane_flops
 from tadect.bench.step.scripting import Script
 from tadect.bench.step.shapes import random_workload
+from tadect.fastpath.objective import FastObjective
 from tadect.models.device import Device
 from tadect.models.tokens import IGNORED
-from tadect.objective.fast import FastObjective
 
 ABSENT = ("pandas", "pyarrow", "pydantic", "scipy", "sklearn", "snakemake", "open_clip", "tabulate")
 

@@ -5,12 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from tadect.cli import main
-from tadect.cli.plan import pending
-from tadect.planning.costs import costs, estimated_step
-from tadect.planning.generator_layout import GeneratorLayout
-from tadect.planning.jobs import RunName
+from tadect.cli.workflow import pending_jobs
+from tadect.methods.tadect.cost import estimated_step
+from tadect.planning.costs import costs
 from tadect.planning.outlook import Outlook
+from tadect.planning.plan import Plan
 from tadect.planning.requests import priority, request, training_request
+from tadect.schema.paths import RunName
 from tadect.schema.storage import write_json, write_text
 from tadect.training.status import run_status
 
@@ -32,27 +33,31 @@ def trained(folder, settings, seconds, steps=8):
     write_json(record, folder / "provenance.json", "provenance")
 
 
-def training(layout, dataset, method):
-    row = costs(layout, [("train", {"dataset": dataset, "method": method, "seed": "1"})]).iloc[0]
+def training(plan, dataset, method):
+    row = costs(plan, [("train", {"dataset": dataset, "method": method, "seed": "1"})]).iloc[0]
     return row.gpu_hours, row.basis
 
 
 def test_a_pilots_step_time_prices_the_papers_runs_and_the_rest_is_marked(config, tmp_path):
-    paper, pilot = GeneratorLayout(config()), GeneratorLayout(config("pilot"))
+    paper, pilot = Plan(config()), Plan(config("pilot"))
     assert training(paper, "mimic", "tadect")[1] == "estimated"
-    trained(tmp_path / "results/pilot/runs/mimic/tadect/seed1", pilot.run("mimic", "tadect"), 9)
+    trained(
+        tmp_path / "results/pilot/runs/mimic/tadect/seed1",
+        pilot.methods.get("mimic", "tadect").settings,
+        9,
+    )
     assert training(paper, "chexpert", "direct") == (pytest.approx(80_000 * 9 / 3600), "measured")
     hours, basis = training(paper, "mimic", "no_dual")
     assert hours < 200 and basis.startswith("scaled")
     assert training(paper, "ctrate", "tadect")[1] == "estimated"
-    assert training(GeneratorLayout(config("demo")), "mimic", "tadect")[1] == "estimated"
+    assert training(Plan(config("demo")), "mimic", "tadect")[1] == "estimated"
 
 
 def test_the_steps_that_a_run_resumes_from_are_taken_off(config, tmp_path):
-    layout, folder = GeneratorLayout(config()), tmp_path / "results/paper/runs/mimic/tadect/seed1"
-    trained(folder, layout.run("mimic", "tadect"), 9)
+    plan, folder = Plan(config()), tmp_path / "results/paper/runs/mimic/tadect/seed1"
+    trained(folder, plan.methods.get("mimic", "tadect").settings, 9)
     names = {"dataset": "mimic", "method": "tadect", "seed": "1"}
-    table = costs(layout, [("train", names)], {RunName.of(names): Outlook(step=20_000)})
+    table = costs(plan, [("train", names)], {RunName.from_wildcards(names): Outlook(step=20_000)})
     assert table.gpu_hours.sum() == pytest.approx(60_000 * 9 / 3600)
 
 
@@ -62,33 +67,42 @@ def test_an_estimated_ct_step_by_hand(config):
         "fast": 4096 * 2.1e-3 + 64 * 48 * 1e-4 + 192 * 0.01,
     }
     for path, seconds in expected.items():
-        settings = GeneratorLayout(config(training={"path": path})).run("ctrate", "tadect")
+        settings = Plan(config(training={"path": path})).methods.get("ctrate", "tadect").settings
         assert estimated_step(settings, "ct") == pytest.approx(seconds)
 
 
 def test_a_gpus_benchmark_prices_each_path_until_a_run_has_been_timed(config, tmp_path):
-    fast, plain = GeneratorLayout(config()), GeneratorLayout(config(training={"path": "plain"}))
+    fast, plain = Plan(config()), Plan(config(training={"path": "plain"}))
     figures = {"plain": {"seconds": 9}, "fast_without_speculation": {"seconds": 1.8}}
-    figures |= {"settings": fast.run("mimic", "tadect").record(), "modality": "cxr"}
+    figures |= {
+        "settings": fast.methods.get("mimic", "tadect").settings.record(),
+        "modality": "cxr",
+    }
     write_json(figures | {"device": "cpu"}, tmp_path / "results/step.json", "benchmark")
     assert training(fast, "mimic", "tadect")[1] == "estimated"
     write_json(figures | {"device": "a GPU"}, tmp_path / "results/step.json", "benchmark")
     assert training(fast, "mimic", "tadect") == (pytest.approx(40), "benchmarked")
     assert training(plain, "mimic", "tadect") == (pytest.approx(200), "benchmarked")
-    trained(tmp_path / "results/pilot/runs/mimic/tadect/seed1", fast.run("mimic", "tadect"), 3.6)
+    trained(
+        tmp_path / "results/pilot/runs/mimic/tadect/seed1",
+        fast.methods.get("mimic", "tadect").settings,
+        3.6,
+    )
     assert training(fast, "mimic", "tadect") == (pytest.approx(80), "measured")
 
 
 def test_a_cache_takes_a_byte_for_each_pixel(config):
     shard = {"dataset": "ctrate", "cache": "448px_64slices_-1000to400hu"}
-    table = costs(GeneratorLayout(config()), [("cache_shard", shard)] * 128)
+    table = costs(Plan(config()), [("cache_shard", shard)] * 128)
     assert table.disk_gb.sum() == pytest.approx(25_700 * 64 * 448**2 / 1e9)
 
 
 @pytest.mark.workflow
 def test_the_week_fits_eight_gpus_and_the_pilot_runs_every_rule(config, repository):
-    week, pilot = (pending(["all"], [repository / f"config/{n}.yaml"]) for n in ("week", "pilot"))
-    table = costs(GeneratorLayout(config("week")), week).set_index("rule")
+    week, pilot = (
+        pending_jobs(["all"], [repository / f"config/{n}.yaml"]) for n in ("week", "pilot")
+    )
+    table = costs(Plan(config("week")), week).set_index("rule")
     assert table.jobs["train"] == 75 and 0.8 < table.gpu_hours.sum() / (8 * 7 * 24) < 1
     assert {rule for rule, _ in pilot} == {rule for rule, _ in week}
 
@@ -120,7 +134,7 @@ def test_a_run_that_wrote_just_now_is_training_even_if_its_lock_is_not_seen(tmp_
 
 def test_status_prints_step_loss_speed_time_left_and_the_cause(config, tmp_path, capsys):
     folder = tmp_path / "results/paper/runs/mimic/direct/seed2"
-    trained(folder, GeneratorLayout(config()).run("mimic", "direct"), 3.6)
+    trained(folder, Plan(config()).methods.get("mimic", "direct").settings, 3.6)
     write_text("d t ERROR The disk is full.", folder / "logs/train.log")
     main(["status"])
     said = capsys.readouterr().out
@@ -131,7 +145,7 @@ def test_status_prints_step_loss_speed_time_left_and_the_cause(config, tmp_path,
 
 def test_a_retry_asks_for_more_but_never_beyond_the_partitions_limit(config):
     cluster = {"gpus": 4, "nodes": 2, "gpu_type": "a100", "longest_minutes": 300, "partition": "p"}
-    settings = GeneratorLayout(config(cluster=cluster)).settings
+    settings = Plan(config(cluster=cluster)).settings
     light = request(settings.resources.light, settings.cluster).resources
     assert [light["runtime"](None, attempt) for attempt in (1, 2, 3)] == [120, 240, 300]
     assert [light["mem_mb"](None, attempt) for attempt in (1, 2, 3)] == [8000, 12000, 16000]

@@ -8,16 +8,16 @@ import pytest
 from PIL import Image
 
 import tadect
-from tadect.applying.originals import originals_in
 from tadect.cli import main
 from tadect.config.run import ImageSettings
 from tadect.config.workflow import DecodingSettings, validate
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
-from tadect.evaluation.predict import predict
-from tadect.evaluation.stored import StoredRun
+from tadect.files.originals import originals_in
+from tadect.inference.predict import predict
+from tadect.methods.kinds import train
 from tadect.models.device import Device
-from tadect.training.launch import launch
+from tadect.schema.stored_run import StoredRun
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def moved(make_job, base_decoder, phantoms, tmp_path_factory):
     """A run with the workflow's predictions, far from its decoder and its data."""
     folder = tmp_path_factory.mktemp("run")
     job = make_job(folder / "trained", training={"steps": 20, "learning_rate": 0.01})
-    launch(
+    train(
         job.model_copy(update={"decoder": str(shutil.copytree(base_decoder, folder / "decoder"))})
     )
     cohort, decoding = Cohort.read("mimic", job.tables), DecodingSettings(**job.config["decoding"])
@@ -135,7 +135,7 @@ def test_a_model_without_a_head_gives_a_report_and_no_probabilities(
     make_job, config, study, tmp_path
 ):
     settings = validate(config("smoke")).entries().settings("r2gen", "iu", "cxr")
-    launch(make_job(tmp_path).model_copy(update={"settings": settings, "decoder": None}))
+    train(make_job(tmp_path).model_copy(update={"settings": settings, "decoder": None}))
     (found,) = tadect.predict(study[1], tmp_path)
     assert isinstance(found["report"], str) and all(
         f["probability"] is None for f in found["findings"]

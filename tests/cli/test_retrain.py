@@ -9,12 +9,13 @@ import torch
 
 from tadect.cli import main
 from tadect.config.files import load_config
+from tadect.methods.kinds import train
 from tadect.planning.costs import costs
-from tadect.planning.generator_layout import GeneratorLayout
-from tadect.planning.jobs import RunName, training_job
+from tadect.planning.jobs import training_job
 from tadect.planning.outlook import UNKNOWN, Outlook, outlooks
+from tadect.planning.plan import Plan
+from tadect.schema.paths import RunName
 from tadect.training.archive import runs_set_aside
-from tadect.training.launch import launch
 from tadect.training.lock import locked
 from tadect.training.saved import SavedRun
 
@@ -32,14 +33,14 @@ class Project:
     def change(self, changes):
         self.files[1].write_text(json.dumps(changes))
         self.config = load_config(self.files)
-        self.layout = GeneratorLayout(self.config)
+        self.plan = Plan(self.config)
 
     def train(self):
-        launch(training_job(self.layout, self.config, NAME))
+        train(training_job(self.plan, NAME))
         return (FOLDER / "metrics.jsonl").read_text()
 
     def outlook(self, *others):
-        return outlooks(self.layout, self.config, [*others, TRAINING])[NAME]
+        return outlooks(self.plan, [*others, TRAINING])[NAME]
 
     def tadect(self, *arguments):
         main([*map(str, arguments), "--configfile", *map(str, self.files)])
@@ -62,12 +63,12 @@ def test_the_plan_prices_no_run_that_is_only_restored_and_names_the_keys_that_re
     project.train()
     project.change({"training": {"micro_batch": 2}})
     assert project.outlook() == Outlook(restored=True)
-    assert costs(project.layout, [TRAINING], {NAME: project.outlook()}).gpu_hours.sum() == 0
+    assert costs(project.plan, [TRAINING], {NAME: project.outlook()}).gpu_hours.sum() == 0
     assert project.outlook(("convert", {"dataset": "mimic"})).differing == (UNKNOWN,)
 
     project.change(OTHER)
     assert project.outlook() == Outlook(differing=("training.learning_rate",))
-    assert costs(project.layout, [TRAINING], {NAME: project.outlook()}).gpu_hours.sum() > 0
+    assert costs(project.plan, [TRAINING], {NAME: project.outlook()}).gpu_hours.sum() > 0
     assert "Trained with another training.learning_rate" in project.tadect("status")
     project.train()
     project.change({})

@@ -7,7 +7,7 @@ import pytest
 
 import tadect
 from tadect.cli import main
-from tadect.evaluation.text.meteor import why_no_meteor
+from tadect.metrics.text.meteor import why_no_meteor
 
 PAIRS = pd.DataFrame(
     [

@@ -1,41 +1,43 @@
 import pytest
 
 from tadect.planning.costs import costs
-from tadect.planning.paper_layout import PaperLayout
+from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
 
 
 def test_a_variant_takes_an_overlays_changes_to_the_entry_that_it_is_like(config):
-    layout = PaperLayout(config(generators={"nadm": {"model": {"width": 64}}}))
-    found = layout.generator("mimic", "nadm_no_we")
+    plan = Plan(config(generators={"nadm": {"model": {"width": 64}}}))
+    found = plan.methods.get("mimic", "nadm_no_we").settings
     assert (found.options.width, found.options.word_weights, found.text.rarest) == (64, "equal", 10)
-    assert layout.generator("iu", "nadm").images.views == "both"
+    assert plan.methods.get("iu", "nadm").settings.images.views == "both"
 
 
 def test_in_a_shift_continual_tuning_never_sees_the_target(config):
-    layout = PaperLayout(config())
-    assert layout.generator("mimic", "continual").domains == ("chexpert", "ctrate")
-    assert len(layout.report_shifts()) == 4
-    for source, _, run, target in layout.report_shifts():
-        assert {source, target, *layout.generator(source, run).domains} == {
+    plan = Plan(config())
+    assert plan.methods.get("mimic", "continual").settings.domains == ("chexpert", "ctrate")
+    assert len(plan.analyses.report_shifts()) == 4
+    for source, _, run, target in plan.analyses.report_shifts():
+        assert {source, target, *plan.methods.get(source, run).settings.domains} == {
             "chexpert",
             "mimic",
             "ctrate",
         }
-        assert target not in layout.generator(source, run).domains
+        assert target not in plan.methods.get(source, run).settings.domains
 
 
 def test_a_baseline_that_is_switched_off_is_neither_run_nor_cached_for(config):
-    on, off = (
-        PaperLayout(config(generators={"ct2rep": {"enabled": is_on}})) for is_on in (True, False)
-    )
-    assert set(on.compared["ctrate"]) - set(off.compared["ctrate"]) == {"ct2rep"}
-    assert set(on.caches("ctrate")) - set(off.caches("ctrate")) == {"480px_240slices_-1000to200hu"}
+    on, off = (Plan(config(generators={"ct2rep": {"enabled": is_on}})) for is_on in (True, False))
+    assert set(on.analyses.shown["compared"]["ctrate"]) - set(
+        off.analyses.shown["compared"]["ctrate"]
+    ) == {"ct2rep"}
+    assert set(on.caches.needed("ctrate")) - set(off.caches.needed("ctrate")) == {
+        "480px_240slices_-1000to200hu"
+    }
 
 
 def test_the_plan_has_a_row_for_each_generator(config):
     jobs = [("train_generator", {"dataset": "ctrate", "method": "ct2rep", "seed": "1"})]
-    row = costs(PaperLayout(config()), jobs).iloc[0]
+    row = costs(Plan(config()), jobs).iloc[0]
     assert (row.rule, row.gpu_hours) == ("ct2rep", pytest.approx(20 * 25_700 / 2 * 0.35 / 3600))
 
 
@@ -54,7 +56,7 @@ def test_the_plan_has_a_row_for_each_generator(config):
 )
 def test_a_faulty_entry_is_named(config, changes, said):
     with pytest.raises(InputError, match=said):
-        PaperLayout(config(generators=changes))
+        Plan(config(generators=changes))
 
 
 @pytest.mark.parametrize(
@@ -67,8 +69,8 @@ def test_a_faulty_entry_is_named(config, changes, said):
 )
 def test_a_variants_own_keys_beat_its_parents_by_dataset(config, own, expected):
     generators = {"child": {"like": "r2gen", **own}, "grandchild": {"like": "child"}}
-    layout = PaperLayout(config(generators=generators))
+    plan = Plan(config(generators=generators))
     for name in generators:
-        found = layout.generator("iu", name)
+        found = plan.methods.get("iu", name).settings
         assert (found.training.epochs, found.text.longest) == expected
-    assert layout.generator("iu", "r2gen").training.epochs == 100
+    assert plan.methods.get("iu", "r2gen").settings.training.epochs == 100

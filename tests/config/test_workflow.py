@@ -1,7 +1,7 @@
 import pytest
 
 from tadect.config.workflow import validate
-from tadect.planning.run_layout import RunLayout
+from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
 
 PHANTOMS = {"phantoms": {"studies": 50, "size": 64}}
@@ -9,7 +9,7 @@ PHANTOMS = {"phantoms": {"studies": 50, "size": 64}}
 
 @pytest.mark.parametrize("overlay", ["demo", "smoke", "iu"])
 def test_each_overlay_is_valid_and_named_after_its_file(config, overlay):
-    assert RunLayout(config(overlay)).results == f"results/{overlay}"
+    assert Plan(config(overlay)).paths.root == f"results/{overlay}"
 
 
 def test_each_modality_gets_the_papers_schedule(config):
@@ -55,4 +55,4 @@ def test_a_ct_setting_leaves_radiograph_runs_unchanged(config):
 )
 def test_a_mistake_names_its_key_and_its_cure(config, changes, message):
     with pytest.raises(InputError, match=message):
-        RunLayout(config(**changes))
+        Plan(config(**changes))

@@ -12,9 +12,9 @@ from tadect.datasets.cache.exclusions import write_exclusions, write_index
 from tadect.datasets.cache.naming import in_shard, shard_names
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
-from tadect.datasets.images.loading import load_original
-from tadect.datasets.release import read_table
+from tadect.files.images.loading import load_original
 from tadect.schema.errors import InputError
+from tadect.schema.storage import read_table
 
 SETTINGS = ImageSettings(size=48, slices=4)
 

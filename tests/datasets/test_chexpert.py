@@ -6,8 +6,8 @@ import pytest
 
 from tadect.datasets.cohort import Cohort, require_reports
 from tadect.datasets.phantoms import write_phantoms
-from tadect.datasets.release import read_table
 from tadect.schema.errors import InputError
+from tadect.schema.storage import read_table
 
 # Typed out, so that the reader and the phantoms can't agree on a wrong name.
 LABELS = (

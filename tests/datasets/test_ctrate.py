@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from tadect.config.run import ImageSettings
-from tadect.datasets.images.faults import ImageFault
-from tadect.datasets.images.loading import load_original
 from tadect.datasets.phantoms import write_phantoms
-from tadect.datasets.release import read_table
+from tadect.files.images.faults import ImageFault
+from tadect.files.images.loading import load_original
 from tadect.schema.errors import InputError
+from tadect.schema.storage import read_table
 
 # Wide enough to show any error in HU, padding and all.
 EVERY_VALUE = ImageSettings(size=48, slices=8, hu_window=(-10_000, 10_000))

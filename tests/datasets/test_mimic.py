@@ -8,8 +8,8 @@ from tadect.config.workflow import DatasetSettings
 from tadect.datasets import mimic
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.phantoms.mimic import studies as planted_studies
-from tadect.datasets.release import read_table
 from tadect.schema.errors import InputError
+from tadect.schema.storage import read_table
 from tadect.schema.tuples import State
 
 CURATED = "mimic-cxr-2.1.0-test-set-labeled.csv"

@@ -7,8 +7,8 @@ import pytest
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets import mscxr
 from tadect.datasets.phantoms.mimic import studies
-from tadect.datasets.release import read_table
 from tadect.schema.errors import InputError
+from tadect.schema.storage import read_table
 
 
 def test_a_box_is_its_corner_and_size_in_pixels(tmp_path):

@@ -7,12 +7,12 @@ import pytest
 from tadect.cli import main
 from tadect.config.run import ImageSettings
 from tadect.config.workflow import PhantomSettings
-from tadect.datasets.images.loading import load_original
 from tadect.datasets.phantoms import write_phantoms
 from tadect.datasets.phantoms.nih import studies
-from tadect.datasets.release import read_table
 from tadect.datasets.splits import write_splits
+from tadect.files.images.loading import load_original
 from tadect.schema.errors import InputError
+from tadect.schema.storage import read_table
 
 LABELS, BOXES = "Data_Entry_2017_v2020.csv", "BBox_List_2017.csv"
 # Typed out, so that the reader and the phantoms can't agree on a wrong format.

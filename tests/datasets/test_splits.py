@@ -5,10 +5,9 @@ import pytest
 
 from tadect.datasets.cohort import target_texts
 from tadect.datasets.deoverlap import deoverlap
-from tadect.datasets.release import read_table
 from tadect.datasets.splits import choose_examples, write_splits
 from tadect.schema.errors import InputError
-from tadect.schema.storage import read_json, write_parquet
+from tadect.schema.storage import read_json, read_table, write_parquet
 
 STUDIES = pd.DataFrame(
     [("a", "1", "train"), ("b", "1", "train"), ("c", "2", "validate"), ("d", "3", "test")],

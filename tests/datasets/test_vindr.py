@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from tadect.config.run import ImageSettings
-from tadect.datasets.images.loading import load_original
 from tadect.datasets.phantoms import write_phantoms
 from tadect.datasets.phantoms.dicom_files import write_dicom
 from tadect.datasets.phantoms.vindr import studies
-from tadect.datasets.release import read_table
 from tadect.datasets.splits import write_splits
+from tadect.files.images.loading import load_original
 from tadect.schema.errors import InputError
+from tadect.schema.storage import read_table
 
 KAGGLE = "image_id,class_name,class_id,rad_id,x_min,y_min,x_max,y_max\n"
 # Typed out, so that the reader and the phantoms can't agree on a wrong name.

@@ -1,11 +1,11 @@
 import pandas as pd
 import pytest
 
-from tadect.evaluation.labelling import label_reports
-from tadect.evaluation.stored import StoredRun
+from tadect.analysis.labelling import label_reports
 from tadect.labelers import LABELERS
 from tadect.labelers.interface import label_matrix
 from tadect.schema.concepts import released_names
+from tadect.schema.stored_run import StoredRun
 
 
 def test_a_mention_points_at_its_words_and_quotes_its_cue(labeler):

@@ -1,8 +1,8 @@
 import pytest
 
 from tadect.labelers.semantics.rules import built_in_concepts, judged
+from tadect.methods.generator.semantics import in_two_stages
 from tadect.schema.words import sentences_of
-from tadect.training.semantics import in_two_stages
 
 LETTERS = "AaNn"
 """Abnormal and normal; a capital is a concept."""

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tadect.config.run import CounterfactualSettings
-from tadect.evaluation.metrics import prevalence
+from tadect.metrics.classification import prevalence
 from tadect.models.tokens import IGNORED
 from tadect.objective.completeness import completeness_loss
 from tadect.objective.counterfactual import counterfactual_loss

@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.nn.functional import softplus
 
+from tadect.fastpath.objective import FastObjective
 from tadect.labelers import LABELERS
 from tadect.models.device import Device
-from tadect.objective.fast import FastObjective
 from tadect.schema.tuples import State
 
 IMAGE_HALF = {"vision", "head"}

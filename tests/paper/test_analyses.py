@@ -4,23 +4,23 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tadect.evaluation.bootstrap import Estimate
-from tadect.evaluation.gaming import game_reports, hedged, truncated
-from tadect.evaluation.measures import selectivity
-from tadect.evaluation.rescoring import fitted_thresholds
-from tadect.evaluation.shifts import drift_source
-from tadect.evaluation.stored import on
+from tadect.analysis.gaming import game_reports, hedged, truncated
+from tadect.analysis.measures import selectivity
+from tadect.analysis.rescoring import fitted_thresholds
+from tadect.analysis.shifts import drift_source
 from tadect.labelers import LABELERS
+from tadect.metrics.bootstrap import Estimate
 from tadect.paper.claims import claims, listed_claims, quoted_difference
-from tadect.paper.figure4 import figure4, strata_and_drifts
-from tadect.paper.figure5 import gaming
-from tadect.paper.figure6 import outcomes
-from tadect.paper.style import method_colours
-from tadect.paper.table6 import table6
-from tadect.paper.table8 import table8
-from tadect.paper.table9 import table9
-from tadect.paper.writer import write_table
+from tadect.paper.render.style import method_colours
+from tadect.paper.render.writer import write_table
+from tadect.paper.tadect.figure4 import figure4, strata_and_drifts
+from tadect.paper.tadect.figure5 import gaming
+from tadect.paper.tadect.figure6 import outcomes
+from tadect.paper.tadect.table6 import table6
+from tadect.paper.tadect.table8 import table8
+from tadect.paper.tadect.table9 import table9
 from tadect.schema.errors import InputError
+from tadect.schema.paths import on
 from tadect.schema.tables import tuple_frame
 from tadect.schema.tuples import AtomicTuple
 
@@ -133,7 +133,7 @@ def shifted(store):
     )
     store.run("chexpert", "tadect", 1, {"a": (0, 0.9), "b": (0, 0.8), "c": (0, 0)}, drop=[9, 0.3])
     away = {"x": (1, 0.6), "y": (1, 0.1), "z": (1, 0.7)}
-    run = store.run("chexpert", "tadect", 1, away, trial=on("ctrate"), drop=[7, 0.1])
+    run = store.run("chexpert", "tadect", 1, away, subfolder=on("ctrate"), drop=[7, 0.1])
     read_apart(run, "x", ("pos", "certain"), ("neg", "certain"))
     worse = {"study_id": list("xyzxyz"), "concept": EFFUSION[0], "probability": [1, 1, 0, 0, 0, 0]}
     strata = {"stratum": np.repeat(["mild", "severe"], 3), "severity": np.repeat([0.5, 2], 3)}
@@ -153,7 +153,7 @@ def test_the_change_of_findings_f1_leaves_out_no_finding(store):
     store.dataset("iu", concepts, {"train": (0, 1)} | labels)
     store.dataset("nih", concepts, labels)
     store.run("iu", "tadect", 1, labels)
-    store.run("iu", "tadect", 1, dict.fromkeys(labels, (1, 0)), trial=on("nih"))
+    store.run("iu", "tadect", 1, dict.fromkeys(labels, (1, 0)), subfolder=on("nih"))
     row = table9(store.results({"iu": ["tadect"]}, [1], shifts=[["iu", "nih"]])).iloc[0]
     # Calling everyone normal has two hits, one miss and one false alarm, and no finding.
     assert [row.delta_f1, row.delta_findings_f1] == pytest.approx([4 / 6 - 1, -1])

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from tadect.labelers import LABELERS
-from tadect.paper.labeler_agreement import labeler_agreement
+from tadect.paper.tadect.labeler_agreement import labeler_agreement
 from tadect.schema.mapping import label_tuple
 from tadect.schema.storage import write_parquet
 from tadect.schema.tables import tuple_frame

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tadect.paper import browser, report
-from tadect.paper.writer import read_printed, write_table
+from tadect.paper.render.writer import read_printed, write_table
 
 HOSTILE = "<script>document.title = 'run'</script> 50% & a|b \\ *c*"
 CHROMIUM = (
@@ -24,7 +24,7 @@ def build(store, tmp_path, monkeypatch):
     run = store.run(
         "mimic", "tadect", 1, dict.fromkeys(references, (0.5,)), ["Edema.", "Edema.", HOSTILE]
     )
-    (run.home / "metrics.jsonl").write_text('{"loss": 2}\n{"loss": null}\n{"loss": 1}\n')
+    (run.run_dir / "metrics.jsonl").write_text('{"loss": 2}\n{"loss": null}\n{"loss": 1}\n')
     monkeypatch.setattr(
         browser, "ImageCache", lambda _: SimpleNamespace(load=lambda _: np.eye(8)[None])
     )
@@ -43,7 +43,7 @@ def build(store, tmp_path, monkeypatch):
             store.results({}, [1]),
             tmp_path / "report.html",
             shown,
-            [str(run.home)],
+            [str(run.run_dir)],
             cases,
             patients,
             9,

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 import tadect
-from tadect.evaluation.labelling import label_reports
-from tadect.evaluation.retrieval import most_typical, retrieve, write_retrieved
-from tadect.evaluation.stored import StoredRun
-from tadect.evaluation.untrained import write_unselected
+from tadect.analysis.labelling import label_reports
+from tadect.analysis.retrieval import most_typical, retrieve, write_retrieved
 from tadect.labelers import LABELERS
-from tadect.paper.examples import examples
-from tadect.paper.report_checks import report_checks
-from tadect.paper.table3 import table3
-from tadect.paper.writer import provenance_note
+from tadect.methods.unselected import write_unselected
+from tadect.paper.render.writer import provenance_note
+from tadect.paper.tadect.examples import examples
+from tadect.paper.tadect.report_checks import report_checks
+from tadect.paper.tadect.table3 import table3
 from tadect.schema.storage import write_json
+from tadect.schema.stored_run import StoredRun
 
 CONCEPTS = ["no_finding", "cardiomegaly", "pleural_effusion"]
 LABELS = {"train1": (0, 1, 0), "train2": (0, 1, 0), "train3": (0, 0, 1), "train4": (1, 0, 0)}
@@ -30,7 +30,7 @@ SELECTED = ["Clear.", "Cardiomegaly. Cardiomegaly.", "Left effusion.", "Small le
 def results(store):
     store.dataset("iu", CONCEPTS, LABELS, REFERENCES)
     run = store.run("iu", "guided", 1, HEAD, SELECTED)
-    write_json(run.record() | {"threshold": 0.2}, run.home / "run.json", "run")
+    write_json(run.record() | {"threshold": 0.2}, run.run_dir / "run.json", "run")
     more = {"image_id": "", "split": "test", "unselected": "Clear.", "selection": "E1"}
     run.write(run.read("reports").assign(**more), "reports")
     unselected = StoredRun(store.folder / "runs/iu/guided_unselected/seed1")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tadect.paper import review, table10
+from tadect.paper.tadect import review, table10
 from tadect.schema.errors import InputError
 
 CONCEPTS = ["pneumothorax", "pleural_effusion"]

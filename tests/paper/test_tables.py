@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tadect.analysis import report_scoring
 from tadect.config.labelers import ScorerSettings
-from tadect.evaluation import report_scoring
-from tadect.evaluation.scorers import FOURTEEN, ChexbertLabels, RadgraphScores
-from tadect.paper.classes import classes
-from tadect.paper.figure2 import figure2
-from tadect.paper.report_scores import report_scores
-from tadect.paper.table3 import table3
-from tadect.paper.table4 import table4
+from tadect.metrics.scorers import FOURTEEN, ChexbertLabels, RadgraphScores
+from tadect.paper.tadect.classes import classes
+from tadect.paper.tadect.figure2 import figure2
+from tadect.paper.tadect.report_scores import report_scores
+from tadect.paper.tadect.table3 import table3
+from tadect.paper.tadect.table4 import table4
 from tadect.schema.errors import InputError
 
 # The labelers cover the first concept and not the second.

@@ -7,12 +7,13 @@ from functools import partial
 import pytest
 
 from tadect.cli import main
-from tadect.cli.check import checks_of
+from tadect.cli.check import SECONDS
 from tadect.datasets.phantoms import write_phantoms
-from tadect.datasets.release import read_table
-from tadect.planning.generator_layout import GeneratorLayout
+from tadect.planning.plan import Plan
 from tadect.preflight import models
+from tadect.preflight.checks import checks_of
 from tadect.preflight.running import outcome_of, run_checks
+from tadect.schema.storage import read_table
 
 NO_PHANTOMS = {
     name: {"phantoms": None} for name in ("chexpert", "mimic", "mscxr", "vindr", "ctrate", "nih")
@@ -28,7 +29,7 @@ def outcome(config, tmp_path, monkeypatch):
         datasets = NO_PHANTOMS | {"iu": {"phantoms": None}}
         datasets |= {n: {"phantoms": None, "root": r} for n, r in roots.items()}
         return outcome_of(
-            checks_of(GeneratorLayout(config("smoke", datasets=datasets, **changes)))[name]
+            checks_of(Plan(config("smoke", datasets=datasets, **changes)), SECONDS)[name]
         )
 
     return run

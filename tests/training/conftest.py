@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tadect.training.launch import launch
+from tadect.methods.kinds import train
 
 
 @pytest.fixture(scope="session")
@@ -12,11 +12,11 @@ def start():
     """A job in a process of its own, forked from one that has imported torch and run nothing."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        [f"tadect.training.{name}" for name in ("run", "launch", "tadect_task")]
+        ["tadect.methods.kinds", "tadect.training.launch", "tadect.methods.tadect.task"]
     )
 
     def started(job):
-        process = context.Process(target=launch, args=(job,))
+        process = context.Process(target=train, args=(job,))
         process.start()
         return Running(job, process)
 

@@ -9,14 +9,12 @@ import pytest
 import torch
 
 import tadect
-from tadect.datasets.release import read_table
-from tadect.evaluation import versions
-from tadect.evaluation.stored import StoredRun
 from tadect.labelers import LABELERS
-from tadect.schema.storage import read_parquet, write_json, write_parquet
-from tadect.training import archive, provenance, run
+from tadect.methods.kinds import train
+from tadect.schema.storage import read_parquet, read_table, write_json, write_parquet
+from tadect.schema.stored_run import StoredRun
+from tadect.training import archive, provenance, run, versions
 from tadect.training.dependencies import dependencies_of, differences
-from tadect.training.launch import launch
 from tadect.training.saved import SavedRun, back_up_outputs
 
 OTHER = {"learning_rate": 0.01}
@@ -31,7 +29,7 @@ def as_snakemake_would(job):
     """It deletes a job's outputs before it starts the job."""
     for name in RECORDS[:2]:
         (job.folder / name).unlink(missing_ok=True)
-    launch(job)
+    train(job)
 
 
 def no_training(monkeypatch, error=AssertionError):
@@ -51,7 +49,7 @@ def same_threads():
 @pytest.fixture(scope="module")
 def trained(make_job, tmp_path_factory):
     job = make_job(tmp_path_factory.mktemp("a finished run"))
-    launch(job)
+    train(job)
     (job.folder / "reports.parquet").write_text("its predictions")
     return job.folder
 

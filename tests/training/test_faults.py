@@ -12,8 +12,8 @@ import torch
 from safetensors.torch import load_file
 
 from tadect.labelers import LABELERS
+from tadect.methods.kinds import train
 from tadect.schema.errors import InputError
-from tadect.training.launch import launch
 from tadect.training.ranks import ALONE
 from tadect.training.staging import staged
 from tadect.training.status import run_status
@@ -84,7 +84,7 @@ def test_the_warning_signal_saves_the_step_at_hand_and_a_second_job_is_turned_aw
     run.wait_for_step(4)
     os.kill(run.process.pid, signal.SIGSTOP)
     with pytest.raises(InputError, match="Another job is training"):
-        launch(job)
+        train(job)
     assert run_status(folder, STEPS).state == "training"
     os.kill(run.process.pid, signal.SIGURG)
     os.kill(run.process.pid, signal.SIGCONT)
@@ -110,7 +110,7 @@ def test_a_full_disk_fails_the_job_and_spoils_no_checkpoint(
     resource.setrlimit(resource.RLIMIT_FSIZE, (min(map(len, before.values())) - 1000, limits[1]))
     try:
         with pytest.raises(InputError, match="quota is full, make room"):
-            launch(job)
+            train(job)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {path: path.read_bytes() for path in folder.glob("checkpoints/*/*step-*")} == before
@@ -134,7 +134,7 @@ def test_a_labeler_that_dies_fails_the_job_at_once(make_job, folder, monkeypatch
 
     monkeypatch.setattr(LABELERS["negbio"], "states", dies)
     with pytest.raises(InputError, match="status 11"):
-        launch(make_job(folder))
+        train(make_job(folder))
     assert run_status(folder, 4).step == 0 and not (folder / "run.json").exists()
 
 
@@ -142,12 +142,12 @@ def test_a_finished_run_keeps_no_optimiser_and_is_not_trained_twice(make_job, fo
     def jobs():
         return json.loads((folder / "provenance.json").read_text())["jobs"]
 
-    launch(make_job(folder))
+    train(make_job(folder))
     (kept,) = folder.glob("checkpoints/*/*.safetensors")
     assert kept.samefile(folder / "model.safetensors")
     assert jobs()[0]["packages"]["torch"] and jobs()[0]["config"]["name"] == "smoke"
     (folder / "model.safetensors").unlink()
-    launch(make_job(folder))
+    train(make_job(folder))
     assert len(jobs()) == 1 and (folder / "model.safetensors").exists()
 
 

@@ -14,21 +14,20 @@ from tadect.datasets.cache.building import fill_shard
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.views import StudyViews, write_lateral_index, write_laterals
-from tadect.evaluation.stored import StoredRun
-from tadect.evaluation.writing import write_test_reports
+from tadect.inference.generation import write_test_reports
+from tadect.methods.generator.batches import Stage
+from tadect.methods.generator.semantics import write_semantics
+from tadect.methods.generator.task import prepare
+from tadect.methods.kinds import train
 from tadect.models.checkpoint import read_checkpoint
 from tadect.models.device import Device
 from tadect.models.judge import Judge
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_parquet
+from tadect.schema.stored_run import StoredRun
 from tadect.schema.words import words_of
-from tadect.training.launch import launch
 from tadect.training.loop import Checkpointing, Paused, fit
 from tadect.training.optimiser import adamw, learning_rate
-from tadect.training.ranks import ALONE
-from tadect.training.report_batches import Stage
-from tadect.training.semantics import write_semantics
-from tadect.training.tasks import prepare
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +53,7 @@ def job_of(make_job, config, cohort, tmp_path):
 
 
 def prepared(job):
-    return prepare(job, job.images, [], Device(), ALONE)
+    return prepare(job, job.images, Device())
 
 
 def test_classes_and_vocabulary_come_from_the_training_split_alone(job_of, cohort, tmp_path):
@@ -73,7 +72,7 @@ def test_classes_and_vocabulary_come_from_the_training_split_alone(job_of, cohor
 
 def test_the_test_reports_are_the_same_whatever_the_references_and_labels_say(job_of, cohort):
     job = job_of("nadm", model={"concepts_in_training": "reference"})
-    launch(job)
+    train(job)
     run, images, found = StoredRun(job.folder), ImageCache(job.images), []
     blind = replace(
         cohort, examples=cohort.examples[["study_id", "image_id", "split"]], tuples=None

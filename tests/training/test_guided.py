@@ -11,23 +11,23 @@ import tadect
 from tadect.config.workflow import DecodingSettings, validate
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
-from tadect.decoding import selection
-from tadect.decoding.search import sample_reports
-from tadect.evaluation.predict import predict
-from tadect.evaluation.stored import StoredRun
+from tadect.fastpath.objective import FastObjective
+from tadect.inference import selection
+from tadect.inference.predict import predict
 from tadect.labelers.decisions import report_decisions
+from tadect.methods.kinds import train
+from tadect.methods.tadect.augmented_reports import rearranged
+from tadect.methods.tadect.batches import with_abnormal_repeated
+from tadect.methods.tadect.decisions import ReferenceDecisions
 from tadect.models.device import Device
 from tadect.models.tadect.decisions import DecisionSummary, head_decisions
-from tadect.objective.fast import FastObjective
+from tadect.models.tadect.search import sample_reports
 from tadect.objective.place import place_loss
 from tadect.objective.total import Batch
 from tadect.schema.decisions import FIELDS
 from tadect.schema.errors import InputError
 from tadect.schema.regions import REGIONS
-from tadect.training.batches import with_abnormal_repeated
-from tadect.training.decisions import ReferenceDecisions
-from tadect.training.launch import launch
-from tadect.training.targets import rearranged
+from tadect.schema.stored_run import StoredRun
 
 GUIDED = {
     "model": {"summary": "decisions", "train_decoder": True},
@@ -188,7 +188,7 @@ def test_tadect_predict_repeats_the_workflows_threshold_and_selected_reports(
 ):
     changes = GUIDED | {"training": {"steps": 30, "validate_every": 15, "learning_rate": 0.01}}
     job = make_job(tmp_path / "guided/seed1", **changes)
-    launch(job)
+    train(job)
     run, cohort = StoredRun(job.folder), Cohort.read("mimic", job.tables)
     decoding = validate(job.config).decoding_of("guided")
     assert run.record()["decoding"]["candidates"] == decoding.candidates > 1

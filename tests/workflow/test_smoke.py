@@ -14,8 +14,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from tadect import paper
+from tadect import analysis
 from tadect.bench import summary
+from tadect.paper.targets import TARGETS
 
 pytestmark = pytest.mark.workflow
 
@@ -228,7 +229,7 @@ def test_editing_a_figures_code_redraws_that_figure_alone(
     monkeypatch.setenv("PYTHONPATH", str(source))
     # The moved code is a new input of every figure, so these two are drawn from it first.
     snakemake(folder, "figure2", "figure3")
-    with (source / "tadect/paper/figure3.py").open("a") as code:
+    with (source / "tadect/paper/tadect/figure3.py").open("a") as code:
         code.write("READING = 'Edited.'\n")
     assert snakemake(folder, "figure2", "figure3", "--dry-run").jobs == {"figure3": 1}
 
@@ -300,14 +301,10 @@ def test_an_overlay_without_a_name_gets_its_own_folder(snakemake, tmp_path):
 
 
 def test_the_snakefile_and_the_rules_after_prediction_import_no_torch():
-    modules = [f"paper.{found.name}" for found in iter_modules(paper.__path__)]
-    modules += ["planning.paper_layout", "cli.jobs", "evaluation.gaming"]
-    modules += [
-        "training.semantics",
-        "evaluation.untrained",
-        "datasets.cache.exclusions",
-        "datasets.contact_sheet",
-    ]
+    modules = [f"paper.{target.renderer}" for target in TARGETS.values()]
+    modules += [f"analysis.{found.name}" for found in iter_modules(analysis.__path__)]
+    modules += ["paper.targets", "planning.migration", "cli.jobs", "methods.generator.semantics"]
+    modules += ["datasets.cache.exclusions", "datasets.contact_sheet"]
     imports = "; ".join(f"import tadect.{module}" for module in modules)
     code = f"import sys; {imports}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

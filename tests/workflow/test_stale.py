@@ -12,9 +12,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from tadect.cli.check import checks_of
+from tadect.cli.check import SECONDS
 from tadect.datasets.cache.reading import ImageCache
-from tadect.planning.generator_layout import GeneratorLayout
+from tadect.planning.plan import Plan
+from tadect.preflight.checks import checks_of
 from tadect.preflight.running import outcome_of
 
 pytestmark = pytest.mark.workflow
@@ -113,7 +114,7 @@ def test_check_names_a_replaced_image_and_a_command_that_caches_it(
     run, project, config, monkeypatch
 ):
     monkeypatch.chdir(project)
-    check = checks_of(GeneratorLayout(config(name="changes", **CHANGES)))["manifest cache"]
+    check = checks_of(Plan(config(name="changes", **CHANGES)), SECONDS)["manifest cache"]
     (project / "raw/0.png").unlink()
     os.utime(project / "raw/1.png", (2e9, 2e9))
     assert outcome_of(check).problems == []

@@ -3,15 +3,15 @@ from pathlib import Path
 from tadect.cli.jobs import cohort_of, decoder_of, logged_to
 from tadect.config.generators import ZeroShotSettings
 from tadect.datasets.cache.reading import ImageCache
-from tadect.evaluation.stored import StoredRun
-from tadect.evaluation.zero_shot import ask_for_reports
+from tadect.inference.zero_shot import ask_for_reports
 from tadect.models.device import Device
+from tadect.schema.stored_run import StoredRun
 
 with logged_to(snakemake.log[0]):
     ask_for_reports(
         StoredRun(Path(snakemake.output[0]).parent),
         cohort_of(snakemake),
-        ImageCache(Path(snakemake.input.images[0])),
+        ImageCache(Path(snakemake.input.images)),
         ZeroShotSettings(**snakemake.params.settings),
         decoder_of(snakemake),
         Device.claim(snakemake.threads),

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from tadect.cli.jobs import cohort_of, logged_to
-from tadect.evaluation.stored import StoredRun
-from tadect.evaluation.untrained import write_constant
+from tadect.methods.constant import write_constant
+from tadect.schema.stored_run import StoredRun
 
 with logged_to(snakemake.log[0]):
     section = snakemake.wildcards.method.removeprefix("constant_")

@@ -2,8 +2,8 @@ from pathlib import Path
 
 from tadect.cli.jobs import cohort_of, logged_to
 from tadect.config.generators import OutputsSettings
-from tadect.evaluation.stored import StoredRun
-from tadect.evaluation.untrained import import_reports
+from tadect.methods.imported import import_reports
+from tadect.schema.stored_run import StoredRun
 
 with logged_to(snakemake.log[0]):
     run = StoredRun(Path(snakemake.output[0]).parent)

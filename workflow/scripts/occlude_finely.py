@@ -2,13 +2,13 @@ from pathlib import Path
 
 from tadect.cli.jobs import cohort_of, logged_to, run_of
 from tadect.datasets.cache.reading import ImageCache
-from tadect.evaluation.evidence.grids import occlude_finely
-from tadect.evaluation.inference import Inference
+from tadect.inference.classifier import Inference
+from tadect.inference.grids import occlude_finely
 from tadect.models.device import Device
 
 with logged_to(snakemake.log[0]):
     run = run_of(snakemake)
-    images, device = ImageCache(Path(snakemake.input.images[0])), Device.claim(snakemake.threads)
+    images, device = ImageCache(Path(snakemake.input.images)), Device.claim(snakemake.threads)
     occlude_finely(
         run,
         Inference.load(run, images, device),

@@ -1,10 +1,8 @@
-from importlib import import_module
 from pathlib import Path
 
 from tadect.cli.jobs import logged_to
-from tadect.evaluation.results import Results
+from tadect.paper.target import render
 
 with logged_to(snakemake.log[0]):
-    path, results = Path(snakemake.output[0]), Results.described_by(snakemake.params.results)
-    module = import_module(f"tadect.paper.{path.stem}")
-    module.write(results, path, **snakemake.params.get("arguments", {}))
+    params = snakemake.params
+    render(Path(snakemake.output[0]), params.renderer, params.results, params.arguments)

@@ -2,14 +2,14 @@ from pathlib import Path
 
 from tadect.cli.jobs import cohort_of, logged_to, run_of
 from tadect.datasets.cache.reading import ImageCache
-from tadect.datasets.release import read_table
-from tadect.evaluation.evidence.case import probe_case
-from tadect.evaluation.inference import Inference
+from tadect.inference.case import probe_case
+from tadect.inference.classifier import Inference
 from tadect.models.device import Device
+from tadect.schema.storage import read_table
 
 with logged_to(snakemake.log[0]):
     run = run_of(snakemake)
-    images, device = ImageCache(Path(snakemake.input.images[0])), Device.claim(snakemake.threads)
+    images, device = ImageCache(Path(snakemake.input.images)), Device.claim(snakemake.threads)
     probe_case(
         run,
         Inference.load(run, images, device, snakemake.params.batch),

@@ -1,10 +1,10 @@
 from pathlib import Path
 
+from tadect.analysis.retrieval import write_retrieved
 from tadect.cli.jobs import cohort_of, logged_to
 from tadect.config.labelers import LabelerSettings
-from tadect.evaluation.retrieval import write_retrieved
-from tadect.evaluation.stored import StoredRun
 from tadect.labelers.choice import chosen_labelers
+from tadect.schema.stored_run import StoredRun
 
 with logged_to(snakemake.log[0]):
     settings = LabelerSettings(**snakemake.config["labelers"])

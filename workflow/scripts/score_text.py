@@ -1,10 +1,10 @@
 from pathlib import Path
 
+from tadect.analysis.text_scoring import score_text
 from tadect.cli.jobs import cohort_of, logged_to
 from tadect.config.labelers import LabelerSettings
-from tadect.evaluation.stored import StoredRun
-from tadect.evaluation.text_scoring import score_text
 from tadect.labelers.choice import chosen_labelers
+from tadect.schema.stored_run import StoredRun
 
 with logged_to(snakemake.log[0]):
     labelers = chosen_labelers(["chexpert"], LabelerSettings(**snakemake.config["labelers"]))

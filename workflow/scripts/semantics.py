@@ -2,8 +2,8 @@ from pathlib import Path
 
 from tadect.cli.jobs import cohort_of, first_of, logged_to
 from tadect.config.labelers import RadgraphSettings
+from tadect.methods.generator.semantics import write_semantics
 from tadect.models.hub import fetched
-from tadect.training.semantics import write_semantics
 
 with logged_to(snakemake.log[0]):
     radgraph, judge = snakemake.params.radgraph, snakemake.params.judge

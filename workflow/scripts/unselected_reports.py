@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from tadect.cli.jobs import logged_to
-from tadect.evaluation.stored import StoredRun
-from tadect.evaluation.untrained import write_unselected
+from tadect.methods.unselected import write_unselected
+from tadect.schema.stored_run import StoredRun
 
 with logged_to(snakemake.log[0]):
     selected, run = (Path(files[0]).parent for files in (snakemake.input, snakemake.output))

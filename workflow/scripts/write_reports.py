@@ -2,7 +2,7 @@ from pathlib import Path
 
 from tadect.cli.jobs import cohort_of, decoder_of, first_of, logged_to, run_of
 from tadect.datasets.cache.reading import ImageCache
-from tadect.evaluation.writing import write_test_reports
+from tadect.inference.generation import write_test_reports
 from tadect.models.device import Device
 
 with logged_to(snakemake.log[0]):
@@ -10,7 +10,7 @@ with logged_to(snakemake.log[0]):
     write_test_reports(
         run_of(snakemake),
         cohort_of(snakemake),
-        ImageCache(Path(snakemake.input.images[0])),
+        ImageCache(Path(snakemake.input.images)),
         laterals and ImageCache(laterals),
         decoder_of(snakemake),
         Device.claim(snakemake.threads),

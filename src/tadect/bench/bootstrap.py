@@ -17,9 +17,9 @@ def declare(parser: ArgumentParser) -> None:
 def measure(options: Namespace) -> dict[str, Any]:
     import numpy as np
 
-    from tadect.evaluation.bootstrap import estimate
-    from tadect.evaluation.metrics import outcomes, rates
-    from tadect.evaluation.simulation import STUDIES_PER_PATIENT, Simulation, coverage
+    from tadect.metrics.bootstrap import estimate
+    from tadect.metrics.classification import outcomes, rates
+    from tadect.metrics.simulation import STUDIES_PER_PATIENT, Simulation, coverage
 
     patients = options.studies // STUDIES_PER_PATIENT
     simulation = Simulation(patients, options.seeds * options.methods)

@@ -38,7 +38,7 @@ def _measure(kind: str, shrink: int) -> dict[str, Any]:
     from tadect.config.run import ImageSettings
     from tadect.datasets.cache.building import fill_shard
     from tadect.datasets.cache.reading import ImageCache
-    from tadect.datasets.images.loading import load_original
+    from tadect.files.images.loading import load_original
 
     suffix, full_shape, count = KINDS[kind]
     shape, settings = tuple(n // shrink for n in full_shape), ImageSettings(size=448 // shrink)

@@ -43,7 +43,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def measure(options: Namespace) -> Figures:
-    from tadect.datasets.report_files import read_reports
+    from tadect.files.report_files import read_reports
     from tadect.labelers import LABELERS
 
     if options.repeats < 1:
@@ -126,8 +126,8 @@ def _openi(root: Path) -> tuple["pd.DataFrame", "pd.DataFrame", str]:
     import pandas as pd
 
     from tadect.config.workflow import DatasetSettings
-    from tadect.datasets.csv_files import CsvFile
     from tadect.datasets.release import read_release
+    from tadect.files.csv_files import CsvFile
     from tadect.schema.tables import state_matrix
 
     release = read_release("iu", root, DatasetSettings())
@@ -180,7 +180,7 @@ def _accuracy(labeler: "Labeler", studies: "pd.DataFrame", coded: "pd.DataFrame"
 
 def _against_original(labeler: "Labeler", root: Path) -> Figures:
     """The share of cells read alike, as positive or not, where the original's output is at hand."""
-    from tadect.datasets.csv_files import CsvFile
+    from tadect.files.csv_files import CsvFile
     from tadect.schema.mapping import parser_indicator
 
     if not (path := root / "chexpert_labeler_output.csv").is_file():

@@ -24,8 +24,8 @@ def measure(options: Namespace) -> dict[str, Any]:
     from tadect.config.workflow import DecodingSettings
     from tadect.datasets.catalog import data_kind
     from tadect.datasets.cohort import target_texts
-    from tadect.decoding.selection import generate_reports
-    from tadect.evaluation.inference import Inference
+    from tadect.inference.classifier import Inference
+    from tadect.inference.selection import generate_reports
     from tadect.labelers.decisions import readable_findings, report_decisions
     from tadect.models.device import Device
     from tadect.models.language import ReportTokenizer
@@ -35,7 +35,7 @@ def measure(options: Namespace) -> dict[str, Any]:
     from tadect.schema.decisions import ASSERTED
 
     run, device = finished_run(options.run), Device.claim(options.threads)
-    (cohort, cache), decoder = data_of(run), str(decoder_of_run(run.home, run.record()))
+    (cohort, cache), decoder = data_of(run), str(decoder_of_run(run.run_dir, run.record()))
     model, tokenizer = load_model(run.checkpoint, decoder, device), ReportTokenizer(decoder)
     settings, concepts, studies = model.settings, model.concepts, cohort.split("validate")
     inference = Inference.of(model.classifier, settings, concepts, cache, device)
@@ -75,7 +75,7 @@ def measure(options: Namespace) -> dict[str, Any]:
 
 def _f1(predicted: "np.ndarray", states: "np.ndarray") -> float | None:
     """Return the micro-F1, or None if neither side asserts anything."""
-    from tadect.evaluation.metrics import outcomes, rates
+    from tadect.metrics.classification import outcomes, rates
 
     counts = outcomes(predicted, states).sum(axis=(0, 1))
     return round(float(rates(counts)["f1"]), 3) if counts.any() else None

@@ -18,11 +18,11 @@ def measure(options: Namespace) -> dict[str, Any]:
     from pycocoevalcap.bleu.bleu import Bleu
     from pycocoevalcap.rouge.rouge import Rouge
 
-    from tadect.datasets.output_files import read_outputs
     from tadect.datasets.phantoms.mimic_metadata import SENTENCES
-    from tadect.evaluation.bootstrap import estimate
-    from tadect.evaluation.text.ngrams import BLEU_COLUMNS, bleu, ngram_statistics
-    from tadect.evaluation.text.rouge import rouge_l
+    from tadect.files.output_files import read_outputs
+    from tadect.metrics.bootstrap import estimate
+    from tadect.metrics.text.ngrams import BLEU_COLUMNS, bleu, ngram_statistics
+    from tadect.metrics.text.rouge import rouge_l
     from tadect.schema.words import words_of
 
     rng, count = np.random.default_rng(0), options.pairs

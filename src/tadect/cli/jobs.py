@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from tadect.datasets.cohort import Cohort
-from tadect.evaluation.stored import StoredRun, on
 from tadect.models.hub import fetched
 from tadect.models.portable import OWN_COPY
 from tadect.schema.errors import InputError
+from tadect.schema.paths import on
+from tadect.schema.stored_run import StoredRun
 
 # A script imports this first. Collecting garbage takes a third of the time of the imports that
 # follow, and finds none, so it waits until the job begins.

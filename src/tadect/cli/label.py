@@ -44,7 +44,7 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from tqdm import tqdm
 
-    from tadect.datasets.report_files import read_reports
+    from tadect.files.report_files import read_reports
     from tadect.labelers.batches import states_in_order
 
     if options.reports is None and len(options.configfile) > 1:

@@ -1,13 +1,9 @@
 """Count the jobs, GPU-hours and disk that a target still needs."""
 
-import re
-import subprocess
-import sys
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from tadect.cli.options import add_configfile
-from tadect.schema.errors import InputError
+from tadect.cli.workflow import pending_jobs
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -22,13 +18,13 @@ def run(options: Namespace) -> None:
 
     from tadect.config.files import load_config
     from tadect.planning.costs import ASSUMPTIONS, costs
-    from tadect.planning.generator_layout import GeneratorLayout
     from tadect.planning.outlook import outlooks
+    from tadect.planning.plan import Plan
 
     config = load_config(options.configfile)
-    layout, jobs = GeneratorLayout(config), pending(options.targets, options.configfile)
-    expected = outlooks(layout, config, jobs)
-    table = costs(layout, jobs, expected)
+    plan, jobs = Plan(config), pending_jobs(options.targets, options.configfile)
+    expected = outlooks(plan, jobs)
+    table = costs(plan, jobs, expected)
     if table.empty:
         print("Nothing is left to do.")
         return
@@ -41,30 +37,3 @@ def run(options: Namespace) -> None:
         for name, keys in again.items():
             print(f"  {name}: {', '.join(keys)}")
         print("To keep a run, set those keys back. See Upgrading in docs/keeping-runs.md.")
-
-
-def snakemake_command(arguments: list[str], overlays: list[Path]) -> list[str]:
-    """Return the call of this folder's workflow or, if it has none, of the shipped one."""
-    from tadect.config.files import shipped_workflow
-
-    command = [sys.executable, "-m", "snakemake", *arguments, "--rerun-incomplete"]
-    if not Path("Snakefile").is_file():
-        command += ["--snakefile", str(shipped_workflow() / "Snakefile")]
-    return command + (["--configfile", *map(str, overlays)] if overlays else [])
-
-
-def pending(targets: list[str], overlays: list[Path]) -> list[tuple[str, dict[str, str]]]:
-    """Each job's rule and wildcards, by a dry run."""
-    command = snakemake_command([*targets, "--dry-run", "--cores", "1", "--nocolor"], overlays)
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    said = done.stdout + done.stderr
-    if done.returncode:
-        raise InputError(
-            f"Snakemake can't plan this: {said.rpartition('Building DAG of jobs...')[2].strip()}"
-        )
-    jobs = re.findall(r"^(?:local)?rule (\w+):\n((?: {4}.*\n)*)", said, re.MULTILINE)
-    listed = ((rule, re.search(r"^ {4}wildcards: (.*)", body, re.MULTILINE)) for rule, body in jobs)
-    return [
-        (rule, dict(re.findall(r"(\w+)=([^,]+)", found[1] if found else "")))
-        for rule, found in listed
-    ]

@@ -21,13 +21,13 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from tadect.applying.originals import originals_in
+    from tadect.files.originals import originals_in
 
     # An earlier call's pictures may lie in the folder that is read.
     originals = [o for o in originals_in(options.image) if not o.path.name.endswith(".overlay.png")]
 
-    from tadect.applying.overlay import write_overlay
-    from tadect.applying.prediction import Predictor
+    from tadect.inference.overlay import write_overlay
+    from tadect.methods.predictor import Predictor
     from tadect.schema.storage import stamp
 
     predictor, records, faults = Predictor(options.run), [], []

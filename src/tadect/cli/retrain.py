@@ -9,11 +9,12 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from tadect.cli.options import add_configfile
+from tadect.cli.workflow import snakemake_arguments
 from tadect.schema.errors import InputError
 
 if TYPE_CHECKING:
-    from tadect.planning.generator_layout import GeneratorLayout
-    from tadect.planning.jobs import RunName
+    from tadect.planning.plan import Plan
+    from tadect.schema.paths import RunName
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -27,53 +28,58 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from tadect.cli.plan import snakemake_command
     from tadect.config.files import load_config
-    from tadect.planning.generator_layout import GeneratorLayout
+    from tadect.planning.plan import Plan
     from tadect.training.lock import locked
 
-    layout = GeneratorLayout(load_config(options.configfile))
-    names = list(dict.fromkeys(name for given in options.runs for name in _named(layout, given)))
+    plan = Plan(load_config(options.configfile))
+    names = list(dict.fromkeys(name for given in options.runs for name in _named(plan, given)))
     with ExitStack() as locks:
         for name in names:
-            locks.enter_context(locked(name.folder(layout)))
+            locks.enter_context(locked(plan.paths.run_dir(name)))
         for name in names:
-            retire(layout, name)
-    targets = [str(name.folder(layout) / "run.json") for name in names]
+            retire(plan, name)
+    targets = [str(plan.paths.run_dir(name) / "run.json") for name in names]
     if not (options.cores or options.profile):
         print(f"The next call of snakemake that needs them trains {', '.join(map(str, names))}.")
         return
     start = ["--cores", options.cores] if options.cores else ["--profile", options.profile]
-    command = snakemake_command([*targets, *start], options.configfile)
+    arguments = snakemake_arguments([*targets, *start], options.configfile)
+    command = [sys.executable, "-m", "snakemake", *arguments]
     print(shlex.join(command), flush=True)
     if status := subprocess.call(command):
         sys.exit(status)
     print("Ask snakemake for the tables again, to have them show the new runs.")
 
 
-def retire(layout: "GeneratorLayout", name: "RunName") -> None:
+def retire(plan: "Plan", name: "RunName") -> None:
     """Empty the run's folder, and keep every run with today's settings from coming back."""
     from tadect.planning.outlook import differing_settings
     from tadect.training import archive
     from tadect.training.saved import back_up_outputs
 
-    folder = name.folder(layout)
+    folder = plan.paths.run_dir(name)
     back_up_outputs(folder)
     archive.set_aside_orphans(folder)
     archive.set_aside(folder)
     for saved in archive.runs_set_aside(folder):
-        if not differing_settings(layout, name, saved):
+        if not differing_settings(plan, name, saved):
             archive.set_comes_back(saved, False)
 
 
-def _named(layout: "GeneratorLayout", given: str) -> list["RunName"]:
+def _named(plan: "Plan", given: str) -> list["RunName"]:
     from tadect.config.section import unknown
-    from tadect.planning.jobs import trained_runs
 
-    runs = trained_runs(layout)
-    wanted = PurePath(given).as_posix().removeprefix(f"{layout.results}/runs/")
-    if found := [run for run in runs if wanted in (str(run), f"{run.dataset}/{run.method}")]:
+    runs = plan.methods.trained_runs()
+    wanted = PurePath(given).as_posix()
+    if found := [run for run in runs if wanted in _spellings(plan, run)]:
         return found
     raise InputError(
-        f"Nothing was changed. In {layout.results}: {unknown('run', wanted, map(str, runs))}"
+        f"Nothing was changed. In {plan.paths.root}: {unknown('run', wanted, map(str, runs))}"
     )
+
+
+def _spellings(plan: "Plan", name: "RunName") -> list[str]:
+    """Return the ways to name a run: its name or its folder, with or without the seed."""
+    full = (PurePath(str(name)), plan.paths.run_dir(name))
+    return [path.as_posix() for own in full for path in (own, own.parent)]

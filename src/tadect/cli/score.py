@@ -29,9 +29,9 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from tadect.applying.pairs import EXPORTED, export, read_pairs
-    from tadect.applying.scoring import printed, scored
+    from tadect.files.pairs import EXPORTED, export, read_pairs
     from tadect.labelers import LABELERS
+    from tadect.metrics.systems import printed, scored
     from tadect.schema.storage import write_json
 
     systems = [path for path in (options.reports, options.second) if path]

@@ -8,7 +8,7 @@ from tadect.cli.options import add_configfile
 from tadect.schema.errors import InputError
 
 if TYPE_CHECKING:
-    from tadect.planning.generator_layout import GeneratorLayout
+    from tadect.planning.plan import Plan
     from tadect.training.saved import SavedRun
 
 
@@ -27,54 +27,55 @@ def run(options: Namespace) -> None:
     from tabulate import tabulate
 
     from tadect.config.files import load_config
-    from tadect.planning.generator_layout import GeneratorLayout
+    from tadect.planning.plan import Plan
     from tadect.training import archive
     from tadect.training.lock import locked
 
-    layout = GeneratorLayout(load_config(options.configfile))
-    folders = sorted(Path(layout.results).glob("runs/*/*/seed*/"))
+    plan = Plan(load_config(options.configfile))
+    folders = plan.paths.stored_runs()
     runs = {s.folder.resolve(): s for folder in folders for s in archive.runs_set_aside(folder)}
     named = [options.restore] if options.restore else options.remove
     for folder in (folder for folder in named if folder.resolve() not in runs):
         raise InputError(
-            f"Nothing was changed. {folder} is not a run that was set aside in {layout.results}. "
+            f"Nothing was changed. {folder} is not a run that was set aside in {plan.paths.root}. "
             "Name a folder that `tadect set-aside` lists with the same --configfile."
         )
     for saved in (runs[folder] for folder in dict.fromkeys(map(Path.resolve, named))):
         with locked(saved.folder.parents[1]):
             if options.restore:
-                _restore(layout, saved)
+                _restore(plan, saved)
             else:
                 archive.remove(saved)
                 print(f"Deleted {saved.folder}.")
     if not named:
-        rows = [_row(layout, saved) for saved in runs.values()]
+        rows = [_row(plan, saved) for saved in runs.values()]
         headers = ["folder", "state", "GB", "comes back"]
-        empty = f"Nothing is set aside in {layout.results}."
+        empty = f"Nothing is set aside in {plan.paths.root}."
         print(tabulate(rows, headers, floatfmt=".2f") if rows else empty)
 
 
-def _restore(layout: "GeneratorLayout", saved: "SavedRun") -> None:
+def _restore(plan: "Plan", saved: "SavedRun") -> None:
     from tadect.cli.retrain import retire
-    from tadect.planning.jobs import trained_runs
     from tadect.training.archive import set_comes_back
 
-    name = {n.folder(layout): n for n in trained_runs(layout)}.get(saved.folder.parents[1])
-    if name is None or _differing(layout, saved):
+    name = {plan.paths.run_dir(n): n for n in plan.methods.trained_runs()}.get(
+        saved.folder.parents[1]
+    )
+    if name is None or _differing(plan, saved):
         raise InputError(
             f"Nothing was changed. {saved.folder} was not trained with this config's settings. "
             "`tadect set-aside` lists the keys to change back."
         )
-    retire(layout, name)
+    retire(plan, name)
     set_comes_back(saved, True)
     print(f"The next call of snakemake that needs {name} brings it back, if its data is unchanged.")
 
 
-def _row(layout: "GeneratorLayout", saved: "SavedRun") -> list[object]:
+def _row(plan: "Plan", saved: "SavedRun") -> list[object]:
     from tadect.training.archive import comes_back
 
     sizes = {s.st_ino: s.st_size for s in map(Path.stat, saved.folder.rglob("*"))}
-    keys = ", ".join(_differing(layout, saved))
+    keys = ", ".join(_differing(plan, saved))
     when = f"with its own {keys}" if keys else "with its own data and models"
     state = "finished" if saved.finished else f"at step {saved.step}"
     return [
@@ -85,9 +86,10 @@ def _row(layout: "GeneratorLayout", saved: "SavedRun") -> list[object]:
     ]
 
 
-def _differing(layout: "GeneratorLayout", saved: "SavedRun") -> tuple[str, ...]:
-    from tadect.planning.jobs import trained_runs
+def _differing(plan: "Plan", saved: "SavedRun") -> tuple[str, ...]:
     from tadect.planning.outlook import differing_settings
 
-    name = {n.folder(layout): n for n in trained_runs(layout)}.get(saved.folder.parents[1])
-    return differing_settings(layout, name, saved) if name else ("method and seed",)
+    name = {plan.paths.run_dir(n): n for n in plan.methods.trained_runs()}.get(
+        saved.folder.parents[1]
+    )
+    return differing_settings(plan, name, saved) if name else ("method and seed",)

@@ -1,7 +1,7 @@
 """The methods that only write reports: NADM, its variants, and the outside baselines."""
 
 from math import ceil
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic import model_validator as validator
@@ -64,7 +64,7 @@ class EpochSettings(Section):
     augmentation: AugmentationSettings
 
     @property
-    def parts(self) -> int:
+    def micro_batches(self) -> int:
         return ceil(self.batch / self.micro_batch)
 
     def steps_on(self, examples: int) -> int:
@@ -85,7 +85,7 @@ class EpochSettings(Section):
 
 
 class GeneratorSettings(Section):
-    """Of one that is trained here."""
+    """The settings of a generator that this workflow trains."""
 
     architecture: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
     images: ViewSettings
@@ -97,6 +97,9 @@ class GeneratorSettings(Section):
     training: EpochSettings
     beams: PositiveInt
 
+    uses_labels: ClassVar[bool] = False
+    extractors: ClassVar[tuple[str, ...]] = ()
+
     @validator(mode="after")
     def _cached_images_do_not_change(self) -> Self:
         if self.vision and self.vision.cache_tokens:
@@ -106,6 +109,10 @@ class GeneratorSettings(Section):
             if self.model.get("alignment", "shallow") != "shallow":
                 raise ValueError("`vision.cache_tokens` needs `model.alignment: shallow`")
         return self
+
+    @property
+    def section(self) -> str:
+        return self.text.section
 
     @property
     def options(self) -> Any:
@@ -152,7 +159,3 @@ UNTRAINED: dict[str, type[ZeroShotSettings | OutputsSettings]] = {
     "zero_shot": ZeroShotSettings,
     "outputs": OutputsSettings,
 }
-
-
-def section_of(settings: AnySettings) -> str:
-    return settings.section if isinstance(settings, OutputsSettings) else settings.text.section

@@ -1,7 +1,7 @@
 """Everything that one training run depends on. `docs/configuration.md` explains each key."""
 
 from math import ceil
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic import model_validator as validator
@@ -72,6 +72,10 @@ class VisionSettings(Section):
             if key.startswith(("pretrained", "checkpoint_path")):
                 raise ValueError(f"options.{key} loads weights. Name them in `weights`")
         return self
+
+    @property
+    def description(self) -> str:
+        return self.weights or f"{self.architecture} from scratch"
 
     @property
     def repository(self) -> str | None:
@@ -202,7 +206,7 @@ class TrainingSettings(LoopSettings):
     finding_dropout: Share = 0
     findings_first: bool = False
 
-    def parts(self, gpus: int) -> int:
+    def micro_batches(self, gpus: int) -> int:
         """The micro-batches of each GPU in a step."""
         return ceil(self.batch / gpus / self.micro_batch)
 
@@ -213,6 +217,8 @@ class RunSettings(Section):
     model: ModelSettings
     objective: ObjectiveSettings
     training: TrainingSettings
+
+    uses_labels: ClassVar[bool] = True
 
     @validator(mode="after")
     def _cached_images_do_not_change(self) -> Self:
@@ -228,7 +234,23 @@ class RunSettings(Section):
             )
         return self
 
+    @property
+    def section(self) -> str:
+        return self.labels.section
+
+    @property
+    def vision(self) -> VisionSettings:
+        return self.model.vision
+
+    @property
+    def decoder(self) -> DecoderSettings:
+        return self.model.decoder
+
+    @property
+    def extractors(self) -> tuple[str, ...]:
+        return self.objective.extractors_in_use
+
     def deciding(self) -> dict[str, Any]:
-        """`record`, without the keys that only bear on time and memory."""
+        """Return `record` without the keys that affect only time and memory."""
         how = {"training": {"micro_batch", "gradient_checkpointing", "path", "tokens_in_a_pass"}}
         return self.model_dump(mode="json", exclude_defaults=True, exclude=how)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.datasets.cohort import Cohort
-from tadect.datasets.output_files import ReportFile, read_outputs
+from tadect.files.output_files import ReportFile, read_outputs
 from tadect.schema.errors import InputError
 from tadect.schema.words import words_of
 

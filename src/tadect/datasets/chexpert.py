@@ -9,8 +9,8 @@ import pandas as pd
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets import chexpert_plus
 from tadect.datasets.chexpert_paths import ImageFolders, parse_paths
-from tadect.datasets.csv_files import CsvFile, find_csv
 from tadect.datasets.release import Release
+from tadect.files.csv_files import CsvFile, find_csv
 from tadect.schema.concepts import CHEXPERT_CONCEPTS, released_names
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.tables import label_tuples

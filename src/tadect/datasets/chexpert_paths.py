@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tadect.datasets.csv_files import CsvFile
+from tadect.files.csv_files import CsvFile
 
 # Whatever comes before the part is the name of the release's folder, which users change.
 IMAGE_PATH = (
@@ -50,7 +50,10 @@ class ImageFolders:
                 self.found |= dict.fromkeys(os.listdir(folder), place)  # noqa: PTH208
 
     def paths(self, images: pd.DataFrame) -> list[str]:
-        paths, expected = [], {part: self._shown(self.home / part) for part in set(images["part"])}
+        paths, expected = (
+            [],
+            {part: self._shown(self.home / part) for part in set(images["part"])},
+        )
         for part, patient, study, name in images[
             ["part", "patient_id", "study", "name"]
         ].to_numpy():

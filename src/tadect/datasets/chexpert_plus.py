@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.datasets.chexpert_paths import EXPECTED, IMAGE_PATH, named_by, parse_paths
-from tadect.datasets.csv_files import CsvFile
 from tadect.datasets.sections import clean_text, report_sections
+from tadect.files.csv_files import CsvFile
 from tadect.schema.concepts import released_names
 from tadect.schema.errors import InputError
 from tadect.schema.tuples import State

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from tadect.datasets.catalog import Anchor, describe
-from tadect.datasets.release import read_table
 from tadect.schema.concepts import in_inventory_order
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import BlankPolicy, Precedence, apply_blank_policy
+from tadect.schema.storage import read_table
 from tadect.schema.tables import among, state_matrix
 
 

@@ -14,10 +14,9 @@ from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.catalog import describe
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.hashing import hash_share
-from tadect.datasets.release import read_table
 from tadect.schema.concepts import NO_FINDING
 from tadect.schema.regions import GLOBAL
-from tadect.schema.storage import atomic
+from tadect.schema.storage import atomic, read_table
 from tadect.schema.tables import among
 
 ROWS, COLUMNS = 3, 4

@@ -10,9 +10,9 @@ import pandas as pd
 from nibabel.orientations import aff2axcodes
 
 from tadect.config.workflow import DatasetSettings
-from tadect.datasets.csv_files import CsvFile, find_csv
 from tadect.datasets.release import Release
 from tadect.datasets.sections import clean_text
+from tadect.files.csv_files import CsvFile, find_csv
 from tadect.schema.concepts import released_names
 from tadect.schema.errors import all_of
 from tadect.schema.tables import label_tuples

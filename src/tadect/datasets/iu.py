@@ -11,13 +11,13 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from tadect.config.workflow import DatasetSettings
-from tadect.datasets.csv_files import CsvFile, find_csv
 from tadect.datasets.hashing import hash_share
 from tadect.datasets.iu_mesh import SOURCE, is_indexed, mesh_tuples
 from tadect.datasets.iu_views import first_images_as_frontal, guess_views
 from tadect.datasets.leaks import check_patients
 from tadect.datasets.release import Release
 from tadect.datasets.sections import clean_text
+from tadect.files.csv_files import CsvFile, find_csv
 from tadect.schema.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from tadect.datasets.images.faults import ImageFault
-from tadect.datasets.images.loading import load_radiograph
+from tadect.files.images.faults import ImageFault
+from tadect.files.images.loading import load_radiograph
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.config.workflow import DatasetSettings
-from tadect.datasets.csv_files import CsvFile, find_csv
-from tadect.datasets.csv_records import find_header, folded
 from tadect.datasets.release import Release
 from tadect.datasets.sections import report_sections
+from tadect.files.csv_files import CsvFile, find_csv
+from tadect.files.csv_records import find_header, folded
 from tadect.schema.concepts import CONCEPT_IDS, released_names
 from tadect.schema.errors import InputError
 from tadect.schema.tables import SPLITS, label_tuples

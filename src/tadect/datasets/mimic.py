@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.config.workflow import DatasetSettings
-from tadect.datasets.csv_files import CsvFile, find_csv
-from tadect.datasets.csv_records import find_header
 from tadect.datasets.mimic_reports import find_reports, read_sections
 from tadect.datasets.release import Release
+from tadect.files.csv_files import CsvFile, find_csv
+from tadect.files.csv_records import find_header
 from tadect.schema.concepts import released_names
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.tables import SPLITS, among, label_tuples

@@ -9,9 +9,9 @@ import pandas as pd
 
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets.boxes import CORNERS, as_shares, regional_tuples, with_regions
-from tadect.datasets.csv_files import CsvFile
-from tadect.datasets.csv_records import RESTORE, folded
 from tadect.datasets.release import Release
+from tadect.files.csv_files import CsvFile
+from tadect.files.csv_records import RESTORE, folded
 from tadect.schema.concepts import released_names
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import label_tuple

@@ -10,10 +10,10 @@ import pandas as pd
 
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets.boxes import CORNERS, as_shares, regional_tuples, with_regions
-from tadect.datasets.csv_files import CsvFile, find_csv
-from tadect.datasets.csv_records import RESTORE, find_header, folded, records
 from tadect.datasets.hashing import in_hashed_order
 from tadect.datasets.release import Release
+from tadect.files.csv_files import CsvFile, find_csv
+from tadect.files.csv_records import RESTORE, find_header, folded, records
 from tadect.schema.concepts import NO_FINDING, released_names
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.tables import among, label_tuples

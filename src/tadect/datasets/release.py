@@ -13,7 +13,7 @@ from tadect.datasets.leaks import check_patients
 from tadect.datasets.raw_tables import RECORD, baseline_record
 from tadect.datasets.sources import absence
 from tadect.schema.errors import InputError
-from tadect.schema.storage import read_parquet, write_json, write_parquet
+from tadect.schema.storage import write_json, write_parquet
 from tadect.schema.tables import COLUMNS, conform
 
 log = logging.getLogger(__name__)
@@ -35,10 +35,6 @@ class Release:
         for kind in COLUMNS:
             write_parquet(self.table(kind), folder / f"{kind}.parquet", kind)
         write_json(self.left_out, folder / "conversion.json", "counts")
-
-
-def read_table(folder: Path, kind: str) -> pd.DataFrame:
-    return read_parquet(folder / f"{kind}.parquet", kind)
 
 
 def read_release(name: str, root: Path, source: DatasetSettings, quick: bool = False) -> Release:

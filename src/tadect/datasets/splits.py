@@ -10,9 +10,8 @@ from tadect.datasets.catalog import describe
 from tadect.datasets.deoverlap import deoverlap
 from tadect.datasets.hashing import hash_share, in_hashed_order
 from tadect.datasets.leaks import check_held_out, check_patients
-from tadect.datasets.release import read_table
 from tadect.schema.errors import InputError
-from tadect.schema.storage import write_json, write_parquet
+from tadect.schema.storage import read_table, write_json, write_parquet
 from tadect.schema.tables import SPLITS, among
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tadect.datasets.cache.reading import ImageCache
-from tadect.datasets.release import read_table
-from tadect.schema.storage import read_parquet, write_parquet
+from tadect.schema.storage import read_parquet, read_table, write_parquet
 
 log = logging.getLogger(__name__)
 

@@ -10,11 +10,11 @@ import pandas as pd
 
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets.boxes import CORNERS, as_shares, regional_tuples, with_regions
-from tadect.datasets.csv_files import CsvFile, find_csv
-from tadect.datasets.csv_records import find_header
-from tadect.datasets.images.dicom import read_header, turn_of
-from tadect.datasets.images.faults import ImageFault, faults_named
 from tadect.datasets.release import Release
+from tadect.files.csv_files import CsvFile, find_csv
+from tadect.files.csv_records import find_header
+from tadect.files.images.dicom import read_header, turn_of
+from tadect.files.images.faults import ImageFault, faults_named
 from tadect.schema.concepts import NO_FINDING, released_names
 from tadect.schema.errors import all_of
 from tadect.schema.tables import label_tuples

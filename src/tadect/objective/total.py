@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from tadect.decoding.search import write_reports
 from tadect.labelers.interface import Labeler, label_matrix
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
 from tadect.models.tadect.classifier import Reading
 from tadect.models.tadect.model import TaDect
+from tadect.models.tadect.search import write_reports
 from tadect.models.tokens import IGNORED
 from tadect.objective.completeness import completeness_loss
 from tadect.objective.counterfactual import counterfactual_loss

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tadect.analysis.results import Results
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.hashing import in_hashed_order
-from tadect.evaluation.results import Results
 from tadect.labelers import LABELERS
-from tadect.paper.review import pictures
+from tadect.paper.tadect.review import pictures
 from tadect.schema.concepts import NO_FINDING
 from tadect.schema.tuples import State
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from tadect.evaluation.bootstrap import Estimate, columns
-from tadect.evaluation.results import Results
-from tadect.evaluation.sides import Side, Sides
-from tadect.evaluation.verdicts import UNDECIDED, verdict
+from tadect.analysis.claim_scores import Side, Sides
+from tadect.analysis.results import Results
+from tadect.analysis.verdicts import UNDECIDED, verdict
+from tadect.metrics.bootstrap import Estimate, columns
 from tadect.paper.claims_file import claim_entries
 from tadect.paper.quoted import quoted
-from tadect.paper.writer import write_table
+from tadect.paper.render.writer import write_table
 
 TITLE = (
     "The papers' claims. A difference is the first method's score less the second's, with its "

@@ -8,10 +8,10 @@ from typing import Annotated, Self
 import yaml
 from pydantic import Field, ValidationError, model_validator
 
+from tadect.analysis.claim_scores import BETWEEN_DATASETS, METRICS, POLICIES
 from tadect.config.entries import CONSTANT
 from tadect.config.section import Section, unknown
 from tadect.datasets.catalog import describe
-from tadect.evaluation.sides import BETWEEN_DATASETS, METRICS, POLICIES
 from tadect.paper.quoted import quoted
 from tadect.schema.errors import InputError
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
-from tadect.evaluation.results import Results
+from tadect.analysis.results import Results
 from tadect.paper.browser import browsed
 from tadect.paper.quoted import quoted
-from tadect.paper.writer import Grid, read_printed
+from tadect.paper.render.writer import Grid, read_printed
+from tadect.schema.paths import RunName
 from tadect.schema.storage import write_text
 
 OF_PATIENTS = ("figure6", "nadm_figure4", "nadm_figure6", "nadm_figure7", "table10")
@@ -79,7 +80,7 @@ def _curves(folders: Iterator[Path]) -> Iterator[dict[str, Any]]:
         heights = 58 - 56 * (means - means.min()) / (np.ptp(means) or 1)
         points = zip(np.linspace(0, 200, len(means)), heights, strict=True)
         yield {
-            "run": " ".join(folder.parts[-3:]),
+            "run": str(RunName.from_folder(folder)).replace("/", " "),
             "points": " ".join(f"{x:.0f},{y:.1f}" for x, y in points),
             "summary": f"{means[0]:.3g} to {means[-1]:.3g} in {len(losses):,} steps",
         }

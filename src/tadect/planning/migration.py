@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from tadect.models.portable import keep_decoder
-from tadect.planning.generator_layout import GeneratorLayout
-from tadect.planning.jobs import RunName, training_job
+from tadect.planning.jobs import training_job
+from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
+from tadect.schema.paths import ResultsPaths, RunName
 from tadect.schema.storage import write_json
 from tadect.training.job import TrainingJob
 from tadect.training.lock import is_locked
@@ -17,9 +18,9 @@ from tadect.training.saved import PROVENANCE, SavedRun, back_up_outputs
 log = logging.getLogger(__name__)
 
 
-def protect_runs(results: Path) -> None:
+def protect_runs(paths: ResultsPaths) -> None:
     """Back up each run's outputs, and migrate the records of the first release."""
-    for folder in sorted(results.glob("runs/*/*/seed*/")):
+    for folder in paths.stored_runs():
         if not is_locked(folder):
             back_up_outputs(folder)
             if (run := SavedRun.read(folder)) and (job := _job_that_trained(run)):
@@ -47,11 +48,9 @@ def _job_that_trained(run: SavedRun) -> TrainingJob | None:
     if "depends_on" in run.provenance or not run.provenance["jobs"]:
         return None
     last = run.provenance["jobs"][-1]
-    results, _, dataset, method, _ = run.folder.parts[-5:]
-    config = last["config"] | {"name": results}
+    config = last["config"] | {"name": Path(ResultsPaths.around(run.folder).root).name}
     try:
-        name = RunName(dataset, method, run.provenance["seed"])
-        job = training_job(GeneratorLayout(config), config, name)
+        job = training_job(Plan(config), RunName.from_folder(run.folder))
         job = job.model_copy(update={"settings": job.settings.model_validate(last["settings"])})
         return job if RunMatcher(job, run.extractors).has_the_same_files(run) else None
     except (InputError, OSError, KeyError) as error:

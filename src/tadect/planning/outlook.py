@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from tadect.labelers.choice import chosen_labelers
-from tadect.planning.generator_layout import GeneratorLayout
-from tadect.planning.jobs import RunName, settings_of, training_job
+from tadect.planning.jobs import training_job
 from tadect.planning.migration import migrated
+from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
+from tadect.schema.paths import RunName
 from tadect.training.archive import best_match, runs_set_aside
 from tadect.training.dependencies import differences
 from tadect.training.matching import RunMatcher
@@ -30,42 +30,41 @@ class Outlook:
 
 
 def outlooks(
-    layout: GeneratorLayout,
-    config: Mapping[str, Any],
+    plan: Plan,
     jobs: Sequence[tuple[str, Mapping[str, str]]],
 ) -> dict[RunName, Outlook]:
     """Return the outlook of each training among the planned jobs' rules and wildcards."""
     rewritten = {wildcards["dataset"] for rule, wildcards in jobs if rule in DATA_RULES}
     found = {}
-    for name in (RunName.of(wildcards) for rule, wildcards in jobs if rule in TRAINING_RULES):
-        datasets = {name.dataset, *getattr(settings_of(layout, name), "domains", ())}
-        found[name] = outlook(layout, config, name, rewritten.isdisjoint(datasets))
+    for name in (
+        RunName.from_wildcards(wildcards) for rule, wildcards in jobs if rule in TRAINING_RULES
+    ):
+        datasets = {name.dataset, *plan.methods.get(name.dataset, name.method).domains}
+        found[name] = outlook(plan, name, rewritten.isdisjoint(datasets))
     return found
 
 
-def outlook(
-    layout: GeneratorLayout, config: Mapping[str, Any], name: RunName, inputs_ready: bool = True
-) -> Outlook:
+def outlook(plan: Plan, name: RunName, inputs_ready: bool = True) -> Outlook:
     """Without `inputs_ready`, the data is about to be rewritten, so nothing is counted as done."""
-    folder = name.folder(layout)
+    folder = plan.paths.run_dir(name)
     current = SavedRun.read(folder)
     if not (current or runs_set_aside(folder) or (folder / "run.json").is_file()):
         return Outlook()
     current = current and migrated(current)
-    matcher = _matcher(layout, config, name) if inputs_ready else None
-    if matcher and (best := _best(name, layout, current, matcher)):
+    matcher = _matcher(plan, name) if inputs_ready else None
+    if matcher and (best := _best(name, plan, current, matcher)):
         if best.finished or not (current and current.finished):
             return Outlook(best.finished is not None, best.step)
-        return Outlook(step=best.step, differing=_differing(layout, name, current, matcher))
+        return Outlook(step=best.step, differing=_differing(plan, name, current, matcher))
     if current and current.finished:
-        return Outlook(differing=_differing(layout, name, current, matcher))
+        return Outlook(differing=_differing(plan, name, current, matcher))
     has_weights = (folder / "model.safetensors").is_file()
     return Outlook(differing=("it has no record of what it was trained on",) * has_weights)
 
 
-def differing_settings(layout: GeneratorLayout, name: RunName, run: SavedRun) -> tuple[str, ...]:
+def differing_settings(plan: Plan, name: RunName, run: SavedRun) -> tuple[str, ...]:
     """Return the keys of the config that are not what the run was trained with."""
-    now = settings_of(layout, name)
+    now = plan.methods.get(name.dataset, name.method).settings
     if run.finished:
         then = now.model_validate(run.finished["record"]["settings"]).deciding()
     else:
@@ -75,11 +74,11 @@ def differing_settings(layout: GeneratorLayout, name: RunName, run: SavedRun) ->
 
 def _best(
     name: RunName,
-    layout: GeneratorLayout,
+    plan: Plan,
     current: SavedRun | None,
     matches: Callable[[SavedRun], bool],
 ) -> SavedRun | None:
-    folder = name.folder(layout)
+    folder = plan.paths.run_dir(name)
     for checkpoints in folder.glob("checkpoints/*/"):
         orphan = SavedRun(folder, {"fingerprint": checkpoints.name})
         is_current = current and current.checkpoints == checkpoints
@@ -90,12 +89,10 @@ def _best(
     )
 
 
-def _matcher(
-    layout: GeneratorLayout, config: Mapping[str, Any], name: RunName
-) -> RunMatcher | None:
+def _matcher(plan: Plan, name: RunName) -> RunMatcher | None:
     try:
-        job = training_job(layout, config, name)
-        labelers = chosen_labelers(job.extractors, job.labelers).values()
+        job = training_job(plan, name)
+        labelers = chosen_labelers(job.settings.extractors, job.labelers).values()
         matcher = RunMatcher(job, [labeler.identity for labeler in labelers])
         return matcher if matcher.dependencies else None
     except (FileNotFoundError, InputError):
@@ -104,10 +101,10 @@ def _matcher(
 
 
 def _differing(
-    layout: GeneratorLayout, name: RunName, run: SavedRun, matcher: RunMatcher | None
+    plan: Plan, name: RunName, run: SavedRun, matcher: RunMatcher | None
 ) -> tuple[str, ...]:
     if matcher and "depends_on" in run.provenance:
         return tuple(differences(run.provenance["depends_on"], matcher.dependencies)) or (
             "decoder",
         )
-    return differing_settings(layout, name, run) or ("data or models" if matcher else UNKNOWN,)
+    return differing_settings(plan, name, run) or ("data or models" if matcher else UNKNOWN,)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from tadect.config.run import ImageSettings
 from tadect.datasets.cache.building import cached_pixels, origin_of
 from tadect.datasets.cache.store import Entry, ShardStore
-from tadect.datasets.images.faults import ImageFault
-from tadect.datasets.images.loading import original
+from tadect.files.images.faults import ImageFault
+from tadect.files.images.loading import original
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_parquet
 from tadect.schema.tables import among

@@ -14,11 +14,11 @@ from tadect.config.run import ImageSettings
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets.cache.store import ShardStore
 from tadect.datasets.cohort import require_reports
-from tadect.datasets.images.faults import ImageFault
-from tadect.datasets.images.loading import load_original, original
 from tadect.datasets.release import read_release
 from tadect.datasets.sources import require
 from tadect.datasets.splits import choose_examples
+from tadect.files.images.faults import ImageFault
+from tadect.files.images.loading import load_original, original
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.tables import among
 

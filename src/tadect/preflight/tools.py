@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 
 from tadect.config.generators import OutputsSettings
 from tadect.config.labelers import LabelerSettings, ScorerSettings
-from tadect.datasets.output_files import read_outputs
+from tadect.files.output_files import read_outputs
 from tadect.schema.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -41,8 +41,8 @@ def check_labeler(name: str, settings: LabelerSettings, in_training: bool) -> st
 
 
 def check_scorer(name: str, settings: ScorerSettings) -> str:
-    from tadect.evaluation.report_scoring import run_scorer
-    from tadect.evaluation.scorers import Unavailable
+    from tadect.analysis.report_scoring import run_scorer
+    from tadect.metrics.scorers import Unavailable
 
     found = run_scorer(name, settings, ["No pleural effusion."], ["Small pleural effusion."])
     if isinstance(found, Unavailable):

@@ -127,6 +127,10 @@ def read_parquet(path: Path, kind: str) -> pd.DataFrame:
     return table.to_pandas()
 
 
+def read_table(folder: Path, kind: str) -> pd.DataFrame:
+    return read_parquet(folder / f"{kind}.parquet", kind)
+
+
 def write_json(record: Mapping[str, Any], path: Path, kind: str) -> None:
     write_text(json.dumps({**stamp(kind), **record}, indent=2) + "\n", path)
 

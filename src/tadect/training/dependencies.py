@@ -12,15 +12,14 @@ from typing import Any
 
 import pandas as pd
 
-from tadect.config.generators import GeneratorSettings
 from tadect.config.workflow import WorkflowSettings
 from tadect.datasets.cohort import Cohort, labelled_by, target_texts
-from tadect.evaluation.versions import without_version
 from tadect.schema.model_names import repository_of
 from tadect.schema.storage import read_parquet
 from tadect.schema.tables import among
 from tadect.training.job import TrainingJob
 from tadect.training.provenance import TABLES, local_vision, model_hash
+from tadect.training.versions import without_version
 
 LABEL_COLUMNS = ["study_id", "source", "concept", "anatomy_region_id", "polarity", "uncertainty"]
 
@@ -53,16 +52,12 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
 
 
 def _data(job: TrainingJob, dataset: str, index: Path) -> dict[str, str]:
-    settings = job.settings
-    if isinstance(settings, GeneratorSettings):
-        section, is_generator = settings.text.section, True
-    else:
-        section, is_generator = settings.labels.section, False
+    section, uses_labels = job.settings.section, job.settings.uses_labels
     tables = job.tables if dataset == job.dataset else job.tables.with_name(dataset)
     laterals = job.laterals if dataset == job.dataset else None
     files = [*(tables / f"{name}.parquet" for name in TABLES), index, *filter(None, [laterals])]
     stamps = tuple(path.stat().st_mtime_ns for path in files)
-    return _digests(dataset, tables, index, laterals, section, is_generator, stamps)
+    return _digests(dataset, tables, index, laterals, section, uses_labels, stamps)
 
 
 @lru_cache
@@ -72,12 +67,12 @@ def _digests(
     index: Path,
     laterals: Path | None,
     section: str,
-    is_generator: bool,
+    uses_labels: bool,
     stamps: tuple[int, ...],
 ) -> dict[str, str]:
     """`stamps` only key the cache, which saves reading MIMIC's tables once for each run."""
     cohort = Cohort.read(dataset, tables)
-    if is_generator:
+    if not uses_labels:
         rows = pd.concat([cohort.written(split, section) for split in ("train", "validate")])
         found = {"reports": _digest(rows[section])}
     else:

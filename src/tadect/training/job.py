@@ -9,8 +9,9 @@ from tadect.config.cluster import ClusterSettings
 from tadect.config.generators import GeneratorSettings
 from tadect.config.labelers import LabelerSettings
 from tadect.config.overlays import Modality
-from tadect.config.run import RunSettings, VisionSettings
+from tadect.config.run import RunSettings
 from tadect.config.section import Section
+from tadect.schema.paths import method_of
 
 
 class TrainingJob(Section):
@@ -41,29 +42,14 @@ class TrainingJob(Section):
     @property
     def decoding(self) -> dict[str, Any]:
         """The config's `decoding`, with the changes of the method whose folder holds this run."""
-        own = self.config["methods"].get(self.folder.parent.name, {})
+        own = self.config["methods"].get(method_of(self.folder), {})
         return self.config["decoding"] | own.get("decoding", {})
 
     @property
-    def extractors(self) -> tuple[str, ...]:
-        settings = self.settings
-        return settings.objective.extractors_in_use if isinstance(settings, RunSettings) else ()
-
-    @property
     def decoder_weights(self) -> str | None:
-        own = (
-            self.settings.model.decoder
-            if isinstance(self.settings, RunSettings)
-            else self.settings.decoder
-        )
-        return own.weights if own else None
+        return self.settings.decoder.weights if self.settings.decoder else None
 
     @property
     def has_own_decoder(self) -> bool:
         """Tell whether the workflow pretrains its decoder, of which the run then keeps a copy."""
         return self.decoder is not None and self.decoder_weights is None
-
-    @property
-    def tower(self) -> VisionSettings | None:
-        settings = self.settings
-        return settings.model.vision if isinstance(settings, RunSettings) else settings.vision

@@ -4,22 +4,23 @@ import os
 import socket
 import subprocess
 import sys
+from typing import TYPE_CHECKING
 
-from tadect.config.generators import GeneratorSettings
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_text
 from tadect.training.job import TrainingJob
 from tadect.training.lock import locked
 
+if TYPE_CHECKING:
+    from tadect.training.run import PrepareTask
 
-def launch(job: TrainingJob) -> None:
+
+def launch(job: TrainingJob, prepare: "PrepareTask") -> None:
     with locked(job.folder):
-        if isinstance(job.settings, GeneratorSettings):
-            job = job.model_copy(update={"cluster": job.cluster.alone})
         if job.cluster.all_gpus == 1:
             from tadect.training.run import train
 
-            train(job)
+            train(job, prepare)
             return
         given = job.folder / "checkpoints" / "job.json"
         write_text(job.model_dump_json(), given)

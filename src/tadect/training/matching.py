@@ -5,12 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tadect.evaluation.versions import without_version
 from tadect.models.portable import OWN_COPY
 from tadect.training.dependencies import dependencies_of
 from tadect.training.job import TrainingJob
 from tadect.training.provenance import fingerprint, inputs_of, model_hash
 from tadect.training.saved import SavedRun
+from tadect.training.versions import without_version
 
 
 class RunMatcher:

@@ -11,11 +11,11 @@ from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any
 
-from tadect.evaluation.versions import PACKAGE, code_hash
 from tadect.schema.model_names import in_transformers_format
 from tadect.schema.storage import read_json, read_parquet, write_json
 from tadect.training.job import TrainingJob
 from tadect.training.saved import PROVENANCE
+from tadect.training.versions import PACKAGE, code_hash
 
 TABLES = ("splits", "tuples", "exclusions")
 SAMPLED_BYTES = 2**20
@@ -50,7 +50,7 @@ def fingerprint(inputs: dict[str, Any]) -> str:
 
 def local_vision(job: TrainingJob) -> Path | None:
     """Return the folder of the vision encoder's weights, if the config names one."""
-    weights = (job.tower and job.tower.weights) or ""
+    weights = (job.settings.vision and job.settings.vision.weights) or ""
     scheme, _, place = weights.partition(":")
     if scheme in ("local-dir", "biovil"):
         return Path(place).expanduser()

@@ -2,9 +2,12 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from safetensors import SafetensorError
 
+from tadect.config.run import LoopSettings
 from tadect.labelers.choice import chosen_labelers
 from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
@@ -13,20 +16,31 @@ from tadect.schema.errors import InputError
 from tadect.schema.storage import write_json
 from tadect.training import archive, provenance, time_limit
 from tadect.training.job import TrainingJob
-from tadect.training.loop import Checkpointing, Paused, fit
+from tadect.training.loop import Checkpointing, Paused, Task, fit
 from tadect.training.matching import RunMatcher
 from tadect.training.ranks import ALONE, Ranks
 from tadect.training.saved import FINISHED, PROVENANCE, SavedRun, back_up_outputs
 from tadect.training.staging import staged
-from tadect.training.tasks import prepare
 
 log = logging.getLogger(__name__)
 
 
-def train(job: TrainingJob, ranks: Ranks = ALONE) -> None:
+class PreparedTask(NamedTuple):
+    task: Task[Any]
+    loop: LoopSettings
+    record: dict[str, Any]
+    """What `run.json` says of the models."""
+    score_name: str
+    """The key of the validation score in `run.json`."""
+
+
+PrepareTask = Callable[[TrainingJob, Path, Sequence[Labeler], Device, Ranks], PreparedTask]
+
+
+def train(job: TrainingJob, prepare: PrepareTask, ranks: Ranks = ALONE) -> None:
     with time_limit.listening() as warned:
         try:
-            _train(job, ranks, warned)
+            _train(job, prepare, ranks, warned)
         except Paused as pause:
             log.warning("%s", pause)
             ranks.follow(time_limit.requeue)
@@ -40,9 +54,11 @@ def train(job: TrainingJob, ranks: Ranks = ALONE) -> None:
             ) from error
 
 
-def _train(job: TrainingJob, ranks: Ranks, warned: Callable[[], bool]) -> None:
+def _train(
+    job: TrainingJob, prepare: PrepareTask, ranks: Ranks, warned: Callable[[], bool]
+) -> None:
     device = Device.claim(max(job.threads // job.cluster.gpus, 1))
-    extractors = list(chosen_labelers(job.extractors, job.labelers).values())
+    extractors = list(chosen_labelers(job.settings.extractors, job.labelers).values())
     identities = [extractor.identity for extractor in extractors]
     saved = ranks.follow(lambda: _open_run(job, identities))
     if job.has_own_decoder:
@@ -56,7 +72,14 @@ def _train(job: TrainingJob, ranks: Ranks, warned: Callable[[], bool]) -> None:
         hardware = ranks.gather(provenance.own_hardware())
         ranks.follow(lambda: provenance.record_job(job, hardware))
         seconds = 60 * job.cluster.checkpoint_minutes
-        _fit(job, extractors, Checkpointing(saved.checkpoints, seconds, warned), device, ranks)
+        _fit(
+            job,
+            prepare,
+            extractors,
+            Checkpointing(saved.checkpoints, seconds, warned),
+            device,
+            ranks,
+        )
     if ranks.leads:
         _publish(job, saved)
 
@@ -77,6 +100,7 @@ def _open_run(job: TrainingJob, extractors: Sequence[str]) -> SavedRun:
 
 def _fit(
     job: TrainingJob,
+    prepare: PrepareTask,
     extractors: Sequence[Labeler],
     checkpointing: Checkpointing,
     device: Device,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from tadect.evaluation.stored import StoredRun
 from tadect.schema.storage import atomic, read_json, write_json
+from tadect.schema.stored_run import StoredRun
 
 CHECKPOINTS, FINISHED, PROVENANCE = "checkpoints", "finished.json", "provenance.json"
 UNRECORDED = "unrecorded"

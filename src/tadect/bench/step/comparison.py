@@ -10,8 +10,8 @@ import torch
 from tadect.bench.step.floor import Limits, floor, plane_flops, seconds_of
 from tadect.bench.step.timing import Runner
 from tadect.bench.step.workload import Workload
-from tadect.decoding.speculative import Tally
-from tadect.objective.agreement import fast_objective
+from tadect.fastpath.agreement import fast_objective
+from tadect.fastpath.speculative import Tally
 from tadect.objective.occlusion import with_each_hidden
 from tadect.schema.errors import InputError
 from tadect.schema.regions import grid_cells

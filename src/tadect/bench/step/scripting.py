@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
+from tadect.fastpath.objective import FastObjective
 from tadect.models.tokens import IGNORED
-from tadect.objective.fast import FastObjective
 from tadect.objective.total import Batch, Objective
 
 

@@ -11,17 +11,19 @@ from tadect.datasets.cache.naming import cache_name
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.catalog import data_kind
 from tadect.datasets.cohort import Cohort
-from tadect.evaluation.stored import StoredRun
 from tadect.labelers import LABELERS
+from tadect.methods.kinds import kind_of, stored_settings
+from tadect.methods.tadect.task import TaDectTask
 from tadect.models.checkpoint import load_exactly, read_checkpoint
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
 from tadect.models.portable import decoder_of_run
 from tadect.schema.errors import InputError
+from tadect.schema.paths import ResultsPaths, RunName
 from tadect.schema.storage import read_json
-from tadect.training.tadect_task import TaDectTask
+from tadect.schema.stored_run import StoredRun
 
-DEMO_RUN = Path("results/demo/runs/mimic/tadect/seed1")
+DEMO_RUN = ResultsPaths.named("demo").run_dir(RunName("mimic", "tadect", 1))
 
 
 def trained_workload(folder: Path | None, device: Device) -> Workload:
@@ -32,23 +34,27 @@ def trained_workload(folder: Path | None, device: Device) -> Workload:
     settings = RunSettings.model_validate(
         given | {"training": given["training"] | {"path": "plain"}}
     )
-    vision = read_json(run.home / "provenance.json", "provenance")["jobs"][-1]["models"]["vision"]
+    vision = read_json(run.run_dir / "provenance.json", "provenance")["jobs"][-1]["models"][
+        "vision"
+    ]
     task = TaDectTask(
         settings,
         *data_of(run),
-        str(decoder_of_run(run.home, record)),
+        str(decoder_of_run(run.run_dir, record)),
         [LABELERS[name] for name in settings.objective.extractors_in_use],
         record["seed"],
         device,
         vision=vision and Path(vision),
     )
-    load_exactly(task.model, read_checkpoint(run.checkpoint)[0], run.home, task.model.own_weights())
+    load_exactly(
+        task.model, read_checkpoint(run.checkpoint)[0], run.run_dir, task.model.own_weights()
+    )
     each = task.batches.parts
     return Workload(
         task.objective,
         lambda step: [task.batches[step * each + part] for part in range(each)],
         device,
-        {"data": data_kind(record["synthetic"]), "weights": f"trained, from {run.home}"},
+        {"data": data_kind(record["synthetic"]), "weights": f"trained, from {run.run_dir}"},
         warm_up=min(10, settings.training.steps),
         real_reports=not record["synthetic"],
     )
@@ -62,23 +68,25 @@ def written_by(folder: Path) -> list[list[int]]:
             f"{folder} was trained on phantoms, whose reports repeat far more than real ones. "
             "Name a run on real studies, or none."
         )
-    tokenizer = ReportTokenizer(str(decoder_of_run(run.home, run.record())))
+    tokenizer = ReportTokenizer(str(decoder_of_run(run.run_dir, run.record())))
     return [tokenizer.tokens(report) for report in run.read("reports")["report"]]
 
 
 def finished_run(folder: Path) -> StoredRun:
     run = StoredRun(folder)
-    if not run.checkpoint.is_file() or "objective" not in run.record()["settings"]:
+    if not (
+        run.checkpoint.is_file() and kind_of(stored_settings(run.record()["settings"])).has_head
+    ):
         raise InputError(f"{folder} is not a finished run of TA-DECT. Name one like {DEMO_RUN}.")
     return run
 
 
 def data_of(run: StoredRun) -> tuple[Cohort, ImageCache]:
     """Return the cohort and the images that a run was trained on, from its results folder."""
-    record, results = run.record(), run.home.absolute().parents[3]
+    record, paths = run.record(), ResultsPaths.around(run.run_dir)
     dataset, settings = record["dataset"], RunSettings.model_validate(record["settings"])
-    cache = results / "cache" / dataset / cache_name(settings.images, record["modality"])
-    return Cohort.read(dataset, results / "data" / dataset), ImageCache(cache / "index.parquet")
+    cache = paths.cache_index(dataset, cache_name(settings.images, record["modality"]))
+    return Cohort.read(dataset, Path(paths.data(dataset))), ImageCache(Path(cache))
 
 
 def _demo_run() -> Path:

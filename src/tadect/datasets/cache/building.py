@@ -12,8 +12,8 @@ import pandas as pd
 from tadect.config.run import ImageSettings
 from tadect.datasets.cache.naming import in_shard
 from tadect.datasets.cache.store import ShardStore
-from tadect.datasets.images.faults import ImageFault
-from tadect.datasets.images.loading import load_original, original
+from tadect.files.images.faults import ImageFault
+from tadect.files.images.loading import load_original, original
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_parquet, write_text
 

@@ -7,9 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.datasets.cache.building import FEW_FAULTS
-from tadect.datasets.release import read_table
 from tadect.schema.errors import InputError
-from tadect.schema.storage import read_parquet, write_parquet, write_text
+from tadect.schema.storage import read_parquet, read_table, write_parquet, write_text
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""Everything that needs only stored predictions. Nothing here imports torch."""

@@ -1,0 +1,114 @@
+"""What the tables say of a method on an anchor, each as an estimate with its bootstrap draws."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tadect.analysis.answers import Reference, Scored
+from tadect.analysis.results import Results
+from tadect.metrics.bootstrap import Estimate
+from tadect.metrics.classification import (
+    calibration_error,
+    calibration_sums,
+    is_finding,
+    means_of,
+    rates,
+    ratio,
+)
+from tadect.schema.mapping import parser_indicator
+from tadect.schema.stored_run import StoredRun
+from tadect.schema.tables import among
+
+Measured = dict[str, Estimate]
+COMPONENTS = ("targeted_drop", "untargeted_change")
+
+
+def quality(results: Results, scored: Scored) -> Measured:
+    """Return F1, precision, recall, miss and unsupported, and the F1 without No Finding."""
+    reference, flags = scored.reference, scored.outcomes
+    findings = flags[:, :, is_finding(reference.concepts)]
+    return results.estimate(flags.sum(axis=2), reference.studies, rates) | {
+        "findings_f1": results.estimate(findings.sum(axis=2), reference.studies, rates)["f1"]
+    }
+
+
+def calibration(results: Results, scored: Scored) -> Measured:
+    """ECE, where there are probabilities."""
+    if scored.probabilities is None:
+        return {}
+    reference, bins = scored.reference, results.scoring.ece_bins
+    sums = np.stack([calibration_sums(p, reference.states, bins) for p in scored.probabilities])
+    return results.estimate(sums, reference.studies, lambda s: {"ece": calibration_error(s)})
+
+
+def grid_responses(reference: Reference, runs: Sequence[StoredRun]) -> np.ndarray:
+    """[seed, study, concept, 2]: the components of selectivity on the 3 x 3 grid."""
+    return _responses(reference, reference.studies, [(r, r.read("grid_occlusion")) for r in runs])
+
+
+def selectivity(
+    results: Results,
+    responses: np.ndarray,
+    studies: pd.DataFrame,
+    counted: np.ndarray | bool = True,
+    by_concept: bool = False,
+) -> Measured:
+    """Eqs. 12 and 13, and S, over the `counted` of [study, concept].
+
+    With `by_concept`, each concept weighs the same, however often it is counted.
+    """
+    values = np.concatenate([responses, np.ones_like(responses[..., :1])], axis=-1)
+    values = values * np.asarray(counted)[..., None]
+    values = values if by_concept else values.sum(axis=2, keepdims=True)
+
+    def statistics(sums: np.ndarray) -> dict[str, np.ndarray]:
+        groups = sums.reshape(*sums.shape[:-1], -1, 3)
+        present = (groups[..., -1] > 0).sum(axis=-1)
+        means = means_of(*COMPONENTS)(groups).values()
+        drop, change = (ratio(np.nansum(mean, axis=-1), present) for mean in means)
+        return {"targeted_drop": drop, "untargeted_change": change, "selectivity": drop - change}
+
+    return results.estimate(values.reshape(*values.shape[:2], -1), studies, statistics)
+
+
+def grid_selectivity(results: Results, scored: Scored) -> Measured:
+    responses = grid_responses(scored.reference, scored.runs)
+    return selectivity(results, responses, scored.reference.studies)
+
+
+def fine_selectivity(results: Results, scored: Scored, grids: Sequence[int]) -> Measured:
+    """`selectivity_7x7` and the like, on the subsample."""
+    reference, found = scored.reference, {}
+    for grid in grids:
+        stored = [(run, run.read("fine_occlusion").query(f"grid == {grid}")) for run in scored.runs]
+        sampled = pd.concat([rows["study_id"] for _, rows in stored])
+        studies = reference.studies[among(reference.studies["study_id"], sampled)]
+        measured = selectivity(results, _responses(reference, studies, stored), studies)
+        found[f"selectivity_{grid}x{grid}"] = measured["selectivity"]
+    return found
+
+
+def disagreement(results: Results, reference: Reference, runs: Sequence[StoredRun]) -> Measured:
+    """The share of slots on which the labelers' indicators differ. It takes two labelers."""
+    if len(results.scoring.labelers) < 2:
+        return {}
+    reference = results.parseable(reference)
+    first, second = (
+        parser_indicator(results.report_states(reference, runs, labeler))
+        for labeler in results.scoring.labelers
+    )
+    differ = first != second
+    sums = np.stack([differ, np.ones_like(differ)], axis=-1).sum(axis=2)
+    return results.estimate(sums, reference.studies, means_of("disagreement"))
+
+
+def _responses(
+    reference: Reference, studies: pd.DataFrame, stored: Sequence[tuple[StoredRun, pd.DataFrame]]
+) -> np.ndarray:
+    ids = list(studies["study_id"])
+    by_seed = [
+        [run.matrix(rows, name, ids, reference.concepts) for name in COMPONENTS]
+        for run, rows in stored
+    ]
+    return np.moveaxis(np.array(by_seed), 1, -1)

@@ -1,0 +1,70 @@
+"""The `retrieval` row: for each test study, a training report whose labels match the head's."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from tadect.analysis.labelling import label_reports
+from tadect.datasets.cohort import Cohort, target_texts
+from tadect.labelers.decisions import READER, readable_findings
+from tadect.labelers.interface import Labeler, label_matrix
+from tadect.schema.mapping import native_indicator, parser_indicator
+from tadect.schema.storage import write_json
+from tadect.schema.stored_run import StoredRun
+from tadect.schema.words import words_of
+
+log = logging.getLogger(__name__)
+
+
+def write_retrieved(
+    head: StoredRun, cohort: Cohort, threshold: float, labelers: Mapping[str, Labeler], folder: Path
+) -> None:
+    """Store and label the reports. They are patients' text, so `folder` is not the run's own."""
+    record, test = head.record(), cohort.split("test").drop_duplicates("study_id")
+    concepts = np.array(record["concepts"])[readable_findings(record["concepts"])].tolist()
+    probabilities = head.probabilities(list(test["study_id"]), concepts)
+    decisions = native_indicator(probabilities, head.threshold(threshold))
+    texts = target_texts(cohort.split("train").drop_duplicates("study_id"), head.section)
+    training = [text for text in texts if text]
+    if not training:
+        log.warning("%s has no training reports, so Table 3 has no retrieval row.", cohort.dataset)
+    reports = retrieve(decisions, training, concepts) if training else ""
+    retrieved = StoredRun(folder)
+    rows = test[["study_id", "image_id", "split"]]
+    retrieved.write(rows.assign(report=reports, selection=READER.identity), "reports")
+    own = {"decoder": "retrieved training reports", "training_reports": len(training)}
+    write_json(record | own, folder / "run.json", "run")
+    label_reports(retrieved, labelers)
+
+
+def retrieve(decisions: np.ndarray, training: Sequence[str], concepts: Sequence[str]) -> list[str]:
+    """Return a report for each row of the [study, concept] decisions.
+
+    It is the most typical of those with the same labels. If there are none, it comes from those
+    that differ in the fewest findings, and of these from the ones that add the fewest.
+    """
+    numbers, distinct = pd.factorize(np.array(training, object))
+    labels = parser_indicator(label_matrix(READER, list(distinct), concepts))[numbers]
+
+    @cache
+    def report_for(decided: tuple[bool, ...]) -> str:
+        added = (labels & ~np.array(decided, bool)).sum(axis=1)
+        distances = (labels != decided).sum(axis=1) * (len(concepts) + 1) + added
+        nearest = np.flatnonzero(distances == distances.min()).tolist()
+        return most_typical([training[index] for index in nearest])
+
+    return [report_for(tuple(row)) for row in decisions.tolist()]
+
+
+def most_typical(reports: Sequence[str]) -> str:
+    """Return the report whose set of words has the highest mean cosine with all of theirs."""
+    # The added empty word gives a report without any other a vector too.
+    words = CountVectorizer(analyzer=lambda report: ["", *words_of(report)], binary=True)
+    vectors = normalize(words.fit_transform(reports))
+    return reports[int(np.argmax(vectors @ np.asarray(vectors.sum(axis=0)).ravel()))]

@@ -1,0 +1,52 @@
+"""RadGraph's and CheXbert's stored results, as estimates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tadect.analysis.measures import Measured
+from tadect.analysis.report_scoring import SIDES
+from tadect.analysis.results import Results
+from tadect.metrics.classification import means_of, rates
+from tadect.metrics.scorers import FIVE, FOURTEEN, study_outcomes
+from tadect.metrics.scorers.interface import not_configured
+from tadect.schema.storage import read_json
+from tadect.schema.stored_run import StoredRun
+
+NOT_AVAILABLE = "not available"
+
+
+def scored_by(
+    results: Results, runs: Sequence[StoredRun], studies: pd.DataFrame, scorer: str
+) -> tuple[Measured, str]:
+    """With the scorer's identity, or why there are none. No mean is taken over only some seeds."""
+    records = [{"unavailable": not_configured(scorer).reason}]
+    if scorer in results.scorers:
+        records = [read_json(run.folder / f"{scorer}.json", "scorer") for run in runs]
+    reasons = [record["unavailable"] for record in records if "unavailable" in record]
+    if studies.empty:
+        reasons.append("no test study has a reference report")
+    if reasons:
+        return {}, f"{NOT_AVAILABLE}, since {reasons[0]}"
+
+    ids, stored = list(studies["study_id"]), [(run, run.read(scorer)) for run in runs]
+    if scorer == "radgraph":
+        f1 = np.stack([rows.set_index("study_id").loc[ids, "f1"] for _, rows in stored])
+        values = np.stack([f1, np.ones_like(f1)], axis=-1)
+    else:
+        labels = [[run.matrix(rows, s, ids, FOURTEEN) for s in SIDES] for run, rows in stored]
+        values = np.array(
+            [np.hstack([study_outcomes(g, r, of) for of in (FOURTEEN, FIVE)]) for g, r in labels]
+        )
+    found = results.estimate(
+        values, studies, means_of("radgraph_f1") if scorer == "radgraph" else _chexbert
+    )
+    return found, " and ".join(dict.fromkeys(record["identity"] for record in records))
+
+
+def _chexbert(sums: np.ndarray) -> dict[str, np.ndarray]:
+    return {
+        "chexbert_f1_14": rates(sums[..., :3])["f1"],
+        "chexbert_f1_5": rates(sums[..., 3:])["f1"],
+    }

@@ -1,1 +1,0 @@
-"""Writing reports from a decoder's memory."""

@@ -1,1 +1,0 @@
-"""Predictions and their scores. What reads only stored files imports no torch."""

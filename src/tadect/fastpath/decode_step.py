@@ -1,0 +1,161 @@
+"""One pass of the decoder over a few new tokens of each report, with a cache that never moves."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch.nn import functional
+
+from tadect.fastpath.blocks import Blocks
+from tadect.fastpath.projections import Fused, Merged, compute_dtype
+from tadect.models.tadect.cross_attention import KeysValues
+from tadect.models.tadect.decoder import ReportDecoder
+
+WIDEST = 16
+"""The most tokens of one report in a pass."""
+
+
+class Passes:
+    """Unfinished reports fill the first rows of the cache."""
+
+    def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
+        self.rows, self.tokens_in_a_pass = rows, tokens_in_a_pass
+        weight = decoder.language.lm_head.weight
+        merges = compute_dtype(weight) == torch.float32 and not weight.is_cuda
+        self.blocks = blocks = Blocks(decoder, max_tokens + WIDEST, Merged if merges else Fused)
+        shape = len(blocks.blocks), 2, rows, blocks.key_heads, len(blocks.cos), blocks.head_width
+        self.cache = weight.new_zeros(shape, dtype=compute_dtype(weight))
+        self.memory: list[KeysValues | None] = []
+
+    def width(self, rows: int) -> int:
+        """Fewer rows leave room for longer drafts at no more cost."""
+        return min(max(self.tokens_in_a_pass // rows, 1), WIDEST)
+
+    def start(self, memory: torch.Tensor) -> None:
+        for block in self.blocks.blocks:
+            for projection in block.projections:
+                projection.refresh()  # type: ignore[attr-defined]
+        # A masked NaN from a step that diverged would still spread.
+        self.cache.zero_()
+        self._remember(self.blocks.keys_values(memory))
+
+    def move(self, sources: list[int], targets: list[int]) -> None:
+        old, new = torch.tensor([sources, targets], device=self.cache.device)
+        self.cache[:, :, new] = self.cache[:, :, old]
+        for part in (part for pair in self.memory if pair for part in pair):
+            part[new] = part[old]
+
+    def __call__(self, tokens: list[list[int]], starts: list[int]) -> list[list[int]]:
+        """The likeliest token after each of the [rows, width] that begin at `starts`."""
+        given = torch.tensor([[s, *row] for s, row in zip(starts, tokens, strict=True)])
+        return self._choose(given.to(self.cache.device), max(starts) + len(tokens[0])).tolist()
+
+    def _remember(self, memory: list[KeysValues | None]) -> None:
+        self.memory = memory
+
+    def _choose(self, given: torch.Tensor, length: int) -> torch.Tensor:
+        rows, tokens = len(given), given[:, 1:]
+        layout = _Cached(self.cache[:, :, :rows, :, :length], given[:, 0], tokens.shape[1])
+        memory = [pair and (pair[0][:rows], pair[1][:rows]) for pair in self.memory]
+        hidden = self.blocks.hidden(tokens.flatten(), memory, layout)
+        return self.blocks.logits(hidden).argmax(dim=-1).view_as(tokens)
+
+
+class GraphedPasses(Passes):
+    """Passes of a few fixed shapes, each recorded once as a CUDA graph and then replayed.
+
+    Launching a 7B model's kernels one by one takes longer than running them. Without CUDA the same
+    shapes run eagerly, which is how all but the recording is tested.
+    """
+
+    def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
+        super().__init__(decoder, rows, max_tokens, tokens_in_a_pass)
+        self.sizes = sorted({min(2**power, rows) for power in range(rows.bit_length() + 1)})
+        self._given = {
+            size: torch.zeros(
+                size, 1 + self.width(size), dtype=torch.long, device=self.cache.device
+            )
+            for size in self.sizes
+        }
+        self._replays: dict[int, Callable[[], torch.Tensor]] = {}
+
+    def width(self, rows: int) -> int:
+        return super().width(self._size(rows))
+
+    def __call__(self, tokens: list[list[int]], starts: list[int]) -> list[list[int]]:
+        rows, width, size = len(tokens), len(tokens[0]), self._size(len(tokens))
+        given = torch.zeros_like(self._given[size], device="cpu")
+        given[:rows, 0], given[:rows, 1 : 1 + width] = torch.tensor(starts), torch.tensor(tokens)
+        self._given[size].copy_(given)
+        return self._replays[size]()[:rows, :width].tolist()
+
+    def _size(self, rows: int) -> int:
+        return next(size for size in self.sizes if size >= rows)
+
+    def _remember(self, memory: list[KeysValues | None]) -> None:
+        if not self.memory:
+            self.memory = [pair and (self._room(pair[0]), self._room(pair[1])) for pair in memory]
+            # All of them now, so that none can fail hours into a run.
+            for size, given in self._given.items():
+                self._replays[size] = self._recorded(
+                    partial(self._choose, given, len(self.blocks.cos))
+                )
+        for kept, new in zip(self.memory, memory, strict=True):
+            for room, part in zip(kept or (), new or (), strict=True):
+                room[: len(part)] = part
+
+    def _room(self, part: torch.Tensor) -> torch.Tensor:
+        return part.new_zeros(self.rows, *part.shape[1:])
+
+    def _recorded(self, run: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
+        if not self.cache.is_cuda:
+            return run
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                run()
+        torch.cuda.current_stream().wait_stream(stream)
+        # Thread-local, or NCCL's watchdog would break the recording.
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            chosen = run()
+
+        def replay() -> torch.Tensor:
+            graph.replay()
+            return chosen
+
+        return replay
+
+
+class _Cached:
+    """A `Layout`. A rejected draft stays in the cache, hidden by the mask, until overwritten."""
+
+    def __init__(self, cache: torch.Tensor, starts: torch.Tensor, width: int) -> None:
+        self.cache, self.shape = cache, (len(starts), width)
+        self.places = starts[:, None] + torch.arange(width, device=starts.device)
+        self.positions = self.places.flatten()
+        self.rows = torch.arange(len(starts), device=starts.device)[:, None]
+        self.mask: torch.Tensor | None = None
+
+    def spread(self, flat: torch.Tensor) -> torch.Tensor:
+        return flat.unflatten(0, self.shape)
+
+    def pack(self, by_report: torch.Tensor) -> torch.Tensor:
+        return by_report.flatten(0, 1)
+
+    def attend(
+        self, block: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
+    ) -> torch.Tensor:
+        all_keys, all_values = self.cache[block]
+        all_keys[self.rows, :, self.places] = self.spread(keys)
+        all_values[self.rows, :, self.places] = self.spread(values)
+        # The heads that share a key head count as further queries, so the cache is read once.
+        grouped = self.spread(queries).unflatten(2, (keys.shape[1], -1)).transpose(1, 2)
+        if self.mask is None:
+            places = self.places.repeat_interleave(grouped.shape[3], dim=1)[:, None, :, None]
+            unseen = torch.arange(all_keys.shape[2], device=places.device) > places
+            self.mask = keys.new_zeros(unseen.shape).masked_fill_(unseen, -torch.inf)
+        attended = functional.scaled_dot_product_attention(
+            grouped.flatten(2, 3), all_keys, all_values, self.mask
+        )
+        return attended.unflatten(2, grouped.shape[2:4]).transpose(1, 2).reshape(queries.shape)

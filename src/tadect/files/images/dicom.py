@@ -1,0 +1,130 @@
+"""A radiograph's DICOM file: pydicom reads the header, and SimpleITK decodes the pixels."""
+
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+import pydicom
+import SimpleITK
+from pydicom.multival import MultiValue
+from pydicom.pixels import apply_modality_lut, apply_voi
+from pydicom.uid import ImplicitVRLittleEndian, SecondaryCaptureImageStorage
+
+from tadect.files.images.faults import MAX_PIXELS, ImageFault, check_size
+from tadect.schema.regions import Box
+
+# De-identified files break the standard in harmless ways, and each would print a warning.
+warnings.filterwarnings("ignore", module="pydicom")
+SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
+
+PIXEL_TAGS = ("Rows", "Columns", "BitsAllocated", "BitsStored", "PixelRepresentation")
+
+
+class Turn(NamedTuple):
+    """What brings stored pixels upright, with the patient's right on the left."""
+
+    transposed: bool
+    mirrored: bool
+    upside_down: bool
+
+    def pixels(self, pixels: np.ndarray) -> np.ndarray:
+        pixels = pixels.T if self.transposed else pixels
+        return pixels[:: -1 if self.upside_down else 1, :: -1 if self.mirrored else 1]
+
+    def box(self, box: Box) -> Box:
+        x0, y0, x1, y1 = (box[1], box[0], box[3], box[2]) if self.transposed else box
+        x0, x1 = (1 - x1, 1 - x0) if self.mirrored else (x0, x1)
+        y0, y1 = (1 - y1, 1 - y0) if self.upside_down else (y0, y1)
+        return x0, y0, x1, y1
+
+
+def read_header(path: Path) -> pydicom.Dataset:
+    header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+    if not (header.get("Rows") and header.get("Columns")):
+        raise ImageFault("truncated or damaged: it has no DICOM image header")
+    check_size((header.Rows, header.Columns), MAX_PIXELS)
+    if int(header.get("NumberOfFrames") or 1) > 1 or header.get("SamplesPerPixel", 1) != 1:
+        raise ImageFault("not a radiograph: it has colour or several frames")
+    return header
+
+
+def turn_of(header: pydicom.Dataset) -> Turn:
+    """Without a stated orientation, a radiograph is stored as it is viewed."""
+    stated = header.get("PatientOrientation")
+    cosines = header.get("ImageOrientationPatient")
+    if isinstance(stated, MultiValue) and len(stated) == 2:
+        across, down = (str(direction).upper()[:1] for direction in stated)
+    elif isinstance(cosines, MultiValue) and len(cosines) == 6:
+        across, down = map(_direction, np.array(cosines, float).reshape(2, 3))
+    else:
+        across, down = "L", "F"
+    if transposed := across in ("H", "F"):
+        across, down = down, across
+    return Turn(transposed, across == "R", down == "H")
+
+
+def _direction(cosines: np.ndarray) -> str:
+    axis = int(np.abs(cosines).argmax())
+    return ("LPH" if cosines[axis] > 0 else "RAF")[axis]
+
+
+def read_dicom(path: Path) -> np.ndarray:
+    """[row, column] in [0, 1], as the file asks to be shown: bone bright, and upright."""
+    header = read_header(path)
+    values = apply_modality_lut(_stored_values(path), header)
+    shown = _windowed(values, header).astype(np.float32)
+    if header.get("PhotometricInterpretation") == "MONOCHROME1":
+        shown = 1 - shown
+    return turn_of(header).pixels(shown)
+
+
+def _stored_values(path: Path) -> np.ndarray:
+    """The pixels as they are in the file.
+
+    ITK inverts MONOCHROME1 about a value that depends on the codec, after which the window no
+    longer fits, and it misreads files without a HighBit. So it gets a copy with nothing to
+    interpret.
+    """
+    whole = pydicom.dcmread(path, force=True)
+    syntax = whole.file_meta.get("TransferSyntaxUID") or ImplicitVRLittleEndian
+    needed = whole.Rows * whole.Columns * whole.BitsAllocated // 8
+    if len(whole.get("PixelData") or b"") < (1 if syntax.is_compressed else needed):
+        raise ImageFault("truncated or damaged: its pixel data is cut short")
+    bare = pydicom.Dataset()
+    bare.file_meta = pydicom.FileMetaDataset()
+    bare.file_meta.TransferSyntaxUID = syntax
+    bare.SOPClassUID, bare.SOPInstanceUID = SecondaryCaptureImageStorage, "2.25.1"
+    bare.SamplesPerPixel, bare.PhotometricInterpretation = 1, "MONOCHROME2"
+    for tag in (*PIXEL_TAGS, "PixelData"):
+        bare.add(whole[tag])
+    bare.HighBit = whole.get("HighBit") or whole.BitsStored - 1
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "pixels.dcm")
+        bare.save_as(copy, enforce_file_format=True)
+        return SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(copy, imageIO="GDCMImageIO"))[0]
+
+
+def _windowed(values: np.ndarray, header: pydicom.Dataset) -> np.ndarray:
+    """By the file's first window (DICOM PS3.3, C.11.2), else its table, else the pixels' range."""
+    centre, width = (_first(header, f"Window{name}") for name in ("Center", "Width"))
+    if centre is not None and width is not None and width > 1:
+        function, offset = header.get("VOILUTFunction"), values.astype(np.float32) - centre
+        if function == "SIGMOID":
+            return 0.5 + 0.5 * np.tanh(2 * offset / width)
+        ramp = offset / width if function == "LINEAR_EXACT" else (offset + 0.5) / (width - 1)
+        return (ramp + 0.5).clip(0, 1)
+    if header.get("VOILUTSequence"):
+        values = apply_voi(np.rint(values).astype(np.int32), header)
+    elif values.dtype == np.uint8:
+        return values / 255
+    low, high = float(values.min()), float(values.max())
+    return (values.astype(np.float32) - low) / ((high - low) or 1)
+
+
+def _first(header: pydicom.Dataset, tag: str) -> float | None:
+    value = header.get(tag)
+    return (
+        None if value in (None, "") else float(value[0] if isinstance(value, MultiValue) else value)
+    )

@@ -1,0 +1,1 @@
+"""Everything that runs a trained model: prediction, occlusion and saliency."""

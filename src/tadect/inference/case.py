@@ -1,0 +1,56 @@
+"""Figure 6's case from one dataset. Labels and a hash choose the study, and no model does."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from tadect.datasets.boxes import CORNERS
+from tadect.datasets.cohort import Cohort
+from tadect.datasets.hashing import in_hashed_order
+from tadect.inference.boxes import anchor_boxes
+from tadect.inference.classifier import Inference, crossed
+from tadect.metrics.selectivity import TRAINING_GRID
+from tadect.objective.occlusion import occlude
+from tadect.schema.concepts import NO_FINDING
+from tadect.schema.mapping import PAPER_PRECEDENCE
+from tadect.schema.regions import GLOBAL_INDEX, Box, grid_cells
+from tadect.schema.stored_run import StoredRun
+from tadect.schema.tuples import State
+
+
+def probe_case(run: StoredRun, inference: Inference, cohort: Cohort, boxes: pd.DataFrame) -> None:
+    """The first study with two findings, or else with the most, and what hiding one place does.
+
+    The place is its largest box or, without boxes, the grid cell that its findings most rest on.
+    """
+    anchor, concepts = cohort.anchors()[0], inference.concepts
+    rows = cohort.primary_studies()
+    if len(boxes):
+        rows = anchor_boxes(cohort, boxes, concepts).assign(split="test")
+        rows = rows.iloc[np.argsort(-(rows["x1"] - rows["x0"]) * (rows["y1"] - rows["y0"]))]
+        rows = rows.drop_duplicates("study_id").merge(
+            cohort.examples[["image_id", "label_sources"]]
+        )
+    rows = in_hashed_order(rows, "case")
+    states = cohort.states(rows, concepts, anchor.sources, anchor.blanks, PAPER_PRECEDENCE)
+    findings = (states == State.POSITIVE) & (np.array(concepts) != NO_FINDING)
+    chosen = findings.sum(axis=1).clip(max=2).argmax()
+    study, image = next(inference.batches(rows.iloc[[chosen]]))
+
+    def overall(version: torch.Tensor) -> np.ndarray:
+        return inference.probabilities(version)[0, :, GLOBAL_INDEX]
+
+    def confidence(version: torch.Tensor) -> float:
+        return overall(version)[findings[chosen]].sum()
+
+    places: list[Box] = list(study["box"]) if len(boxes) else grid_cells(TRAINING_GRID)
+    place = min(places, key=lambda box: confidence(occlude(image, [box])))
+    hidden = occlude(image, [place])
+    # The slice to show is the one on which hiding that place matters most.
+    one_slice = torch.eye(image.shape[1], dtype=torch.bool, device=image.device)[..., None, None]
+    shown = np.argmin([confidence(torch.where(only, hidden, image)) for only in one_slice])
+    case = crossed(study, concept=concepts).assign(
+        state=states[chosen], clean=overall(image), hidden=overall(hidden), slice=shown
+    )
+    boxed = study["concept"].item() if len(boxes) else None
+    run.write(case.assign(boxed=boxed, **dict(zip(CORNERS, place, strict=True))), "case")

@@ -1,0 +1,89 @@
+"""Running the classifier over a table of images."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.nn import functional
+
+from tadect.config.run import RunSettings
+from tadect.datasets.cache.reading import ImageCache
+from tadect.inference.batches import image_batches
+from tadect.models.device import Device
+from tadect.models.tadect.classifier import AtomicClassifier, Reading
+from tadect.models.tadect.loading import load_classifier
+from tadect.models.vision import keep_tokens_in
+from tadect.schema.regions import REGIONS
+from tadect.schema.stored_run import StoredRun
+
+
+class Images(Protocol):
+    def load(self, image_id: str) -> np.ndarray:
+        """[slice, row, column] in [0, 1]."""
+
+
+@dataclass(frozen=True)
+class Inference:
+    classifier: AtomicClassifier
+    concepts: Sequence[str]
+    images: Images
+    device: Device
+    batch: int
+    size: int
+    """That of the training images. Another modality's cache may have another."""
+
+    @classmethod
+    def of(
+        cls,
+        classifier: AtomicClassifier,
+        settings: RunSettings,
+        concepts: Sequence[str],
+        images: Images,
+        device: Device,
+        batch: int | None = None,
+    ) -> Self:
+        if isinstance(images, ImageCache):
+            keep_tokens_in(images.token_folder, classifier)
+        batch = batch or settings.training.micro_batch
+        return cls(classifier, concepts, images, device, batch, settings.images.size)
+
+    @classmethod
+    def load(cls, run: StoredRun, images: Images, device: Device, batch: int | None = None) -> Self:
+        """Without the decoder."""
+        return cls.of(*load_classifier(run.checkpoint, device), images, device, batch)
+
+    def batches(self, rows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, torch.Tensor]]:
+        """Some of the rows, with their [B, slices, H, W] images."""
+        loader = image_batches(self.images.load, rows[["image_id"]], self.batch, self.device)
+        for start, images in zip(range(0, len(rows), self.batch), loader, strict=True):
+            if images.shape[-1] != self.size:
+                images = functional.interpolate(images, self.size, mode="bilinear", antialias=True)
+            yield rows.iloc[start : start + self.batch], images
+
+    @torch.no_grad()
+    def read(self, images: torch.Tensor) -> Reading:
+        with self.device.autocast():
+            return self.classifier(images)
+
+    def probabilities(self, images: torch.Tensor) -> np.ndarray:
+        """[B, concept, region]"""
+        return self.read(images).logits.sigmoid().cpu().numpy()
+
+    def probabilities_of(self, rows: pd.DataFrame) -> np.ndarray:
+        return np.concatenate([self.probabilities(images) for _, images in self.batches(rows)])
+
+    def slot_rows(self, examples: pd.DataFrame, probabilities: np.ndarray) -> pd.DataFrame:
+        """[example, concept, region] probabilities as they are stored."""
+        slots = crossed(examples, concept=self.concepts, anatomy_region_id=REGIONS)
+        return slots.assign(probability=probabilities.ravel())
+
+
+def crossed(examples: pd.DataFrame, **axes: Sequence[object]) -> pd.DataFrame:
+    """A row for each example and each point of the axes, in an array's flat order."""
+    rows = examples[["study_id", "image_id", "split"]].reset_index(drop=True)
+    for name, values in axes.items():
+        rows = rows.merge(pd.DataFrame({name: values}), how="cross")
+    return rows

@@ -1,0 +1,103 @@
+"""A generator's reports for held-out studies, stored for every later rule."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+import torch
+from torch.nn import functional
+
+from tadect.datasets.cache.reading import ImageCache
+from tadect.datasets.cohort import Cohort
+from tadect.datasets.views import StudyViews
+from tadect.inference.batches import image_batches
+from tadect.inference.resuming import (
+    PARTS,
+    ResumablePass,
+    Tables,
+    file_hash,
+    model_identity,
+    remove_parts,
+)
+from tadect.models.device import Device
+from tadect.models.vision import keep_tokens_in
+from tadect.models.writing.building import load_generator
+from tadect.schema.stored_run import StoredRun
+
+log = logging.getLogger(__name__)
+
+Columns = dict[str, list[Any]]
+
+
+def study_batches(
+    rows: pd.DataFrame, views: StudyViews, batch: int, side: int, device: Device
+) -> Iterator[torch.Tensor]:
+    """[B, planes, side, side]. Of `rows`, only the ids are read."""
+    for images in image_batches(views.load, rows[["study_id", "image_id"]], batch, device):
+        yield centred(images, side)
+
+
+def centred(images: torch.Tensor, side: int) -> torch.Tensor:
+    """The middle of what training cropped at random."""
+    if (spare := images.shape[-1] - side) < 0:
+        return functional.interpolate(images, side, mode="bilinear")
+    return images[..., spare // 2 : spare // 2 + side, spare // 2 : spare // 2 + side]
+
+
+def write_test_reports(
+    run: StoredRun,
+    cohort: Cohort,
+    frontals: ImageCache,
+    laterals: ImageCache | None,
+    decoder: str | None,
+    device: Device,
+) -> None:
+    model = load_generator(run.checkpoint, decoder, device)
+    keep_tokens_in(frontals.token_folder, model)
+    settings = model.settings
+    views = StudyViews(frontals, laterals, settings.images.views == "both")
+
+    def write(images: torch.Tensor) -> Columns:
+        return {"report": model.write(images, settings.beams), **model.explain(images)}
+
+    # The checkpoint holds the decoding settings too.
+    inputs = {"weights": file_hash(run.checkpoint), "decoder": model_identity(decoder)}
+    batch = settings.training.micro_batch
+    store_reports(run, cohort, views, write, batch, settings.images.seen, device, inputs)
+
+
+def store_reports(
+    run: StoredRun,
+    cohort: Cohort,
+    views: StudyViews,
+    write: Callable[[torch.Tensor], Columns],
+    batch: int,
+    side: int,
+    device: Device,
+    model: Mapping[str, Any] | None = None,
+) -> None:
+    """Store the test studies' reports. It resumes only if `model` says what decides `write`."""
+    test = cohort.primary_studies() if run.subfolder else cohort.split("test")
+    ids = test[["study_id", "image_id", "split"]]
+
+    def written(studies: pd.DataFrame) -> Iterator[Tables]:
+        done = len(test) - len(studies)
+        for images in study_batches(studies, views, batch, side, device):
+            with device.autocast():
+                columns = write(images)
+            yield {"reports": ids.iloc[done : done + batch].assign(**columns)}
+            done += len(images)
+            log.info("%d of %d test studies", done, len(test))
+
+    parts = run.folder / PARTS
+    if model is None:
+        remove_parts(parts)
+    inputs = {
+        "model": model,
+        "images": [side, views.paired, views.checksums(test)],
+        "device": [device.name, device.dtype],
+    }
+    tables = ResumablePass(parts, inputs).run(test, batch, written)
+    run.write(tables.get("reports", ids), "reports")
+    remove_parts(parts)

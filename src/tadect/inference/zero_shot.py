@@ -1,0 +1,43 @@
+"""A zero-shot model's reports, stored as a run's."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tadect.config.generators import ZeroShotSettings
+from tadect.datasets.cache.reading import ImageCache
+from tadect.datasets.cohort import Cohort
+from tadect.datasets.views import StudyViews
+from tadect.inference.generation import store_reports
+from tadect.inference.resuming import model_identity
+from tadect.models.device import Device
+from tadect.models.zero_shot import ZeroShot, write_stand_in
+from tadect.schema.stored_run import StoredRun
+
+STAND_IN = "a tiny LLaVA with random weights"
+
+
+def ask_for_reports(
+    run: StoredRun,
+    cohort: Cohort,
+    cache: ImageCache,
+    settings: ZeroShotSettings,
+    folder: str,
+    device: Device,
+) -> None:
+    """`folder` holds the model or, where no weights are named, the decoder to build one on."""
+    with TemporaryDirectory() as scratch:
+        if not settings.weights:
+            write_stand_in(folder, Path(scratch))
+        model = ZeroShot(Path(folder if settings.weights else scratch), settings.prompt, device)
+        store_reports(
+            run,
+            cohort,
+            StudyViews(cache, None, paired=False),
+            lambda images: {"report": model.write(images, settings.text.longest)},
+            settings.batch,
+            settings.images.seen,
+            device,
+            {"model": model_identity(folder), "settings": settings.record()},
+        )
+    model_name = settings.weights or STAND_IN
+    run.write_untrained_record(cohort.dataset, model_name, settings.model_dump(mode="json"))

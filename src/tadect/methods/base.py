@@ -1,0 +1,161 @@
+"""What the workflow, `tadect plan` and the API can ask of any method."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from tadect.config.cluster import ClusterSettings
+from tadect.config.overlays import Modality
+from tadect.config.run import DecoderSettings, ImageSettings, VisionSettings
+from tadect.config.workflow import WorkflowSettings
+from tadect.schema.errors import InputError
+
+if TYPE_CHECKING:
+    from tadect.inference.prediction import ImageModel
+    from tadect.labelers.interface import Labeler
+    from tadect.models.device import Device
+    from tadect.schema.stored_run import StoredRun
+    from tadect.training.job import TrainingJob
+    from tadect.training.ranks import Ranks
+    from tadect.training.run import PreparedTask
+
+Settings = TypeVar("Settings")
+PRETRAINED_HERE = "a decoder pretrained on the training reports"
+
+
+class VisionEncoder(NamedTuple):
+    key: str
+    """The config key that names it."""
+    settings: VisionSettings
+    image_size: int
+
+
+class LanguageModel(NamedTuple):
+    key: str
+    """The config key that names it."""
+    settings: DecoderSettings
+
+
+class StepTime(NamedTuple):
+    """The measured time of one training step, from a run or from the benchmark."""
+
+    settings: Any
+    dataset: str | None
+    modality: Modality | None
+    seconds: float
+    gpus: int
+    basis: str = "measured"
+
+
+class Cost(NamedTuple):
+    gpu_hours: float = 0
+    disk_gb: float = 0
+    basis: str = ""
+    """What the GPU-hours rest on, such as "estimated" or "measured"."""
+
+
+@dataclass(frozen=True)
+class Method(ABC, Generic[Settings]):
+    """A method of the config, with its settings for one dataset."""
+
+    name: str
+    dataset: str
+    modality: Modality
+    settings: Settings
+
+    kind: ClassVar[str]
+    """The name by which the rules of this kind select their methods."""
+    has_head: ClassVar[bool] = False
+    """Whether it gives a probability for each finding, and not only a report."""
+
+    @property
+    @abstractmethod
+    def section(self) -> str:
+        """The section of a report that the method generates."""
+
+    @property
+    def images(self) -> ImageSettings | None:
+        return None
+
+    @property
+    def uses_laterals(self) -> bool:
+        return False
+
+    @property
+    def vision_encoder(self) -> VisionEncoder | None:
+        return None
+
+    @property
+    def language_model(self) -> LanguageModel | None:
+        return None
+
+    @property
+    def domains(self) -> tuple[str, ...]:
+        """The datasets that the method is trained on before its own, in order."""
+        return ()
+
+    @property
+    def needs_reports(self) -> bool:
+        """Whether the method needs the dataset's reports, and not only its labels."""
+        return True
+
+    @property
+    def user_files(self) -> list[Path]:
+        """The user's own files that the method reads."""
+        return []
+
+    def check(self, workflow: WorkflowSettings) -> None:
+        """Raise `InputError` if the rest of the config contradicts the method's settings."""
+
+
+class TrainedMethod(Method[Settings]):
+    """A method whose runs this workflow trains."""
+
+    @property
+    def steps(self) -> int | None:
+        """The number of training steps, if it is known before the data is read."""
+        return None
+
+    @property
+    def uses_semantics(self) -> bool:
+        """Whether training reads the word classes that the rule `semantics` stores."""
+        return False
+
+    @abstractmethod
+    def training_cost(
+        self, steps_done: int, gpus: int, examples: Mapping[str, int], times: Sequence[StepTime]
+    ) -> Cost:
+        """Return the cost of the remaining steps. `examples` counts each dataset's images."""
+
+    @staticmethod
+    def cluster(asked: ClusterSettings) -> ClusterSettings:
+        """Return the part of the cluster settings that this kind's training can use."""
+        return asked
+
+    @staticmethod
+    @abstractmethod
+    def prepare(
+        job: TrainingJob, index: Path, extractors: Sequence[Labeler], device: Device, ranks: Ranks
+    ) -> PreparedTask:
+        """Build the task for the training loop. `index` is that of the job's staged images."""
+
+    @staticmethod
+    @abstractmethod
+    def load(run: StoredRun, decoder: str | None, device: Device) -> ImageModel:
+        """Load a finished run, to predict from single studies."""
+
+
+def require_pretraining(method: Method[Any], workflow: WorkflowSettings) -> None:
+    """Refuse a language model without weights, unless the config says how to pretrain one."""
+    model = method.language_model
+    if model is None or model.settings.weights:
+        return
+    if not (workflow.decoder_pretraining and workflow.run(None, method.modality).decoder.shape):
+        raise InputError(
+            f"Invalid config. {model.key} is null, so a decoder is pretrained for it: set "
+            "`decoder_pretraining` and `model.decoder.shape`."
+        )

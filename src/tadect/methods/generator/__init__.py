@@ -1,0 +1,1 @@
+"""NADM and the trained baselines, which generate reports and have no classification head."""

@@ -1,0 +1,100 @@
+"""A generator's training examples, as the micro-batches of each step."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.utils.data import Dataset
+
+from tadect.config.generators import GeneratorSettings
+from tadect.datasets.cohort import Cohort
+from tadect.datasets.views import StudyViews
+from tadect.models.tokens import IGNORED
+from tadect.models.writing.generator import Examples, Tokenizer
+from tadect.schema.errors import InputError
+from tadect.schema.semantics import WordClass
+from tadect.training.augmentation import augment
+from tadect.training.order import examples_of_step
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The training on one dataset. Only continual tuning has more than one."""
+
+    examples: pd.DataFrame
+    """`study_id`, `image_id` (blank for a lateral), and `report`."""
+    views: StudyViews
+
+    @classmethod
+    def of(cls, cohort: Cohort, views: StudyViews, settings: GeneratorSettings) -> "Stage":
+        section = settings.text.section
+        rows = cohort.written("train", section).rename(columns={section: "report"})
+        if rows.empty:
+            raise InputError(
+                f"No training study of {cohort.dataset} has a '{section}' section. Add its "
+                "reports, change the generator's `text.section`, or take it out of its `datasets`."
+            )
+        if settings.images.views == "each":
+            studies = rows.drop_duplicates("study_id")
+            laterals = studies[studies["study_id"].map(views.has_lateral).astype(bool)]
+            rows = pd.concat([rows, laterals.assign(image_id=None)], ignore_index=True)
+        return cls(rows[["study_id", "image_id", "report"]], views)
+
+
+@dataclass
+class ReportBatches(Dataset[Examples]):
+    """Item i is part `i % parts` of step `i // parts`."""
+
+    stages: Sequence[Stage]
+    word_classes: Mapping[str, bytes]
+    tokenizer: Tokenizer
+    settings: GeneratorSettings
+    seed: int
+
+    def __post_init__(self) -> None:
+        training = self.settings.training
+        steps = [training.steps_on(len(stage.examples)) for stage in self.stages]
+        self.first_steps = [0, *accumulate(steps)]
+        self.steps, self.parts = self.first_steps.pop(), training.micro_batches
+
+    def __len__(self) -> int:
+        return self.steps * self.parts
+
+    def __getitem__(self, index: int) -> Examples:
+        training, (step, part) = self.settings.training, divmod(index, self.parts)
+        number = bisect_right(self.first_steps, step) - 1
+        stage, within = self.stages[number], step - self.first_steps[number]
+        rows = stage.examples.iloc[
+            examples_of_step(within, training.batch, len(stage.examples), self.seed)
+        ]
+        inputs, targets = self.tokenizer.encode(list(rows["report"]), self.settings.text.longest)
+        classes = self._classes(list(rows["study_id"]), targets)
+        places = np.array_split(np.arange(len(rows)), self.parts)[part]
+        longest = max(int((targets[places] != IGNORED).sum(dim=1).max()), 1)
+        own = (tokens[places, :longest] for tokens in (inputs, targets, classes))
+        rngs = [np.random.default_rng([self.seed, 1, step, place]) for place in places]
+        return Examples(self._images(stage.views, rows.iloc[places], rngs), *own, classes)  # type: ignore[call-arg]
+
+    def _classes(self, studies: list[str], targets: torch.Tensor) -> torch.Tensor:
+        """A report's end counts as a normal sentence's, as does every word without semantics."""
+        classes = torch.full_like(targets, WordClass.NORMAL_SENTENCE)
+        for row, study in zip(classes, studies, strict=True) if self.word_classes else ():
+            known = list(self.word_classes[study][: len(row)])
+            row[: len(known)] = torch.tensor(known)
+        return classes.masked_fill(targets == IGNORED, IGNORED)
+
+    def _images(
+        self, views: StudyViews, rows: pd.DataFrame, rngs: list[np.random.Generator]
+    ) -> torch.Tensor:
+        pairs = zip(rows["study_id"], rows["image_id"], strict=True)
+        loaded = [views.load(study, None if pd.isna(image) else image) for study, image in pairs]
+        side, spare = self.settings.images.seen, loaded[0].shape[-1] - self.settings.images.seen
+        corners = (rng.integers(spare + 1, size=2) for rng in rngs)
+        crops = [
+            i[:, y : y + side, x : x + side] for i, (y, x) in zip(loaded, corners, strict=True)
+        ]
+        return augment(torch.from_numpy(np.stack(crops)), self.settings.training.augmentation, rngs)

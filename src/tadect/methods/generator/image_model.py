@@ -1,0 +1,36 @@
+"""A trained generator, applied to one study. Its findings are those that its report asserts."""
+
+from math import isqrt
+from typing import Any
+
+import numpy as np
+import torch
+
+from tadect.inference.generation import centred
+from tadect.inference.prediction import ImageOutput
+from tadect.labelers import LABELERS
+from tadect.models.device import Device
+from tadect.models.writing.building import load_generator
+from tadect.schema.stored_run import StoredRun
+from tadect.schema.tuples import State
+
+
+class GeneratorImageModel:
+    def __init__(self, run: StoredRun, decoder: str | None, device: Device) -> None:
+        self.model = load_generator(run.checkpoint, decoder, device)
+        self.image_settings = self.model.settings.images
+
+    def __call__(self, images: torch.Tensor) -> ImageOutput:
+        images = centred(images, self.image_settings.seen)
+        if self.image_settings.views == "both" and images.shape[1] == 1:
+            images = images.repeat(1, 2, 1, 1)
+        (report,) = self.model.write(images, self.model.settings.beams)
+        findings: list[dict[str, Any]] = [
+            {"concept": name, "probability": None, "present": True, "region": None, "regions": {}}
+            for name, state in LABELERS["chexpert"].states([report])[0].items()
+            if state == State.POSITIVE
+        ]
+        heatmaps = {}
+        for weights in self.model.explain(images).get("attention", ()):
+            heatmaps["attention"] = np.reshape(weights, (isqrt(len(weights)), -1)) / max(weights)
+        return ImageOutput(images, findings, report, heatmaps)

@@ -1,0 +1,84 @@
+"""The class of every word of the training reports, stored once for NADM and all its variants."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+from tadect.config.labelers import RadgraphSettings
+from tadect.datasets.cohort import Cohort
+from tadect.labelers.semantics.rules import Sentence, built_in_concepts, judged
+from tadect.metrics.scorers.radgraph_f1 import radgraph_entities
+from tadect.schema.storage import write_json, write_parquet
+from tadect.schema.words import sentences_of, words_of
+
+log = logging.getLogger(__name__)
+
+
+def write_semantics(
+    cohort: Cohort,
+    section: str,
+    path: Path,
+    radgraph: RadgraphSettings | None = None,
+    judge: tuple[str, Path] | None = None,
+    threads: int = 1,
+) -> None:
+    """`judge` is an instruction model's name and folder. No other split is read."""
+    studies = cohort.written("train", section).drop_duplicates("study_id")
+    reports = [[*map(tuple, sentences_of(report))] for report in studies[section]]
+    distinct = list(dict.fromkeys(chain(*reports)))
+    if radgraph:
+        identity, entities = radgraph_entities(radgraph, [" ".join(words) for words in distinct])
+        sentences = [
+            judged(words, *(set(words_of(" ".join(part))) & set(words) for part in found))
+            for words, found in zip(distinct, entities, strict=True)
+        ]
+    else:
+        identity = "built-in concepts"
+        sentences = [judged(words, built_in_concepts(words)) for words in distinct]
+    if judge:
+        # Here, so that the rule needs no torch without a judge.
+        from tadect.models.device import Device
+        from tadect.models.judge import KEYWORD, SENTENCE, Judge
+
+        model = Judge(str(judge[1]), Device.claim(threads))
+        model.require_sense(judge[0])
+        sentences = in_two_stages(sentences, model.finds_abnormal, SENTENCE, KEYWORD)
+    classes = {tuple(sentence.words): bytes(sentence.classes()) for sentence in sentences}
+    by_study = [b"".join(classes[words] for words in report) for report in reports]
+    write_parquet(
+        pd.DataFrame({"study_id": studies["study_id"], "classes": by_study}), path, "semantics"
+    )
+    record: dict[str, object] = {
+        "identity": f"{identity}, judged by {judge[0] if judge else 'keywords and labelers'}"
+    }
+    record |= {"sentences": len(sentences), "abnormal": sum(s.abnormal for s in sentences)}
+    write_json(record, path.with_suffix(".json"), "semantics")
+    log.info("%s: %s", cohort.dataset, record)
+
+
+def in_two_stages(
+    sentences: Sequence[Sentence],
+    finds_abnormal: Callable[[list[str]], list[bool]],
+    of_sentence: str,
+    of_keyword: str,
+) -> list[Sentence]:
+    """Each sentence, and then each concept of the abnormal ones."""
+    verdicts = finds_abnormal([of_sentence.format(sentence.text) for sentence in sentences])
+    pairs = [
+        (sentence.text, concept)
+        for sentence, abnormal in zip(sentences, verdicts, strict=True)
+        for concept in sorted(sentence.concepts) * abnormal
+    ]
+    answers = dict(zip(pairs, finds_abnormal([of_keyword.format(*p) for p in pairs]), strict=True))
+    return [
+        replace(
+            s,
+            abnormal=abnormal,
+            normal_concepts={c for c in s.concepts if not answers.get((s.text, c))},
+        )
+        for s, abnormal in zip(sentences, verdicts, strict=True)
+    ]

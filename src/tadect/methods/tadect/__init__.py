@@ -1,0 +1,1 @@
+"""TA-DECT and its variants, which the config lists under `methods`."""

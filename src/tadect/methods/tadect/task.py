@@ -1,0 +1,176 @@
+"""TA-DECT as a task for the loop."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from tadect.config.run import RunSettings
+from tadect.datasets.cache.reading import ImageCache
+from tadect.datasets.cohort import Cohort, require_reports, target_texts
+from tadect.fastpath.agreement import fast_objective
+from tadect.inference.classifier import Inference
+from tadect.labelers.interface import Labeler
+from tadect.methods.base import PRETRAINED_HERE
+from tadect.methods.tadect.batches import MicroBatches, with_abnormal_repeated
+from tadect.methods.tadect.decisions import ReferenceDecisions
+from tadect.metrics.classification import is_finding, prevalence
+from tadect.metrics.thresholds import best_threshold, micro_f1
+from tadect.models.device import Device
+from tadect.models.language import ReportTokenizer, load_language_model
+from tadect.models.tadect.decisions import DecisionSummary
+from tadect.models.tadect.model import TaDect
+from tadect.objective.structured import slot_weights
+from tadect.objective.total import Batch, Objective
+from tadect.schema.errors import InputError
+from tadect.schema.mapping import native_indicator
+from tadect.schema.regions import GLOBAL_INDEX
+from tadect.schema.tuples import State
+from tadect.training.job import TrainingJob
+from tadect.training.loading import in_steps
+from tadect.training.ranks import ALONE, Ranks, shard_frozen
+from tadect.training.run import PreparedTask
+
+log = logging.getLogger(__name__)
+
+ONE_SIDED_SHARE = 0.95
+
+
+class TaDectTask:
+    def __init__(
+        self,
+        settings: RunSettings,
+        cohort: Cohort,
+        images: ImageCache,
+        decoder: str,
+        extractors: Sequence[Labeler],
+        seed: int,
+        device: Device,
+        vision: Path | None = None,
+        ranks: Ranks = ALONE,
+        shard_decoder: bool = False,
+    ) -> None:
+        concepts, labels, sources = cohort.concepts(), settings.labels, cohort.training_sources
+        examples, self.validation = cohort.split("train"), cohort.split("validate")
+        states = cohort.states(examples, concepts, sources, labels.blanks, labels.precedence)
+        # The checkpoint is chosen under the blank policy that it will be tested under.
+        test_blanks = cohort.anchors()[0].blanks
+        self.validation_states = cohort.states(
+            self.validation, concepts, sources, test_blanks, labels.precedence
+        )
+        if not (self.validation_states == State.POSITIVE).any():
+            raise InputError(
+                f"The validation split of {cohort.dataset} has no positive label, so F1 can't "
+                "choose a checkpoint. Check the label files, or use more studies."
+            )
+        texts = target_texts(examples, labels.section)
+        if settings.objective.text_weight:
+            require_reports(cohort.dataset, examples)
+        shares = torch.from_numpy(prevalence(states)).float()
+        _warn_of_one_sided(concepts, shares)
+
+        torch.manual_seed(seed)
+        tokenizer = ReportTokenizer(decoder)
+        language = load_language_model(decoder, device.dtype)
+        self.model = TaDect(settings, concepts, language, pretrained_vision=vision or True)
+        self.model.classifier.head.start_at(shares)
+        if sharded := shard_decoder and ranks.size > 1:
+            # First, so that the whole decoder is never on one GPU.
+            shard_frozen(self.model.decoder.language, device.name)
+        self.model.to(device.name)
+
+        weights = slot_weights(shares, settings.objective.prevalence_epsilon).to(device.name)
+        axial = bool((examples["view"] == "axial").any())
+        reference = ReferenceDecisions(texts, states, concepts, axial)
+        decisions = reference if settings.objective.place_weight else None
+        if isinstance(self.model.summary, DecisionSummary):
+            self.model.summary.placed.copy_(torch.from_numpy(reference.usually_placed()))
+            decisions = reference
+        epoch = with_abnormal_repeated(states, concepts, settings.training.abnormal_repeats)
+        self.batches = MicroBatches(
+            examples, states, texts, images, tokenizer, settings, seed, ranks, epoch, decisions
+        )
+        self.inference = Inference.of(self.model.classifier, settings, concepts, images, device)
+        plain, fast = Objective(self.model, tokenizer, extractors, weights), None
+        sample, training = self.batches[0], settings.training
+        # The fast path reads the weights directly, past the hooks that gather a sharded one.
+        if training.path == "fast" and not sharded:
+            rows = self.batches.examples_of_rank
+            fast = fast_objective(plain, sample, rows, device, training.tokens_in_a_pass)
+        if not fast:
+            log.info("Training takes the plain path.")
+            if training.gradient_checkpointing:
+                self.model.set_gradient_checkpointing(True)
+        self.objective: Objective = fast or plain
+        self.device, self.ranks = device, ranks
+
+    def steps(self, done: int = 0) -> Iterator[Iterable[Batch]]:
+        steps = in_steps(self.batches, self.batches.parts, done, self.device)
+        return (self.objective.parts(parts, self.device) for parts in steps)
+
+    def losses(self, part: Batch) -> dict[str, torch.Tensor]:
+        with self.device.autocast():
+            terms = self.objective.terms(part.to(self.device.name))
+        return {"loss": self.objective.total(terms), **terms}
+
+    def validate(self) -> dict[str, Any]:
+        """Score the head's F1 at 0.5 or, for decisions, its findings at their best threshold."""
+        own = np.array_split(np.arange(len(self.validation)), self.ranks.size)[self.ranks.rank]
+        batches = self.inference.batches(self.validation.iloc[own])
+        found = [self.inference.probabilities(images)[..., GLOBAL_INDEX] for _, images in batches]
+        probabilities = np.concatenate([*chain(*self.ranks.gather(found))])
+        states, scored, chosen = self.validation_states, np.ones(probabilities.shape[1], bool), {}
+        if isinstance(self.model.summary, DecisionSummary):
+            scored = is_finding(self.model.concepts)
+            chosen = {"threshold": best_threshold(probabilities[:, scored], states[:, scored])}
+            self.model.summary.threshold.fill_(chosen["threshold"])
+        predicted = native_indicator(probabilities, self.model.threshold)
+        positive_rates = np.round(predicted.mean(axis=0), 4).tolist()
+        return {
+            "score": micro_f1(predicted[:, scored], states[:, scored]),
+            **chosen,
+            "predicted_positive": dict(zip(self.model.concepts, positive_rates, strict=True)),
+        }
+
+    def save(self, path: Path) -> None:
+        self.model.save(path)
+
+
+def prepare(
+    job: TrainingJob, index: Path, extractors: Sequence[Labeler], device: Device, ranks: Ranks
+) -> PreparedTask:
+    settings = job.settings
+    assert isinstance(settings, RunSettings) and job.decoder
+    task = TaDectTask(
+        settings,
+        Cohort.read(job.dataset, job.tables),
+        ImageCache(index),
+        job.decoder,
+        extractors,
+        job.seed,
+        device,
+        job.vision,
+        ranks,
+        job.cluster.shard_decoder,
+    )
+    record = {
+        "vision": settings.vision.description,
+        "decoder": settings.decoder.weights or PRETRAINED_HERE,
+        "concepts": task.model.concepts,
+    }
+    return PreparedTask(task, settings.training, record, "validation_f1")
+
+
+def _warn_of_one_sided(concepts: tuple[str, ...], shares: torch.Tensor) -> None:
+    if names := [c for c, share in zip(concepts, shares, strict=True) if share > ONE_SIDED_SHARE]:
+        log.warning(
+            "Over %.0f%% of the evaluable training labels are positive for %s, so the head may "
+            "always assert them. Watch `predicted_positive` in metrics.jsonl, and compare "
+            "`labels.blanks: negative`.",
+            100 * ONE_SIDED_SHARE,
+            ", ".join(names),
+        )

@@ -1,0 +1,1 @@
+"""Functions from arrays or strings to numbers, and the bootstrap."""

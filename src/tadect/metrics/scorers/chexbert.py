@@ -1,0 +1,43 @@
+"""CheXbert's labels for generated reports and their references."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tadect.config.labelers import ChexbertSettings
+from tadect.metrics.scorers.interface import (
+    Unavailable,
+    encodable_pairs,
+    fingerprint,
+    missing_file,
+    not_configured,
+)
+
+
+@dataclass(frozen=True)
+class ChexbertLabels:
+    """[study, 14] flags in the order of `FOURTEEN`: true for positive and for uncertain."""
+
+    identity: str
+    generated: np.ndarray
+    reference: np.ndarray
+
+
+def label_with_chexbert(
+    settings: ChexbertSettings | None,
+    generated: Sequence[str],
+    references: Sequence[str],
+    device: str = "cpu",
+) -> ChexbertLabels | Unavailable:
+    generated, references = encodable_pairs(generated, references)
+    if settings is None:
+        return not_configured("chexbert")
+    if unavailable := missing_file("chexbert", settings):
+        return unavailable
+    # Here, so that a job without the weights never pays for importing torch.
+    from tadect.metrics.scorers.chexbert_model import Chexbert
+
+    labels = Chexbert.load(settings).to(device).label([*generated, *references])
+    identity = f"CheXbert {fingerprint(settings.checkpoint)}"
+    return ChexbertLabels(identity, labels[: len(generated)], labels[len(generated) :])

@@ -1,0 +1,94 @@
+"""CheXbert (Smit et al., 2020): BERT, and a linear head on its first token for each observation."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from tokenizers import BertWordPieceTokenizer
+from torch import nn
+from transformers import BertConfig, BertModel
+
+from tadect.config.labelers import ChexbertSettings
+from tadect.metrics.scorers.chexbert_f1 import FOURTEEN
+from tadect.metrics.scorers.interface import MANUAL, fingerprint
+from tadect.schema.errors import InputError
+
+BERT_BASE = {
+    "vocab_size": 30522,
+    "hidden_size": 768,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "intermediate_size": 3072,
+}
+# The checkpoint holds no vocabulary, and another of the same size would load without complaint.
+VOCABULARY_FINGERPRINT = "07eced375cec"
+MAX_TOKENS = 512
+BATCH_SIZE = 16
+# A head's classes are blank, positive, negative and uncertain. No Finding has only the first two.
+CLASS_COUNTS = (4,) * 13 + (2,)
+ASSERTING_CLASSES = (1, 3)
+
+
+class Chexbert(nn.Module):
+    """The attributes are named as in the published checkpoint."""
+
+    def __init__(self, vocabulary: Path) -> None:
+        super().__init__()
+        self.tokenizer = BertWordPieceTokenizer(str(vocabulary), lowercase=True)
+        self.tokenizer.enable_truncation(MAX_TOKENS)
+        self.tokenizer.enable_padding()
+        self.bert = BertModel(BertConfig(**BERT_BASE))
+        width = self.bert.config.hidden_size
+        self.linear_heads = nn.ModuleList(nn.Linear(width, count) for count in CLASS_COUNTS)
+
+    @classmethod
+    def load(cls, settings: ChexbertSettings) -> Self:
+        vocabulary = settings.vocabulary
+        if not vocabulary.is_file() or fingerprint(vocabulary) != VOCABULARY_FINGERPRINT:
+            raise InputError(
+                f"scorers.chexbert.vocabulary: {vocabulary} is not the vocab.txt of "
+                f"bert-base-uncased. Get that file as {MANUAL} describes."
+            )
+        model = cls(vocabulary)
+        try:
+            model.load_state_dict(_read_weights(settings.checkpoint), strict=True)
+        except Exception as error:  # a damaged pickle can raise nearly anything
+            raise InputError(
+                f"scorers.chexbert.checkpoint: {settings.checkpoint} is damaged, or is not "
+                f"CheXbert's. Get it again as {MANUAL} describes. "
+                f"{type(error).__name__}: {str(error)[:500]}"
+            ) from None
+        return model.eval()
+
+    def forward(self, tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        """[report, token] → [report, 14] classes."""
+        first = self.bert(input_ids=tokens, attention_mask=mask).last_hidden_state[:, 0]
+        return torch.stack([head(first).argmax(dim=1) for head in self.linear_heads], dim=1)
+
+    @torch.inference_mode()
+    def label(self, reports: Sequence[str]) -> np.ndarray:
+        """[report, 14] flags."""
+        texts = [" ".join(report.split()) for report in reports]
+        # Reports repeat a great deal, and those of like length need little padding.
+        distinct = sorted(dict.fromkeys(texts), key=len)
+        classes: dict[str, list[int]] = {}
+        for start in range(0, len(distinct), BATCH_SIZE):
+            batch = distinct[start : start + BATCH_SIZE]
+            encoded = self.tokenizer.encode_batch(batch)
+            tokens = torch.tensor([e.ids for e in encoded], device=self.bert.device)
+            mask = torch.tensor([e.attention_mask for e in encoded], device=self.bert.device)
+            classes.update(zip(batch, self(tokens, mask).tolist(), strict=True))
+        return np.isin([classes[t] for t in texts], ASSERTING_CLASSES).reshape(-1, len(FOURTEEN))
+
+
+def _read_weights(checkpoint: Path) -> dict[str, torch.Tensor]:
+    saved = torch.load(checkpoint, map_location="cpu", weights_only=True)["model_state_dict"]
+    weights = {name.removeprefix("module."): weight for name, weight in saved.items()}
+    # A constant, which some releases of transformers saved with the weights.
+    weights.pop("bert.embeddings.position_ids", None)
+    for name, weight in weights.items():
+        if not weight.isfinite().all():
+            raise ValueError(f"{name} is not finite")
+    return weights

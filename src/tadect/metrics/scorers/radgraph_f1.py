@@ -1,0 +1,91 @@
+"""RadGraph F1 and entities, from the `radgraph` package in an environment of its own."""
+
+import json
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from tadect.config.labelers import RadgraphSettings
+from tadect.labelers.originals.worker import foreign_environment
+from tadect.metrics.scorers.interface import (
+    MANUAL,
+    Unavailable,
+    encodable_pairs,
+    fingerprint,
+    missing_file,
+    not_configured,
+)
+from tadect.schema.errors import InputError
+
+_WORKER = Path(__file__).with_name("radgraph_worker.py")
+_OFFLINE = {"HF_HUB_OFFLINE": "1", "TRANSFORMERS_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+
+@dataclass(frozen=True)
+class RadgraphScores:
+    identity: str
+    f1: np.ndarray
+    """[study] RG_ER. The published figure is its mean."""
+
+
+def score_with_radgraph(
+    settings: RadgraphSettings | None, generated: Sequence[str], references: Sequence[str]
+) -> RadgraphScores | Unavailable:
+    generated, references = encodable_pairs(generated, references)
+    if settings is None:
+        return not_configured("radgraph")
+    if unavailable := missing_file("radgraph", settings):
+        return unavailable
+    reply = _run_worker(settings, {"pairs": list(zip(generated, references, strict=True))})
+    if "unavailable" in reply:
+        return Unavailable(**reply["unavailable"])
+    return RadgraphScores(
+        f"RadGraph RG_ER {_version(settings, reply)}", np.array(reply["f1"], float)
+    )
+
+
+def radgraph_entities(
+    settings: RadgraphSettings, sentences: Sequence[str]
+) -> tuple[str, list[tuple[list[str], list[str]]]]:
+    """Its identity and, for each sentence, the texts of all its entities and of the absent ones."""
+    unavailable = missing_file("radgraph", settings)
+    reply = {} if unavailable else _run_worker(settings, {"sentences": list(sentences)})
+    if fault := unavailable or ("unavailable" in reply and Unavailable(**reply["unavailable"])):
+        raise InputError(
+            f"NADM's concepts are to come from RadGraph, but {fault.reason}. {fault.cure} Or set "
+            "`semantics.radgraph: false` for the built-in ones."
+        )
+    return f"concepts from RadGraph {_version(settings, reply)}", reply["entities"]
+
+
+def _version(settings: RadgraphSettings, reply: dict[str, Any]) -> str:
+    return f"({settings.model} {fingerprint(settings.archive)}, package {reply['version']})"
+
+
+def _run_worker(settings: RadgraphSettings, texts: dict[str, Any]) -> dict[str, Any]:
+    request = {"archive": str(settings.archive.absolute()), "model": settings.model, **texts}
+    cure = f"Check scorers.radgraph against {MANUAL}."
+    with TemporaryDirectory() as scratch:
+        try:
+            done = subprocess.run(
+                [settings.python.absolute(), _WORKER, scratch],
+                input=json.dumps(request).encode(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=foreign_environment() | _OFFLINE,
+                check=False,
+            )
+        except OSError as error:
+            raise InputError(f"RadGraph's Python could not be run. {cure} {error}") from None
+        reply = Path(scratch, "reply.json")
+        if done.returncode or not reply.exists():
+            raise InputError(
+                f"RadGraph exited with status {done.returncode}. {cure} Its last output:\n"
+                + done.stdout[-2000:].decode(errors="replace").strip()
+            )
+        return json.loads(reply.read_text())

@@ -1,0 +1,22 @@
+"""The constant report: one text for every study, chosen without the image and without the test."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from tadect.metrics.text.ngrams import corpus_bleu4
+from tadect.schema.words import words_of
+
+CANDIDATES, REFERENCES = 150, 1000
+
+
+def constant_report(training: Sequence[str]) -> str:
+    """The highest BLEU-4 on a sample, of the commonest training reports and as many others."""
+    sample = [training[i] for i in np.random.default_rng(0).permutation(len(training))[:REFERENCES]]
+    common = [report for report, _ in Counter(training).most_common(CANDIDATES)]
+    references = [words_of(report) for report in sample]
+    return max(
+        dict.fromkeys([*common, *sample[:CANDIDATES]]),
+        key=lambda report: corpus_bleu4([words_of(report)] * len(references), references),
+    )

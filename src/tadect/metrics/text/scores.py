@@ -1,0 +1,73 @@
+"""All of the text and clinical metrics: from pairs of reports to sums, and from sums to scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tadect.labelers.interface import Labeler
+from tadect.metrics.bootstrap import Estimate, estimate
+from tadect.metrics.classification import means_of
+from tadect.metrics.text.clinical import (
+    CLINICAL_WIDTH,
+    clinical,
+    clinical_counts,
+    clinical_statistics,
+)
+from tadect.metrics.text.meteor import METEOR_COLUMNS, meteor, meteor_statistics, why_no_meteor
+from tadect.metrics.text.ngrams import BLEU_COLUMNS, bleu, ngram_statistics
+from tadect.metrics.text.rouge import rouge_l
+from tadect.schema.words import RULE, words_of
+
+TEXT_METRICS = ("bleu1", "bleu2", "bleu3", "bleu4", "meteor", "rouge_l", "cider")
+MEANS = ("rouge_l", "cider")
+
+
+def study_statistics(
+    generated: Sequence[str],
+    references: Sequence[str],
+    labeler: Labeler,
+    with_meteor: bool = True,
+    pretokenized: bool = False,
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """A row for each pair, and a record of the rules that it was scored under."""
+    # One string for each distinct word, or ten times MIMIC's test split would take a gigabyte.
+    known: dict[str, str] = {}
+    split = str.split if pretokenized else words_of
+    words = [
+        [[known.setdefault(word, word) for word in split(report)] for report in side]
+        for side in (generated, references)
+    ]
+    found = ngram_statistics(*words) | {"rouge_l": np.array([*map(rouge_l, *words)])}
+    found |= clinical_statistics(generated, references, labeler)
+    if not (no_meteor := why_no_meteor() if with_meteor else "switched off"):
+        found |= meteor_statistics(*words)
+    record = {
+        "tokenisation": "white space" if pretokenized else RULE,
+        "labeler": labeler.identity,
+        "label_policy": "blank is 0; uncertain is 0, but for the metrics named uncertain_as_1",
+        "no_meteor": no_meteor,
+        "distinct_share": len(set(map(tuple, words[0]))) / max(len(generated), 1),
+        "empty_reports": sum(not report for report in words[0]),
+    }
+    return pd.DataFrame(found), record
+
+
+def text_scores(
+    by_seed: Sequence[pd.DataFrame], patients: Sequence[str], draws: int, seed: int
+) -> dict[str, Estimate]:
+    """METEOR is among them only if every seed has it."""
+    aligned = METEOR_COLUMNS if all(METEOR_COLUMNS[0] in rows for rows in by_seed) else []
+    summed = [*BLEU_COLUMNS, *MEANS, "studies", *aligned]
+    values = np.stack(
+        [np.hstack([clinical_counts(rows), rows.assign(studies=1)[summed]]) for rows in by_seed]
+    )
+    edges = np.cumsum([CLINICAL_WIDTH, len(BLEU_COLUMNS), len(MEANS) + 1])
+
+    def statistics(sums: np.ndarray) -> dict[str, np.ndarray]:
+        labels, ngrams, means, alignments = np.split(sums, edges, axis=-1)
+        found = bleu(ngrams) | ({"meteor": meteor(alignments)} if aligned else {})
+        return found | means_of(*MEANS)(means) | clinical(labels)
+
+    return estimate(values, patients, statistics, draws, seed)

@@ -1,0 +1,132 @@
+"""The stored files that tables and figures read."""
+
+from collections.abc import Iterable
+
+from tadect.planning.analyses import COMPARED, NADM, Evaluation
+from tadect.planning.plan import Plan
+from tadect.schema.errors import InputError
+from tadect.schema.paths import GAMED_REPORTS, LABELLED_REPORTS, on
+
+
+def scored_files(plan: Plan, analysis: str, *names: str) -> list[str]:
+    """Return the labels, and the probabilities and named files of the analysis's runs."""
+    shown = plan.analyses.shown[analysis]
+    return _cohorts(plan, shown) + plan.run_files(
+        shown, "run.json", "probabilities.parquet", *names
+    )
+
+
+def evaluation_files(plan: Plan, evaluations: Iterable[Evaluation], *names: str) -> list[str]:
+    """Return each target dataset's labels, and the named files of every seed's test on it."""
+    files = []
+    for source, method, target in evaluations:
+        own = names if source == target else (f"{on(target)}/{name}" for name in names)
+        files += plan.paths.cohort(target) + plan.run_files({source: [method]}, "run.json", *own)
+    return files
+
+
+def reference_files(plan: Plan, analysis: str) -> list[str]:
+    folders = map(plan.paths.references, plan.analyses.shown[analysis])
+    return [f"{folder}/{name}" for folder in folders for name in LABELLED_REPORTS]
+
+
+def compared_files(plan: Plan) -> list[str]:
+    """Return the reports of the methods without a head, on the datasets of Table 3."""
+    shown = plan.analyses.shown
+    compared = {dataset: shown[COMPARED].get(dataset, []) for dataset in shown["findings"]}
+    return plan.run_files(compared, "run.json", *LABELLED_REPORTS)
+
+
+def report_files(plan: Plan) -> list[str]:
+    """Return the files of every source of reports that Table 3 shows."""
+    findings, names = plan.analyses.shown["findings"], ("run.json", *LABELLED_REPORTS)
+    own = {dataset: plan.methods.with_unselected(methods) for dataset, methods in findings.items()}
+    retrieved = [plan.paths.retrieval(d, seed) for d in findings for seed in plan.settings.seeds]
+    return [
+        *scored_files(plan, "findings", *LABELLED_REPORTS),
+        *reference_files(plan, "findings"),
+        *compared_files(plan),
+        *plan.run_files(own, *names),
+        *(f"{folder}/{name}" for folder in retrieved for name in names),
+    ]
+
+
+def box_files(plan: Plan) -> list[str]:
+    names = "probabilities.parquet", "box_occlusion.parquet", "saliency.parquet"
+    return evaluation_files(plan, plan.analyses.box_tests(), *names)
+
+
+def shift_files(plan: Plan, *extra: str) -> list[str]:
+    """Return each shifted run's files on its source dataset and, with `extra`, on its target."""
+    names = "probabilities.parquet", "grid_occlusion.parquet", *LABELLED_REPORTS
+    shifted = plan.analyses.shift_tests()
+    unshifted = [test._replace(target=test.source) for test in shifted]
+    return evaluation_files(plan, unshifted, *names) + evaluation_files(
+        plan, shifted, *names, *extra
+    )
+
+
+def report_shift_files(plan: Plan) -> list[str]:
+    shifted = [Evaluation(source, run, to) for source, _, run, to in plan.analyses.report_shifts()]
+    unshifted = [test._replace(target=test.source) for test in shifted]
+    return evaluation_files(plan, shifted + unshifted, *LABELLED_REPORTS)
+
+
+def gaming_files(plan: Plan) -> list[str]:
+    return scored_files(plan, "gaming", "grid_occlusion.parquet", *LABELLED_REPORTS, *GAMED_REPORTS)
+
+
+def occlusion_files(plan: Plan, analysis: str) -> list[str]:
+    fine = ["fine_occlusion.parquet"] if plan.settings.evidence.fine_grids else []
+    return scored_files(plan, analysis, "grid_occlusion.parquet", *fine)
+
+
+def case_files(plan: Plan) -> list[str]:
+    files = []
+    for source, method, target in plan.analyses.case_tests():
+        files += first_seed_files(plan, source, method, f"{on(target)}/case.parquet")
+        files.append(plan.caches.index(target, method))
+    return files
+
+
+def review_files(plan: Plan) -> list[str]:
+    """Return what Table 10 samples its studies from, and the sheet that a reviewer has filled."""
+    files, names = reference_files(plan, "cases"), ("probabilities.parquet", *LABELLED_REPORTS)
+    for dataset, methods in plan.analyses.shown["cases"].items():
+        files += [plan.caches.index(dataset), *plan.paths.cohort(dataset)]
+        files += [path for m in methods for path in first_seed_files(plan, dataset, m, *names)]
+    sheet = plan.settings.review.sheet
+    if sheet and not sheet.is_file():
+        raise InputError(f"{sheet} does not exist. Mend `review.sheet`, or set it to null.")
+    return [*files, str(sheet)] if sheet else files
+
+
+def text_files(plan: Plan, analysis: str) -> list[str]:
+    shown = plan.analyses.shown[analysis]
+    scorers = [f"{scorer}.json" for scorer in text_scorers(plan, analysis)]
+    return _cohorts(plan, shown) + plan.run_files(
+        shown, "run.json", "text_scores.parquet", *scorers
+    )
+
+
+def text_scorers(plan: Plan, analysis: str) -> list[str]:
+    return ["radgraph"] if analysis == "nadm_table9" and plan.settings.scorers.radgraph else []
+
+
+def nadm_case_files(plan: Plan, *names: str) -> list[str]:
+    files = []
+    for dataset in plan.analyses.shown["nadm_cases"]:
+        files += [*plan.paths.cohort(dataset), plan.caches.index(dataset, NADM)]
+        files += first_seed_files(
+            plan, dataset, NADM, "reports.parquet", "text_scores.parquet", *names
+        )
+    return files
+
+
+def first_seed_files(plan: Plan, dataset: str, method: str, *names: str) -> list[str]:
+    first = plan.methods.seeds(method)[:1]
+    return plan.run_files({dataset: [method]}, "run.json", *names, seeds=first)
+
+
+def _cohorts(plan: Plan, datasets: Iterable[str]) -> list[str]:
+    return [path for dataset in datasets for path in plan.paths.cohort(dataset)]

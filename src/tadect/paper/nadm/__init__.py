@@ -1,0 +1,1 @@
+"""NADM's tables and figures, and the table of text metrics for both papers."""

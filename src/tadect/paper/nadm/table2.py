@@ -1,0 +1,26 @@
+"""NADM's Table 2: clinical precision, recall and F1."""
+
+from pathlib import Path
+
+from tadect.analysis.results import Results
+from tadect.metrics.text.clinical import CLINICAL_METRICS
+from tadect.paper.nadm.text_rows import AS_QUOTED, READING, text_rows
+from tadect.paper.render.rows import bounds, with_bounds
+from tadect.paper.render.writer import write_table
+
+TITLE = (
+    "NADM's Table 2. A labeler's reading of the reports against its reading of the references, on "
+    "14 observations, with uncertain as 0: micro-averaged ('clinical') and macro. The CSV also has "
+    "uncertain as 1. findings_f1 is the micro-F1 without No Finding. The paper does not say how "
+    "it averages."
+)
+ONLY_IN_CSV = [
+    *("tokenisation", "section"),
+    *with_bounds(*(name for name in CLINICAL_METRICS if name.endswith("_uncertain_as_1"))),
+    *bounds("macro_precision", "macro_recall"),
+]
+
+
+def write(results: Results, path: Path) -> None:
+    table = text_rows(results, path.stem, CLINICAL_METRICS, lead="clinical_f1")
+    write_table(table, path, f"{TITLE} {READING} {AS_QUOTED}", ONLY_IN_CSV)

@@ -1,0 +1,22 @@
+"""Text and clinical metrics of TA-DECT, NADM and the baselines, under one rule."""
+
+from pathlib import Path
+
+from tadect.analysis.results import Results
+from tadect.metrics.text.scores import TEXT_METRICS
+from tadect.paper.nadm.text_rows import READING, text_rows
+from tadect.paper.render.rows import bounds, with_bounds
+from tadect.paper.render.writer import write_table
+
+TITLE = (
+    "Text and clinical metrics of both papers' methods. Each is scored against the 'section' that "
+    "it writes, so compare only rows of one section. findings_f1 is the clinical F1 without No "
+    "Finding."
+)
+METRICS = [*TEXT_METRICS, "clinical_f1", "findings_f1", "macro_f1"]
+ONLY_IN_CSV = ["tokenisation", *with_bounds("bleu2", "bleu3"), *bounds("bleu1", "macro_f1")]
+
+
+def write(results: Results, path: Path) -> None:
+    table = text_rows(results, path.stem, METRICS, lead="clinical_f1")
+    write_table(table, path, f"{TITLE} {READING}", ONLY_IN_CSV)

@@ -1,0 +1,42 @@
+"""Table 3's primary anchors, concept by concept."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from tadect.analysis.results import Results
+from tadect.metrics.classification import auroc, rates
+from tadect.paper.render.writer import write_table
+from tadect.schema.tuples import State
+
+TITLE = "The head's F1 and AUROC for each concept on the primary anchor: the mean over seeds."
+
+
+def classes(results: Results) -> pd.DataFrame:
+    rows = []
+    for scored in results.primary():
+        reference = scored.reference
+        assert scored.probabilities is not None
+        f1 = rates(scored.outcomes.sum(axis=1))["f1"].mean(axis=0)
+        areas = auroc(scored.probabilities, reference.states)
+        for index, concept in enumerate(reference.concepts):
+            states = reference.states[:, index]
+            rows.append(
+                {
+                    "dataset": reference.dataset,
+                    "method": scored.method,
+                    "concept": concept,
+                    "seeds": len(scored.runs),
+                    "studies": len(reference.studies),
+                    "positives": int((states == State.POSITIVE).sum()),
+                    "negatives": int((states == State.NEGATIVE).sum()),
+                    "f1": f1[index],
+                    "auroc": areas[index],
+                    **results.provenance(reference.dataset, scored.runs),
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def write(results: Results, path: Path) -> None:
+    write_table(classes(results), path, TITLE)

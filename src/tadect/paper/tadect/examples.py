@@ -1,0 +1,43 @@
+"""The first test reports that assert a finding, beside their references. Nobody picks them."""
+
+from itertools import islice
+from pathlib import Path
+from textwrap import fill
+
+from tadect.analysis.results import Results
+from tadect.datasets.catalog import data_kind
+from tadect.labelers.decisions import report_decisions
+from tadect.schema.concepts import CHEXPERT_CONCEPTS
+from tadect.schema.storage import write_text
+
+SHOWN = 10
+WIDTH, LABEL_WIDTH = 100, 13
+
+
+def examples(results: Results, dataset: str, method: str) -> str:
+    run = results.runs(dataset, method)[0]
+    ids = list(results.cohort(dataset).split("test")["study_id"].unique())
+    studies = zip(ids, run.reports(ids), results.references(dataset).reports(ids), strict=True)
+    asserting = (s for s in studies if report_decisions([s[1]], CHEXPERT_CONCEPTS).any())
+    cases = [
+        f"{study}\n{_wrapped('generated', report)}\n{_wrapped('reference', reference)}"
+        for study, report, reference in islice(asserting, SHOWN)
+    ]
+    heading = (
+        f"{method}, seed {results.seeds[0]}, on {dataset} "
+        f"({data_kind(dataset in results.synthetic)}): the first {len(cases)} test reports that "
+        f"assert a finding, in the order of their ids. {results.caveat or ''}"
+    )
+    return "\n\n".join([fill(heading, WIDTH), *cases])
+
+
+def write(results: Results, path: Path) -> None:
+    shown = ((dataset, m) for dataset, methods in results.methods.items() for m in methods)
+    write_text("\n\n\n".join(examples(results, *pair) for pair in shown) + "\n", path)
+
+
+def _wrapped(label: str, text: str) -> str:
+    first, rest = f"  {label}:".ljust(LABEL_WIDTH), " " * LABEL_WIDTH
+    return fill(
+        " ".join(text.split()) or "(none)", WIDTH, initial_indent=first, subsequent_indent=rest
+    )

@@ -1,0 +1,98 @@
+"""The labelers' reading of MIMIC's reports, against its released and its curated labels."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations, product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tadect.config.labelers import LabelerSettings
+from tadect.datasets.catalog import data_kind
+from tadect.datasets.cohort import labelled_by, target_texts
+from tadect.datasets.hashing import hash_share
+from tadect.labelers import LABELERS
+from tadect.labelers.choice import chosen_labelers
+from tadect.labelers.interface import Labeler, label_matrix
+from tadect.metrics.classification import outcomes, rates
+from tadect.paper.render.writer import write_table
+from tadect.schema.concepts import CHEXPERT_CONCEPTS
+from tadect.schema.errors import InputError
+from tadect.schema.mapping import parser_indicator
+from tadect.schema.storage import read_table
+from tadect.schema.tables import state_matrix
+
+TITLE = (
+    "Agreement on the impression, else the findings. Of all cells, same_label is the share with "
+    "the same one of the four values, and same_reading the share alike as positive or not. "
+    "Uncertain counts as positive."
+)
+RELEASED = {"chexpert": "released chexpert", "negbio": "released negbio", "curated": "curated"}
+# The originals read a report or two a second.
+STUDIES_FOR_ORIGINALS = 1000
+BATCH = 5000
+
+
+def labeler_agreement(
+    folder: Path, labelers: Mapping[str, Labeler], most: int | None
+) -> pd.DataFrame:
+    """A row for each pair of readers and each concept, and one for `all` of them."""
+    studies, tuples = read_table(folder, "studies"), read_table(folder, "tuples")
+    studies = studies.assign(text=target_texts(studies, "impression")).dropna(subset="text")
+    if studies.empty:
+        raise InputError(f"No study in {folder} has a report. Check `datasets.mimic.reports`.")
+    if most:
+        rank = studies["study_id"].map(lambda study: hash_share("agreement", study)).rank()
+        studies = studies[(rank <= most) | labelled_by(studies, ["curated"])]
+    ids, texts = studies["study_id"].tolist(), studies["text"].tolist()
+
+    states, covers = {}, {}
+    for labeler in labelers.values():
+        parts = (texts[start : start + BATCH] for start in range(0, len(texts), BATCH))
+        read = [label_matrix(labeler, part, CHEXPERT_CONCEPTS) for part in parts]
+        states[labeler.identity], covers[labeler.identity] = (
+            np.vstack(read),
+            np.ones(len(ids), bool),
+        )
+    ours = list(states)
+    for source, name in RELEASED.items():
+        states[name] = state_matrix(tuples[tuples["source"] == source], ids, CHEXPERT_CONCEPTS)
+        covers[name] = labelled_by(studies, [source])
+    # The released files against each other and the curated set show what agreement to expect.
+    pairs = [
+        *product(ours, RELEASED.values()),
+        *combinations(ours, 2),
+        *combinations(RELEASED.values(), 2),
+    ]
+    rows = [
+        {"dataset": folder.name, "labeler": one, "against": other} | row
+        for one, other in pairs
+        if (both := covers[one] & covers[other]).any()
+        for row in _rows(states[one][both], states[other][both])
+    ]
+    return pd.DataFrame(rows)
+
+
+def write(path: Path, folder: str, labelers: Mapping[str, object], synthetic: bool) -> None:
+    chosen = chosen_labelers(LABELERS, LabelerSettings.model_validate(labelers))
+    table = labeler_agreement(Path(folder), chosen, STUDIES_FOR_ORIGINALS if labelers else None)
+    table["data"] = data_kind(synthetic)
+    overall = table["concept"] == "all"
+    write_table(table[overall], path, TITLE)
+    write_table(table[~overall], path.with_stem(f"{path.stem}_classes"), TITLE)
+
+
+def _rows(found: np.ndarray, reference: np.ndarray) -> Iterator[dict[str, object]]:
+    asserted, true = parser_indicator(found), parser_indicator(reference)
+    counts = outcomes(asserted, true.astype(np.int8))
+    single = ((concept, slice(at, at + 1)) for at, concept in enumerate(CHEXPERT_CONCEPTS))
+    for concept, columns in (("all", slice(None)), *single):
+        scores = rates(counts[:, columns].sum(axis=(0, 1)))
+        yield {
+            "concept": concept,
+            "studies": len(found),
+            "positives": int(true[:, columns].sum()),
+            "same_label": float((found == reference)[:, columns].mean()),
+            "same_reading": float((asserted == true)[:, columns].mean()),
+            **{name: float(scores[name]) for name in ("f1", "precision", "recall")},
+        }

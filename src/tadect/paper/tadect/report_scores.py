@@ -1,0 +1,48 @@
+"""RadGraph F1 and CheXbert F1: the reports as judged by scorers that training never sees."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tadect.analysis.report_scoring import report_pairs
+from tadect.analysis.results import Results
+from tadect.analysis.scorer_measures import NOT_AVAILABLE, scored_by
+from tadect.metrics.bootstrap import columns
+from tadect.paper.render.writer import write_table
+from tadect.schema.stored_run import StoredRun
+
+TITLE = "Generated reports against their references: the mean over seeds, with 95% intervals."
+COLUMNS = {"radgraph": ("radgraph_f1",), "chexbert": ("chexbert_f1_14", "chexbert_f1_5")}
+
+
+def report_scores(results: Results) -> pd.DataFrame:
+    rows = []
+    for dataset, methods in results.methods.items():
+        for method in methods:
+            runs = results.runs(dataset, method)
+            studies = report_pairs(runs[0], results.cohort(dataset))
+            row: dict[str, object] = {"dataset": dataset, "method": method}
+            row |= {"section": runs[0].section}
+            row |= {"seeds": len(runs), "studies": len(studies)}
+            for scorer in COLUMNS:
+                row |= scorer_cells(results, runs, studies, scorer)
+            rows.append(row | results.provenance(dataset, runs))
+    return pd.DataFrame(rows)
+
+
+def write(results: Results, path: Path) -> None:
+    table = report_scores(results)
+    scorers = " ".join(f"{name}: {'; '.join(table[name].unique())}." for name in COLUMNS)
+    write_table(table, path, f"{TITLE} {scorers}", only_in_csv=COLUMNS)
+
+
+def scorer_cells(
+    results: Results, runs: Sequence[StoredRun], studies: pd.DataFrame, scorer: str
+) -> dict[str, object]:
+    """The scorer's columns, and one that names it."""
+    found, identity = scored_by(results, runs, studies, scorer)
+    blank = {f"{name}{end}": np.nan for name in COLUMNS[scorer] for end in ("", "_low", "_high")}
+    absent = {**blank, **dict.fromkeys(COLUMNS[scorer], NOT_AVAILABLE)}
+    return {**(columns(found) or absent), scorer: identity}

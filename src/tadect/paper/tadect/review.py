@@ -1,0 +1,85 @@
+"""The page and the sheet with which a person reviews Table 10's studies."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from importlib.resources import files
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, StrictUndefined
+from PIL import Image
+
+from tadect.analysis.failures import CATEGORIES, Failure
+from tadect.analysis.results import Results
+from tadect.datasets.cache.reading import ImageCache
+from tadect.datasets.catalog import data_kind
+from tadect.files.csv_files import CsvFile
+from tadect.schema.errors import InputError
+from tadect.schema.storage import write_text
+
+MOST_SLICES = 8
+FINDINGS = ("missed", "unsupported", "misplaced", "hedged")
+
+
+def write_review(results: Results, failures: Sequence[Failure], images: Mapping[str, str]) -> Path:
+    """Return the sheet. It is named after its cases and never replaced, so no answer is lost."""
+    cases = " ".join(failure.case for failure in failures)
+    page_path = Path(results.paths.review())
+    sheet = page_path.with_name(f"sheet-{sha256(cases.encode()).hexdigest()[:8]}.csv")
+    if not sheet.exists():
+        write_text(_sheet(failures).to_csv(index=False, lineterminator="\n"), sheet)
+    caches = {dataset: ImageCache(Path(index)) for dataset, index in images.items()}
+    template = (files(__package__) / "review.html").read_text("utf-8")
+    page = Environment(autoescape=True, undefined=StrictUndefined).from_string(template)
+    html = page.render(
+        failures=[(f, pictures(caches[f.dataset].load(f.image_id))) for f in failures],
+        data={dataset: data_kind(dataset in results.synthetic) for dataset in images},
+        findings=FINDINGS,
+        categories=CATEGORIES,
+        sheet=sheet.name,
+    )
+    write_text(html, page_path)
+    return sheet
+
+
+def read_sheet(path: Path, failures: Sequence[Failure], current: Path) -> dict[str, str]:
+    """Each case's category. A sheet that is partly filled, or is of other cases, is refused."""
+    table, cases = CsvFile(path, ["case", "category"]), [failure.case for failure in failures]
+    given = table.rows["case"].str.lower()
+    if absent := [case for case in cases if case not in set(given)]:
+        raise InputError(
+            f"{path} lacks {len(absent)} of the {len(cases)} cases, such as {absent[0]}. If the "
+            f"runs or the scoring changed, fill in {current} and name it in `review.sheet`."
+        )
+    table.rows = table.rows.assign(case=given)[given.isin(cases)]
+    cure = "Mend that row, and run again."
+    table.check_unique("case", cure)
+    known = {name: name for name in CATEGORIES} | {"mislocalisation": "mislocalization"}
+    answers = table.choices("category", known, f"one of {', '.join(CATEGORIES)}", cure)
+    return dict(zip(table.rows["case"], answers, strict=True))
+
+
+def _sheet(failures: Sequence[Failure]) -> pd.DataFrame:
+    rows = [
+        {"case": f.case, "category": "", "prelabel": f.prelabel, "method": f.method}
+        | {"study_id": f.study_id}
+        | {name: " ".join(getattr(f, name)) for name in FINDINGS}
+        | {"reference": " ".join(f.reference.split()), "generated": " ".join(f.generated.split())}
+        for f in failures
+    ]
+    # A spreadsheet would run a cell that starts like a formula.
+    frame = pd.DataFrame(rows, columns=None if rows else ["case", "category"])
+    return frame.replace(r"^(?=\s*[=+\-@])", "'", regex=True)
+
+
+def pictures(planes: np.ndarray) -> list[str]:
+    """Evenly spaced slices as PNG, in base 64."""
+    encoded = []
+    for index in np.linspace(0, len(planes) - 1, min(len(planes), MOST_SLICES)).round().astype(int):
+        png = BytesIO()
+        Image.fromarray(np.rint(255 * planes[index]).astype(np.uint8)).save(png, "png")
+        encoded.append(b64encode(png.getvalue()).decode())
+    return encoded

@@ -1,0 +1,49 @@
+"""Table 10: the kinds of failure in a sample of errorful studies."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tadect.analysis.failures import CATEGORIES, Failure, errorful, sample_failures
+from tadect.analysis.results import Results
+from tadect.config.analyses import ReviewSettings
+from tadect.paper.render.rows import scored_row
+from tadect.paper.render.writer import write_table
+from tadect.paper.tadect.review import read_sheet, write_review
+
+TITLE = "Table 10. The share of each kind of failure among the first seed's sampled studies."
+BY_RULE, BY_PERSON = "rule-based pre-labels, not reviewed", "the filled review sheet"
+
+
+def table10(
+    results: Results, failures: Sequence[Failure], answers: Mapping[str, str] | None
+) -> pd.DataFrame:
+    rows = []
+    for scored in results.primary():
+        own = (
+            f
+            for f in failures
+            if (f.dataset, f.method) == (scored.reference.dataset, scored.method)
+        )
+        kinds = pd.Series([f.prelabel if answers is None else answers[f.case] for f in own])
+        cells = {
+            **{category: (kinds == category).mean() for category in CATEGORIES},
+            "labels_from": BY_RULE if answers is None else BY_PERSON,
+            "sampled": len(kinds),
+            "errorful": int(errorful(scored).sum()),
+        }
+        rows.append(scored_row(results, scored, cells, parsed=True))
+    return pd.DataFrame(rows)
+
+
+def write(
+    results: Results, path: Path, settings: Mapping[str, Any], images: Mapping[str, str]
+) -> None:
+    review = ReviewSettings.model_validate(settings)
+    failures = [f for s in results.primary() for f in sample_failures(results, s, review.studies)]
+    # First, so that a sheet that is out of date has its successor beside it.
+    blank = write_review(results, failures, images)
+    answers = read_sheet(review.sheet, failures, blank) if review.sheet else None
+    write_table(table10(results, failures, answers), path, TITLE)

@@ -1,0 +1,124 @@
+"""Table 3: finding quality against each anchor."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tadect.analysis.agreement import head_agreement
+from tadect.analysis.answers import Reference, Scored
+from tadect.analysis.measures import calibration, quality
+from tadect.analysis.report_rows import ReportSource, other_reports, own_reports
+from tadect.analysis.results import Results
+from tadect.datasets.catalog import describe
+from tadect.metrics.bootstrap import columns
+from tadect.paper.render.rows import bounds, scored_row, with_bounds
+from tadect.paper.render.writer import write_table
+from tadect.paper.tadect import classes
+from tadect.schema.mapping import evaluable
+
+TITLE = (
+    "Table 3. Micro-averaged finding quality: the mean over seeds, with 95% intervals. The native "
+    "path scores the head, and the parser path the reports. findings_f1 and head_agreement, the F1 "
+    "between the reports and the head, leave out No Finding. best_constant sees no image, and "
+    "retrieval copies a training report that matches a head. Reports that a labeler selected "
+    "please that labeler, so they are marked, and a method's are also shown unselected. For a "
+    "method that only writes reports, 'tadect_ahead' is the paired difference on the parser path."
+)
+OURS = "tadect"
+ONLY_IN_CSV = [
+    *("block", "scope", "head"),
+    *bounds("precision", "recall", "miss", "unsupported", "ece", "head_agreement"),
+]
+
+
+def table3(results: Results) -> pd.DataFrame:
+    rows = [
+        _row(results, scored, head)
+        for dataset in results.methods
+        for reference in _references(results, dataset)
+        for scored, head in _answers(results, reference)
+    ]
+    frame = pd.DataFrame(rows).astype({"seeds": "Int64", "distinct_reports": "Int64"})
+    return frame.sort_values("block", kind="stable", key=lambda block: block != "internal")
+
+
+def write(results: Results, path: Path) -> None:
+    write_table(table3(results), path, TITLE, ONLY_IN_CSV)
+    classes.write(results, path.with_stem("classes"))
+
+
+def _references(results: Results, dataset: str) -> Iterator[Reference]:
+    yield from (results.reference(dataset, anchor) for anchor in results.cohort(dataset).anchors())
+    if anchor := describe(dataset).reread:
+        yield results.reread(dataset, anchor)
+
+
+def _answers(results: Results, whole: Reference) -> Iterator[tuple[Scored, str | None]]:
+    """Yield both paths and the trivial rows, each with the head that its reports should follow.
+
+    Each parser row has native ones on its concepts.
+    """
+    parsed, dataset = results.parseable(whole), whole.dataset
+
+    def read(sources: Iterable[ReportSource]) -> list[tuple[Scored, str | None]]:
+        return [(results.parser(parsed, name, runs), head) for name, runs, head in sources]
+
+    for reference in (parsed,) if parsed.concepts == whole.concepts else (whole, parsed):
+        for method in results.methods[reference.dataset]:
+            yield results.native(reference, method), None
+            if reference is parsed:
+                yield from read(own_reports(results, dataset, method))
+        if reference is parsed:
+            yield from read(other_reports(results, dataset))
+        for scored in (results.best_constant(reference), *results.trivial(reference)):
+            yield scored, None
+
+
+def _row(results: Results, scored: Scored, head: str | None) -> dict[str, object]:
+    reference, runs = scored.reference, scored.runs
+    whole = reference.concepts == results.reference(reference.dataset).concepts
+    measured = quality(results, scored)
+    agreement = head_agreement(results, scored, results.native(reference, head)) if head else {}
+    cells = {
+        "path": scored.path,
+        "section": runs[0].section if runs else None,
+        "scope": "all" if whole else "labelers",
+        **columns(measured, "findings_f1", "f1"),
+        **(columns(agreement) or dict.fromkeys(with_bounds("head_agreement"), np.nan)),
+        "head": head,
+        **columns(measured | calibration(results, scored)),
+        "threshold": _threshold(results, scored),
+        "selected": "yes" if scored.path == "parser" and runs[0].selection else None,
+        "excluded": 1 - evaluable(reference.states).mean(),
+        "distinct_reports": _distinct_reports(scored),
+        **_behind_ours(results, scored),
+    }
+    anchor = reference.anchor
+    named = {"block": anchor.block, "dataset": reference.dataset, "anchor": anchor.name}
+    reread = bool(runs) and anchor == describe(reference.dataset).reread
+    return named | scored_row(results, scored, cells, parsed=reread)
+
+
+def _behind_ours(results: Results, scored: Scored) -> dict[str, float]:
+    """For a method without a head: the F1 of TA-DECT's reports less its own, paired."""
+    if (
+        scored.method not in results.generators
+        or OURS not in results.methods[scored.reference.dataset]
+    ):
+        return {}
+    ours = quality(results, results.parser(scored.reference, OURS))["f1"]
+    return columns({"tadect_ahead": ours - quality(results, scored)["f1"]})
+
+
+def _threshold(results: Results, scored: Scored) -> float:
+    """Return the mean over seeds, since a run that chooses its own does so for each seed."""
+    return np.nan if scored.probabilities is None else float(results.thresholds(scored.runs).mean())
+
+
+def _distinct_reports(scored: Scored) -> int | None:
+    """The fewest of any seed. One normal report for everybody can still beat the trivial rows."""
+    if scored.path != "parser":
+        return None
+    return min(len(set(run.reports(scored.reference.study_ids))) for run in scored.runs)

@@ -1,0 +1,68 @@
+"""Table 8: the objective without each of its parts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from tadect.analysis.answers import Scored
+from tadect.analysis.measures import disagreement, fine_selectivity, grid_selectivity, quality
+from tadect.analysis.results import Results
+from tadect.config.run import RunSettings
+from tadect.metrics.bootstrap import columns
+from tadect.paper.render.rows import bounds, scored_row, with_bounds
+from tadect.paper.render.writer import write_table
+from tadect.schema.mapping import evaluable
+
+TITLE = (
+    "Table 8. Ablations: the mean over seeds, with 95% intervals. All is the head's but the "
+    "parser_ columns and disagreement, which read the reports. Selectivity is on the 3x3 grid."
+)
+
+
+def table8(results: Results, grids: Sequence[int]) -> pd.DataFrame:
+    return pd.DataFrame([_row(results, scored, grids) for scored in results.primary()])
+
+
+def write(results: Results, path: Path, grids: Sequence[int]) -> None:
+    fine = with_bounds(*(f"selectivity_{n}x{n}" for n in grids))
+    hidden = [
+        *bounds("miss", "unsupported", "parser_f1", "parser_findings_f1", "disagreement"),
+        *fine,
+        "fine_studies",
+    ]
+    write_table(table8(results, grids), path, TITLE, hidden)
+
+
+def _row(results: Results, scored: Scored, grids: Sequence[int]) -> dict[str, object]:
+    reference, fine = scored.reference, fine_selectivity(results, scored, grids)
+    parsed = quality(results, results.parser(reference, scored.method))
+    cells = {
+        **_terms(RunSettings.model_validate(scored.runs[0].record()["settings"])),
+        **columns(quality(results, scored), "f1", "findings_f1", "miss", "unsupported"),
+        "excluded": 1 - evaluable(reference.states).mean(),
+        **columns(grid_selectivity(results, scored), "selectivity"),
+        **columns(
+            {"parser_f1": parsed["f1"], "parser_findings_f1": parsed["findings_f1"]}
+            | disagreement(results, reference, scored.runs)
+        ),
+        **columns(fine),
+        "fine_studies": min((found.studies for found in fine.values()), default=None),
+    }
+    return scored_row(results, scored, cells, parsed=True)
+
+
+def _terms(settings: RunSettings) -> dict[str, str]:
+    """From what the run was trained with, whatever its name says."""
+    objective, extractors = settings.objective, settings.objective.extractors_in_use
+    dual = extractors[0] if len(extractors) == 1 else _yes(extractors)
+    return {
+        "dual": f"{dual}, no gate" if extractors and not objective.anchor_gate else dual,
+        "cf": _yes(objective.counterfactual_weight),
+        "comp": _yes(objective.completeness_weight),
+        "summary": _yes(settings.model.summary_tokens),
+    }
+
+
+def _yes(used: object) -> str:
+    return "yes" if used else "no"

@@ -1,0 +1,64 @@
+"""Table 9: what changes when a model is tested on another dataset."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from tadect.analysis.results import Results
+from tadect.analysis.shifts import (
+    DRIFTS,
+    ReportShift,
+    Shift,
+    drift_source,
+    normalised_drifts,
+    shifts,
+)
+from tadect.metrics.bootstrap import columns
+from tadect.paper.render.rows import scored_row, with_bounds
+from tadect.paper.render.writer import write_table
+
+TITLE = (
+    "Table 9. Shifts: the score on the dataset less that on the one trained on, with 95% "
+    "intervals. Both sides use the concepts that they share, with blanks as negative. "
+    "delta_findings_f1 leaves out No Finding. The drift source is whichever of delta_f1, "
+    "delta_selectivity and delta_disagreement is the most bootstrap standard deviations from 0."
+)
+ONLY_IN_CSV = [
+    "delta_auroc",
+    *with_bounds("delta_parser_f1", "delta_parser_findings_f1"),
+    *(f"{drift}_drift" for drift in DRIFTS),
+]
+
+
+def table9(results: Results, of_reports: Sequence[Sequence[str]] = ()) -> pd.DataFrame:
+    """`of_reports` has each source, method, run and target of the methods without a head."""
+    outside = (ReportShift(results, s, to, method, run) for s, method, run, to in of_reports)
+    every = sorted(
+        [*shifts(results), *outside],
+        key=lambda s: [*map(list, results.shifts)].index([s.source, s.target]),
+    )
+    rows = []
+    for shift in every:
+        drifts = {name: size for name, (size, _) in normalised_drifts(shift.deltas).items()}
+        cells = {
+            "path": shift.away.path,
+            **columns(shift.deltas),
+            "delta_auroc": shift.delta_auroc(),
+            **{f"{name}_drift": drifts.get(name) for name in DRIFTS},
+            "drift_source": drift_source(shift.deltas),
+        }
+        rows.append(shift_row(shift, cells))
+    return pd.DataFrame(rows)
+
+
+def write(results: Results, path: Path, of_reports: Sequence[Sequence[str]] = ()) -> None:
+    write_table(table9(results, of_reports), path, TITLE, ONLY_IN_CSV)
+
+
+def shift_row(shift: Shift, cells: Mapping[str, object]) -> dict[str, object]:
+    views = {scored.reference.studies["view"].iat[0] for scored in (shift.home, shift.away)}
+    kind = "modality" if len(views) > 1 else "style"
+    named = {"trained_on": shift.source, "dataset": shift.target, "shift": kind}
+    row = named | scored_row(shift.results, shift.away, cells, parsed=True)
+    return row | {"studies_at_home": len(shift.home.reference.studies)}

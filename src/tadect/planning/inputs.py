@@ -1,0 +1,102 @@
+"""The inputs and params of the rules that train a method or run its model."""
+
+from pathlib import Path
+from typing import Any
+
+from tadect.config.entries import UNSELECTED
+from tadect.planning.plan import Plan
+from tadect.schema.errors import InputError
+from tadect.schema.model_names import repository_of
+
+UNPINNED = "main"
+
+
+def model_inputs(
+    plan: Plan, dataset: str, method: str, target: str | None = None
+) -> dict[str, Any]:
+    """Return what running a method needs, on the dataset `target` or else on its own."""
+    data = target or dataset
+    return {
+        "cohort": plan.paths.cohort(data),
+        "images": plan.caches.index(data, method),
+        "laterals": plan.caches.lateral_index(data, method),
+        "decoder": _decoder_files(plan, dataset, method),
+    }
+
+
+def training_inputs(plan: Plan, dataset: str, method: str) -> dict[str, Any]:
+    own = plan.methods.trained(dataset, method)
+    vision = own.vision_encoder
+    return model_inputs(plan, dataset, method) | {
+        "vision": model_receipt(plan, vision.settings.repository if vision else None),
+        "semantics": [plan.paths.semantics(dataset, own.section)] if own.uses_semantics else [],
+        "domains": [plan.caches.index(name, method) for name in own.domains],
+        "domain_cohorts": [path for name in own.domains for path in plan.paths.cohort(name)],
+    }
+
+
+def decoder_source(plan: Plan, dataset: str, method: str) -> str | None:
+    """Return the hub name or the folder of the method's language model, if it has one."""
+    model = plan.methods.get(dataset, method).language_model
+    if model is None:
+        return None
+    weights = model.settings.weights
+    return str(Path(weights).expanduser()) if weights else plan.paths.decoder(dataset)
+
+
+def model_receipt(plan: Plan, repository: str | None) -> list[str]:
+    """Return the file that `fetch_model` leaves for a repository on the hub, if one is named."""
+    if not repository:
+        return []
+    revision = plan.settings.revisions.get(repository) or UNPINNED
+    return [plan.paths.model_receipt(repository, revision)]
+
+
+def inference_batch(plan: Plan, target: str, method: str) -> int:
+    """Return the target dataset's batch size, since CT needs a smaller one than radiographs."""
+    return int(plan.methods.get(target, method).settings.training.micro_batch)
+
+
+def pretraining_settings(plan: Plan, dataset: str) -> dict[str, Any]:
+    shared, loop = plan.methods.shared(dataset), plan.settings.decoder_pretraining
+    assert shared.decoder.shape and loop
+    return {
+        "section": shared.section,
+        "shape": shared.decoder.shape.record(),
+        "loop": loop.record(),
+    }
+
+
+def semantics_settings(plan: Plan) -> dict[str, Any]:
+    given = plan.settings.semantics
+    radgraph = plan.settings.scorers.record().get("radgraph") if given.radgraph else None
+    return {"radgraph": radgraph, "judge": given.judge}
+
+
+def user_files(plan: Plan, dataset: str, method: str) -> list[str]:
+    paths = plan.methods.get(dataset, method).user_files
+    for path in paths:
+        if not path.is_file():
+            raise InputError(f"{path} does not exist. Mend `generators.{method}`.")
+    return [str(path) for path in paths]
+
+
+def selected_run_files(plan: Plan, dataset: str, unselected: str, seed: str) -> list[str]:
+    """Return the files of the run that a row of unselected reports is made from."""
+    selected = {dataset: [unselected.removesuffix(UNSELECTED)]}
+    return plan.run_files(selected, "reports.parquet", "run.json", seeds=[int(seed)])
+
+
+def retrieval_head_files(plan: Plan, dataset: str, seed: str) -> list[str]:
+    head = {dataset: [plan.analyses.retrieval[dataset]]}
+    return plan.run_files(head, "probabilities.parquet", "run.json", seeds=[int(seed)])
+
+
+def _decoder_files(plan: Plan, dataset: str, method: str) -> list[str]:
+    """Return what a rule must fetch or pretrain before the language model can be loaded."""
+    model = plan.methods.get(dataset, method).language_model
+    if model is None:
+        return []
+    if weights := model.settings.weights:
+        return model_receipt(plan, repository_of(weights))
+    return [plan.paths.decoder(dataset)]

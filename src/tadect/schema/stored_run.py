@@ -1,0 +1,141 @@
+"""A run's folder: what training and prediction leave for the tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tadect.schema.errors import InputError
+from tadect.schema.regions import GLOBAL, REGIONS
+from tadect.schema.storage import read_json, read_table, write_json, write_parquet
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    run_dir: Path
+    subfolder: str = ""
+    """The subfolder for another dataset, or for rewritten reports."""
+
+    @property
+    def folder(self) -> Path:
+        return self.run_dir / self.subfolder
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.run_dir / "model.safetensors"
+
+    def record(self) -> dict[str, Any]:
+        return read_json(self.run_dir / "run.json", "run")
+
+    def decoding(self) -> dict[str, Any]:
+        """Return the settings that its reports were decoded with, or else those of its training."""
+        path = self.folder / "decoding.json"
+        return read_json(path, "decoding") if path.is_file() else self.record()["decoding"]
+
+    @property
+    def section(self) -> str:
+        """The one that it writes."""
+        settings = self.record()["settings"]
+        return (settings.get("labels") or settings.get("text") or settings)["section"]
+
+    def threshold(self, default: float) -> float:
+        """Return the threshold that the run chose on validation, if it chose one."""
+        return self.record().get("threshold", default)
+
+    @cached_property
+    def selection(self) -> str | None:
+        """The labeler that selected its reports among others, if one did."""
+        return next(iter(self.read("reports").get("selection", ())), None)
+
+    def extractors(self) -> list[str]:
+        """The labelers that it was trained against."""
+        return self.record().get("extractors", ["labelers that were not recorded"])
+
+    def labelers(self) -> list[str]:
+        """The labelers that read its reports."""
+        return list(read_json(self.folder / "labelers.json", "labelers").values())
+
+    def read(self, kind: str) -> pd.DataFrame:
+        return read_table(self.folder, kind)
+
+    def write(self, frame: pd.DataFrame, kind: str) -> None:
+        write_parquet(frame, self.folder / f"{kind}.parquet", kind)
+
+    def write_untrained_record(self, dataset: str, model: str, settings: dict[str, Any]) -> None:
+        """Write the `run.json` of reports that no training here produced."""
+        record = {"dataset": dataset, "vision": "", "decoder": model, "extractors": []}
+        write_json(record | {"settings": settings}, self.folder / "run.json", "run")
+
+    def in_order(self, kind: str, study_ids: Sequence[str]) -> pd.DataFrame:
+        """A table that has one row for each study."""
+        rows = self.read(kind).set_index("study_id")
+        self._refuse_gaps(kind, rows.index.get_indexer(study_ids) < 0)
+        return rows.loc[study_ids]
+
+    def matrix(
+        self, frame: pd.DataFrame, column: str, study_ids: Sequence[str], concepts: Sequence[str]
+    ) -> np.ndarray:
+        """A column as [study, concept]."""
+        wide = frame.pivot(index="study_id", columns="concept", values=column)
+        return self._whole(wide, column, study_ids, concepts)
+
+    def probabilities(
+        self, study_ids: Sequence[str], concepts: Sequence[str], region: str = GLOBAL
+    ) -> np.ndarray:
+        """[study, concept]"""
+        wide = self._global_slots if region == GLOBAL else self._regional_slots[region]
+        return self._whole(wide, "probability", study_ids, concepts)
+
+    def reports(self, study_ids: Sequence[str]) -> list[str]:
+        reports = self._reports.reindex(study_ids)
+        self._refuse_gaps("report", reports.isna().to_numpy())
+        return list(reports)
+
+    def report_tuples(self, study_ids: Sequence[str]) -> pd.DataFrame:
+        """The labelers' reading. A study with no tuple had a report that said nothing."""
+        self.reports(study_ids)
+        return self._tuples
+
+    @cached_property
+    def _reports(self) -> pd.Series:
+        return self.read("reports").set_index("study_id")["report"]
+
+    @cached_property
+    def _tuples(self) -> pd.DataFrame:
+        return self.read("tuples")
+
+    @cached_property
+    def _global_slots(self) -> pd.DataFrame:
+        return self._slots([GLOBAL])[GLOBAL]
+
+    @cached_property
+    def _regional_slots(self) -> dict[str, pd.DataFrame]:
+        return self._slots([region for region in REGIONS if region != GLOBAL])
+
+    def _slots(self, regions: Sequence[str]) -> dict[str, pd.DataFrame]:
+        slots = self.read("probabilities")
+        return {
+            region: slots[slots["anatomy_region_id"] == region].pivot(
+                index="study_id", columns="concept", values="probability"
+            )
+            for region in regions
+        }
+
+    def _whole(
+        self, wide: pd.DataFrame, what: str, study_ids: Sequence[str], concepts: Sequence[str]
+    ) -> np.ndarray:
+        values = wide.reindex(index=study_ids, columns=list(concepts)).to_numpy(float)
+        self._refuse_gaps(what, np.isnan(values).any(axis=1))
+        return values
+
+    def _refuse_gaps(self, what: str, missing: np.ndarray) -> None:
+        """A gap is an error, never a smaller test set."""
+        if missing.any():
+            raise InputError(
+                f"{self.folder} has no {what} for {missing.sum()} of {len(missing)} studies. "
+                "Delete the parquet files in that folder, and run again to predict them afresh."
+            )
