@@ -1,10 +1,10 @@
 import pytest
 import yaml
-from tadect.planning.paper_layout import NADM_CLAIMS
 
 from tadect.analysis.claim_scores import METRICS
 from tadect.paper import claims_file
 from tadect.paper.claims import listed_claims
+from tadect.paper.targets import NADM_CLAIMS
 from tadect.schema.errors import InputError
 
 SOUND = {
