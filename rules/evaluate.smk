@@ -78,6 +78,7 @@ rule score_text:
     params:
         **labeler_params(SETTINGS, ["chexpert"]),
         meteor=SETTINGS.scoring.meteor,
+        metrics=list(PAIRWISE_METRICS),
     log:
         f"{RUN}/logs/score_text.log",
     threads: LIGHT.threads

@@ -6,6 +6,7 @@ from tadect.config.files import results_name
 from tadect.datasets.cache.naming import LATERAL
 from tadect.datasets.catalog import DATASETS
 from tadect.labelers.decisions import READER
+from tadect.metrics.text.pairwise import PAIRWISE_METRICS
 from tadect.planning import inputs
 from tadect.planning.labelers import labeler_params, originals, require_originals
 from tadect.planning.plan import Plan

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from tadect.cli import main
 from tadect.config import analyses, architectures, cluster, generators, labelers, run, workflow
+from tadect.paper.targets import TARGETS
 
 LAYERS = [
     {"schema"},
@@ -46,6 +47,31 @@ def test_imports_run_one_way_and_only_the_command_line_imports_snakemake(reposit
                     ):
                         against.append(f"{path.relative_to(package)} imports {top}.{other}")
     assert against == []
+
+
+def test_only_methods_asks_for_a_kind_and_only_one_module_spells_a_results_path(repository):
+    package, faults = repository / "src/tadect", []
+    kind = re.compile(
+        r'isinstance\(.*(Run|Generator|ZeroShot|Outputs)Settings|"objective" (not )?in'
+    )
+    results_path = re.compile(
+        r'seed\{|/ "(runs|data|cache|references|tables)"|\}/(runs|data|cache)/'
+    )
+    for path in [*package.rglob("*.py"), *repository.glob("workflow/scripts/*.py")]:
+        text, is_of_kinds = path.read_text(), {"methods", "config"} & set(path.parts[-3:])
+        if kind.search(text) and not is_of_kinds:
+            faults.append(f"{path} asks for a method's kind")
+        if results_path.search(text) and path != package / "schema/paths.py":
+            faults.append(f"{path} spells a results path")
+    assert faults == []
+
+
+def test_the_manual_names_every_target(repository):
+    manual = "".join(page.read_text() for page in repository.glob("docs/*.md"))
+    names = set(re.findall(r"`(\w+)`", manual))
+    for stem, first, last in re.findall(r"`([a-z_]+)(\d+)` to `\1(\d+)`", manual):
+        names |= {f"{stem}{number}" for number in range(int(first), int(last))}
+    assert set(TARGETS) - names == set()
 
 
 def test_the_manual_names_every_config_key(repository):

@@ -133,7 +133,7 @@ def test_each_of_nadms_tables_has_nadm_and_the_constant_report_and_each_figure_i
         assert (results / f"figures/nadm_figure{number}.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_the_manuals_new_method_and_a_file_of_outputs_become_rows(
+def test_the_manuals_new_method_today_and_as_released_and_a_file_of_outputs_become_rows(
     snakemake, finished, repository, tmp_path, monkeypatch
 ):
     folder, source = shutil.copytree(finished, tmp_path / "copy"), tmp_path / "src"
@@ -143,13 +143,20 @@ def test_the_manuals_new_method_and_a_file_of_outputs_become_rows(
     code, entry = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
     (tmp_path / re.search(r"`(src/\S+\.py)`", manual)[1]).write_text(code)
     changes = yaml.safe_load(entry)
+    released = repository / "tests/released/16edeca"
+    shutil.copy(released / "captioner.py", source / "tadect/models/baselines/as_released.py")
+    as_released = yaml.safe_load((released / "captioner.yaml").read_text())["generators"]
+    changes["generators"]["as_released"] = as_released["captioner"] | {
+        "architecture": "as_released"
+    }
     own = pd.read_parquet(folder / "results/smoke/references/mimic/reports.parquet")
     own[::-1].to_csv(folder / "theirs.csv", columns=["study_id", "report"], index=False)
     theirs = {"architecture": "outputs", "datasets": ["mimic"], "file": "theirs.csv"}
     changes["generators"]["theirs"] = theirs | {"section": "impression"}
-    assert snakemake(folder, "table3", changes=changes).jobs["train_generator"] == 1
+    assert snakemake(folder, "table3", changes=changes).jobs["train_generator"] == 2
     rows = pd.read_csv(folder / "results/smoke/tables/table3.csv").set_index("method")
     assert rows.loc["captioner", "f1"].notna().all()
+    assert list(rows.loc["as_released", "f1"]) == list(rows.loc["captioner", "f1"])
     assert (rows.loc["theirs", "f1"] > 0.7).all() and rows.loc[
         "theirs", "tadect_ahead_high"
     ].min() < 0
@@ -162,8 +169,11 @@ def test_the_summary_benchmark_reads_validation_and_finds_that_the_summary_count
     assert found["text_loss"] != found["text_loss_with_another_summary"]
 
 
-def test_one_seed_decides_no_claim(finished):
-    assert set(pd.read_csv(finished / "results/smoke/tables/claims.csv").verdict) == {"undecided"}
+def test_one_seed_measures_claims_of_every_kind_and_decides_none(finished):
+    claims = pd.read_csv(finished / "results/smoke/tables/claims.csv")
+    measured = claims[claims.native.notna() | claims.parser.notna()]
+    assert {"f1", "selectivity", "delta_f1", "bleu4"} <= set(measured.metric)
+    assert set(claims.verdict) == {"undecided"}
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")

@@ -18,7 +18,7 @@ from tadect.schema.paths import RunName
 from tadect.schema.storage import write_text
 
 OF_PATIENTS = ("figure6", "nadm_figure4", "nadm_figure6", "nadm_figure7", "table10")
-"""They show single studies."""
+"""The targets that show single studies."""
 # NADM's tables, and TA-DECT's Table 5, have the quoted figures among their own.
 QUOTED = {
     "table3": ("anchors", "outside"),
@@ -70,7 +70,7 @@ def _quoted_grid(table: str) -> Grid:
 
 
 def _curves(folders: Iterator[Path]) -> Iterator[dict[str, Any]]:
-    """The loss, as means over equal stretches of steps, scaled to a box of 200 x 60."""
+    """Yield each run's loss, averaged over equal stretches of steps and scaled to 200 x 60."""
     for folder in (folder for folder in folders if (folder / "metrics.jsonl").is_file()):
         with (folder / "metrics.jsonl").open() as lines:
             losses = [loss for line in lines if (loss := json.loads(line)["loss"]) is not None]

@@ -17,11 +17,11 @@ from tadect.metrics.text.clinical import (
 )
 from tadect.metrics.text.meteor import METEOR_COLUMNS, meteor, meteor_statistics, why_no_meteor
 from tadect.metrics.text.ngrams import BLEU_COLUMNS, bleu, ngram_statistics
-from tadect.metrics.text.rouge import rouge_l
+from tadect.metrics.text.pairwise import PAIRWISE_METRICS
 from tadect.schema.words import RULE, words_of
 
-TEXT_METRICS = ("bleu1", "bleu2", "bleu3", "bleu4", "meteor", "rouge_l", "cider")
-MEANS = ("rouge_l", "cider")
+TEXT_METRICS = ("bleu1", "bleu2", "bleu3", "bleu4", "meteor", *PAIRWISE_METRICS, "cider")
+MEANS = (*PAIRWISE_METRICS, "cider")
 
 
 def study_statistics(
@@ -31,7 +31,7 @@ def study_statistics(
     with_meteor: bool = True,
     pretokenized: bool = False,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A row for each pair, and a record of the rules that it was scored under."""
+    """Return a row for each pair, and a record of the rules that it was scored under."""
     # One string for each distinct word, or ten times MIMIC's test split would take a gigabyte.
     known: dict[str, str] = {}
     split = str.split if pretokenized else words_of
@@ -39,7 +39,8 @@ def study_statistics(
         [[known.setdefault(word, word) for word in split(report)] for report in side]
         for side in (generated, references)
     ]
-    found = ngram_statistics(*words) | {"rouge_l": np.array([*map(rouge_l, *words)])}
+    found = ngram_statistics(*words)
+    found |= {name: np.array([*map(metric, *words)]) for name, metric in PAIRWISE_METRICS.items()}
     found |= clinical_statistics(generated, references, labeler)
     if not (no_meteor := why_no_meteor() if with_meteor else "switched off"):
         found |= meteor_statistics(*words)
@@ -57,7 +58,7 @@ def study_statistics(
 def text_scores(
     by_seed: Sequence[pd.DataFrame], patients: Sequence[str], draws: int, seed: int
 ) -> dict[str, Estimate]:
-    """METEOR is among them only if every seed has it."""
+    """Return every metric's estimate. METEOR is among them only if every seed has it."""
     aligned = METEOR_COLUMNS if all(METEOR_COLUMNS[0] in rows for rows in by_seed) else []
     summed = [*BLEU_COLUMNS, *MEANS, "studies", *aligned]
     values = np.stack(

@@ -17,7 +17,7 @@ Grid = list[list[str]]
 
 
 def provenance_note(frame: pd.DataFrame) -> str:
-    """What made the table's numbers, in a sentence."""
+    """Return a note on the data, models and labelers behind the table's numbers."""
     frame = frame.dropna(subset=list(frame.filter(PROVENANCE)))
     notes = list(dict.fromkeys(frame.get("caveat", ())))
     if "data" in frame:
@@ -64,7 +64,10 @@ def write_table(
 
 
 def read_printed(path: Path) -> tuple[str, list[Grid]]:
-    """The caption and the tables of a Markdown file that `write_table` wrote."""
+    """Return the caption and the tables of a Markdown file that `write_table` wrote.
+
+    The CSV can't serve, since it has no caption and does not say which columns are printed.
+    """
 
     def plain(text: str) -> str:
         return re.sub(r"\\(.)", r"\1", text.strip())
@@ -93,16 +96,14 @@ def _markdown_table(grid: Grid) -> str:
 
 def _latex_table(grid: Grid, caption: str) -> str:
     # The empty group keeps a row's leading `[` from being read as an argument of `\\`.
-    guarded = [[f"{{}}{_latex(first)}", *map(_latex, rest)] for first, *rest in grid]
-    header, *body = (" & ".join(row) + r" \\" for row in guarded)
+    header, *body = ([f"{{}}{_latex(first)}", *map(_latex, rest)] for first, *rest in grid)
+    tabular = pd.DataFrame(body, columns=header).to_latex(index=False)
     lines = [
         r"\begin{table}[htbp]",
         rf"\caption{{{_latex(caption)}}}",
         r"\centering\small",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{'l' * len(grid[0])}}}",
-        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}}",
+        tabular.rstrip() + "}",
         r"\end{table}",
     ]
     return "\n".join(lines)
@@ -122,6 +123,7 @@ def _markdown(text: str) -> str:
     return re.sub(r"([\\|*`<>&]|\b_|_\b|\](?=\())", r"\\\1", " ".join(text.split()))
 
 
+# pandas' own escaping leaves <, > and | alone, which LaTeX's default font prints as other signs.
 _LATEX_WORDS = {
     "\\": "textbackslash",
     "~": "textasciitilde",
