@@ -3,12 +3,12 @@ from pathlib import Path
 from tadect.cli.jobs import cohort_of, decoder_of, logged_to
 from tadect.config.generators import ZeroShotSettings
 from tadect.datasets.cache.reading import ImageCache
-from tadect.inference.zero_shot import ask_for_reports
+from tadect.inference.zero_shot import generate_zero_shot_reports
 from tadect.models.device import Device
 from tadect.schema.stored_run import StoredRun
 
 with logged_to(snakemake.log[0]):
-    ask_for_reports(
+    generate_zero_shot_reports(
         StoredRun(Path(snakemake.output[0]).parent),
         cohort_of(snakemake),
         ImageCache(Path(snakemake.input.images)),

@@ -1,18 +1,18 @@
 from pathlib import Path
 
-from tadect.cli.jobs import cohort_of, first_of, logged_to
+from tadect.cli.jobs import cohort_of, logged_to, optional_path
 from tadect.config.labelers import RadgraphSettings
-from tadect.methods.generator.semantics import write_semantics
-from tadect.models.hub import fetched
+from tadect.methods.generator.semantics import save_word_classes
+from tadect.models.hub import fetched_folder
 
 with logged_to(snakemake.log[0]):
     radgraph, judge = snakemake.params.radgraph, snakemake.params.judge
-    receipt = first_of(snakemake.input.judge)
-    write_semantics(
+    receipt = optional_path(snakemake.input.judge)
+    save_word_classes(
         cohort_of(snakemake),
         snakemake.wildcards.section,
         Path(snakemake.output[0]),
         radgraph and RadgraphSettings(**radgraph),
-        judge and (judge, fetched(receipt) if receipt else Path(judge).expanduser()),
+        judge and (judge, fetched_folder(receipt) if receipt else Path(judge).expanduser()),
         snakemake.threads,
     )

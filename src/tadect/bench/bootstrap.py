@@ -23,21 +23,25 @@ def measure(options: Namespace) -> dict[str, Any]:
 
     patients = options.studies // STUDIES_PER_PATIENT
     simulation = Simulation(patients, options.seeds * options.methods)
-    owners, states, answers = simulation.draw(np.random.default_rng(0))
-    by_method = np.split(answers, options.methods)
+    patient_ids, states, predictions = simulation.draw(np.random.default_rng(0))
+    by_method = np.split(predictions, options.methods)
 
-    start, names = time.perf_counter(), list(owners.astype(str))
+    start, names = time.perf_counter(), list(patient_ids.astype(str))
     intervals = [
-        estimate(outcomes(own, states).sum(axis=2), names, rates, options.draws, 0)["f1"].interval
-        for own in by_method
+        estimate(outcomes(method_predictions, states).sum(axis=2), names, rates, options.draws, 0)[
+            "f1"
+        ].interval
+        for method_predictions in by_method
     ]
     seconds, looped = time.perf_counter() - start, min(options.loop_draws, options.draws)
     start = time.perf_counter()
-    scores = [_loop(owners, states, own, looped) for own in by_method]
+    scores = [
+        _loop(patient_ids, states, method_predictions, looped) for method_predictions in by_method
+    ]
     loop_seconds = (time.perf_counter() - start) * options.draws / looped
     return {
         "data": "synthetic",
-        "studies": len(owners),
+        "studies": len(patient_ids),
         **{name: getattr(options, name) for name in ("methods", "seeds", "draws", "trials")},
         "seconds": round(seconds, 3),
         "loop_draws": looped,
@@ -54,16 +58,18 @@ def measure(options: Namespace) -> dict[str, Any]:
     }
 
 
-def _loop(owners: Any, states: Any, answers: Any, draws: int) -> list[float]:
+def _loop(patient_ids: Any, states: Any, predictions: Any, draws: int) -> list[float]:
     """The plain way: resample the rows, and score each drawn seed."""
     import numpy as np
     from sklearn.metrics import f1_score
 
     rng, scores = np.random.default_rng(0), []
-    studies = [np.flatnonzero(owners == patient) for patient in np.unique(owners)]
+    studies = [np.flatnonzero(patient_ids == patient) for patient in np.unique(patient_ids)]
     for _ in range(draws):
-        seeds = rng.integers(len(answers), size=len(answers))
+        seeds = rng.integers(len(predictions), size=len(predictions))
         rows = np.concatenate([studies[p] for p in rng.integers(len(studies), size=len(studies))])
         truth = states[rows].ravel()
-        scores.append(float(np.mean([f1_score(truth, answers[s, rows].ravel()) for s in seeds])))
+        scores.append(
+            float(np.mean([f1_score(truth, predictions[s, rows].ravel()) for s in seeds]))
+        )
     return scores

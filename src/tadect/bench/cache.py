@@ -52,15 +52,15 @@ def _measure(kind: str, shrink: int) -> dict[str, Any]:
             _write_original(root / name, kind, shape, number)
         fill_shard(examples, root, settings, receipt)
         cache, rows = ImageCache(receipt), examples.to_dict("records")
-        decoding = _seconds_each(lambda row: load_original(root, row, settings), rows, root)
-        reading = _seconds_each(cache.load, names, root)
+        decode_seconds = _seconds_each(lambda row: load_original(root, row, settings), rows, root)
+        read_seconds = _seconds_each(cache.load, names, root)
         megabytes = (root / names[0]).stat().st_size / 1e6
     return {
         "original": " x ".join(map(str, shape)),
         "original_mb": round(megabytes, 1),
-        "decode_ms": round(1000 * decoding, 2),
-        "cache_ms": round(1000 * reading, 3),
-        "speedup": round(decoding / reading, 1),
+        "decode_ms": round(1000 * decode_seconds, 2),
+        "cache_ms": round(1000 * read_seconds, 3),
+        "speedup": round(decode_seconds / read_seconds, 1),
     }
 
 

@@ -66,7 +66,7 @@ def measure(options: Namespace) -> Figures:
         "data": data,
         "distinct_reports": len(reports),
         "mean_characters": round(sum(map(len, reports)) / len(reports)),
-        "labelers": {name: _speed(one, reports, options) for name, one in LABELERS.items()},
+        "labelers": {name: _speed(labeler, reports, options) for name, labeler in LABELERS.items()},
         "disagreement": _disagreement(LABELERS, reports),
     } | ({"accuracy": accuracy} if accuracy else {})
 
@@ -106,7 +106,9 @@ def _disagreement(labelers: Mapping[str, "Labeler"], reports: Sequence[str]) -> 
     concepts: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
     differing = 0
-    for first, second in zip(*(one.states(reports) for one in labelers.values()), strict=True):
+    for first, second in zip(
+        *(labeler.states(reports) for labeler in labelers.values()), strict=True
+    ):
         differing += first != second
         for concept in sorted(first | second):
             pair = [s[concept].name.lower() if concept in s else "blank" for s in (first, second)]
@@ -149,9 +151,9 @@ def _asserted(labeler: "Labeler", reports: Sequence[str], concepts: Sequence[str
     return parser_indicator(label_matrix(labeler, reports, concepts))
 
 
-def _f1(found: "np.ndarray", true: "np.ndarray") -> Figures:
-    hits, total = int((found & true).sum()), int(found.sum() + true.sum())
-    errors = {"false_positives": int(found.sum()) - hits, "missed": int(true.sum()) - hits}
+def _f1(predicted: "np.ndarray", true: "np.ndarray") -> Figures:
+    hits, total = int((predicted & true).sum()), int(predicted.sum() + true.sum())
+    errors = {"false_positives": int(predicted.sum()) - hits, "missed": int(true.sum()) - hits}
     return {"f1": round(2 * hits / total, 3) if total else None, "coded": int(true.sum()), **errors}
 
 
@@ -166,14 +168,16 @@ def _accuracy(labeler: "Labeler", studies: "pd.DataFrame", coded: "pd.DataFrame"
         texts = studies.loc[coded.index, section]
         texts = texts[texts.str.strip() != ""]
         true = coded.loc[texts.index].to_numpy()
-        found = _asserted(labeler, list(texts), list(coded))
+        predicted = _asserted(labeler, list(texts), list(coded))
         held_out = np.array([hash_share("labelers", study) >= 0.5 for study in texts.index], bool)
         figures[section] = {
             "studies": len(texts),
-            "all": _f1(found, true),
-            "development": _f1(found[~held_out], true[~held_out]),
-            "held_out": _f1(found[held_out], true[held_out]),
-            "by_finding": {c: _f1(found[:, at], true[:, at]) for at, c in enumerate(coded)},
+            "all": _f1(predicted, true),
+            "development": _f1(predicted[~held_out], true[~held_out]),
+            "held_out": _f1(predicted[held_out], true[held_out]),
+            "by_finding": {
+                c: _f1(predicted[:, column], true[:, column]) for column, c in enumerate(coded)
+            },
         }
     return figures
 
@@ -188,7 +192,11 @@ def _against_original(labeler: "Labeler", root: Path) -> Figures:
     columns = released_names("chexpert")
     table = CsvFile(path, ["Reports", *columns])
     original = parser_indicator(table.states(columns).to_numpy())
-    alike = _asserted(labeler, list(table.rows["Reports"]), list(columns.values())) == original
-    shares = dict(zip(columns.values(), alike.mean(axis=0).round(3).tolist(), strict=True))
-    agreement = {"reports": len(alike), "all": round(float(alike.mean()), 4), "by_finding": shares}
+    agrees = _asserted(labeler, list(table.rows["Reports"]), list(columns.values())) == original
+    shares = dict(zip(columns.values(), agrees.mean(axis=0).round(3).tolist(), strict=True))
+    agreement = {
+        "reports": len(agrees),
+        "all": round(float(agrees.mean()), 4),
+        "by_finding": shares,
+    }
     return {"agreement_with_original_chexpert": agreement}

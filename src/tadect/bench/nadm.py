@@ -23,39 +23,42 @@ def measure(options: Namespace) -> dict[str, Any]:
     from tadect.models.device import Device
     from tadect.models.writing.building import build
     from tadect.models.writing.generator import Examples, Sources
-    from tadect.training.optimiser import adamw, clipped
+    from tadect.training.optimiser import build_adamw, clip_gradients
 
     entries = validate(load_config(options.configfile)).entries()
     settings: Any = entries.settings("nadm", "mimic", "cxr")
     device = Device.claim(options.threads)
-    longest, side = settings.text.longest, settings.images.seen
+    max_length, side = settings.text.longest, settings.images.seen
     size = options.batch or (settings.training.micro_batch if device.name == "cuda" else 4)
     torch.manual_seed(0)
     model: Any = build(settings, Sources([f"word{n}" for n in range(WORDS)])).to(device.name)
-    words, classes = torch.randint(3, WORDS, (size, longest)), torch.randint(4, (size, longest))
+    words, classes = (
+        torch.randint(3, WORDS, (size, max_length)),
+        torch.randint(4, (size, max_length)),
+    )
     images = torch.rand(size, 1, side, side)
     batch = Examples(images, words, words, classes, classes).to(device.name)
-    loop = settings.training.loop(1, longest)
-    optimiser = adamw(model, loop)
+    loop = settings.training.loop(1, max_length)
+    optimiser = build_adamw(model, loop)
 
     def step() -> None:
         optimiser.zero_grad()
         with device.autocast():
             loss = model.losses(batch)["loss"]
         loss.backward()
-        clipped(list(model.parameters()), loop)
+        clip_gradients(list(model.parameters()), loop)
         optimiser.step()
         loss.item()
 
-    def write(cached: bool) -> list[str]:
+    def generate(cached: bool) -> list[str]:
         with device.autocast():
             return model.write(batch.images, settings.beams, cached)
 
     step_seconds = _median_seconds(step, 4)
     model.eval()
-    reports = write(cached=True)
-    cached = _median_seconds(lambda: write(cached=True), 3)
-    uncached = _median_seconds(lambda: write(cached=False), 1)
+    reports = generate(cached=True)
+    cached = _median_seconds(lambda: generate(cached=True), 3)
+    uncached = _median_seconds(lambda: generate(cached=False), 1)
     return {
         "weights": "random",
         "device": torch.cuda.get_device_name() if device.name == "cuda" else "cpu",

@@ -20,7 +20,7 @@ def measure(options: Namespace) -> dict[str, Any]:
     import numpy as np
     import torch
 
-    from tadect.bench.step.trained import data_of, finished_run
+    from tadect.bench.step.trained import finished_run, load_run_data
     from tadect.config.workflow import DecodingSettings
     from tadect.datasets.catalog import data_kind
     from tadect.datasets.cohort import target_texts
@@ -29,44 +29,44 @@ def measure(options: Namespace) -> dict[str, Any]:
     from tadect.labelers.decisions import readable_findings, report_decisions
     from tadect.models.device import Device
     from tadect.models.language import ReportTokenizer
-    from tadect.models.portable import decoder_of_run
+    from tadect.models.run_decoder import decoder_of_run
     from tadect.models.tadect.loading import load_model
     from tadect.objective.text import text_loss
     from tadect.schema.decisions import ASSERTED
 
     run, device = finished_run(options.run), Device.claim(options.threads)
-    (cohort, cache), decoder = data_of(run), str(decoder_of_run(run.run_dir, run.record()))
+    (cohort, cache), decoder = load_run_data(run), str(decoder_of_run(run.run_dir, run.record()))
     model, tokenizer = load_model(run.checkpoint, decoder, device), ReportTokenizer(decoder)
     settings, concepts, studies = model.settings, model.concepts, cohort.split("validate")
     inference = Inference.of(model.classifier, settings, concepts, cache, device)
     reports, decided, losses = [], [], []
     with torch.no_grad(), device.autocast():
         for rows, images in inference.batches(studies):
-            reading = inference.read(images)
-            decided.append(model.decide(reading.logits)[..., ASSERTED].cpu().numpy())
+            output = inference.classify(images)
+            decided.append(model.decide(output.logits)[..., ASSERTED].cpu().numpy())
             decoding = DecodingSettings(**run.decoding())
-            reports += generate_reports(model, tokenizer, reading, decoding)["report"]
-            own = model.memory(reading)
-            visual = min(reading.tokens.shape[1], isqrt(settings.model.visual_tokens)) ** 2
-            swapped = torch.cat([own[:, :visual], own[:, visual:].roll(1, dims=0)], dim=1)
+            reports += generate_reports(model, tokenizer, output, decoding)["report"]
+            memory = model.memory(output)
+            visual = min(output.tokens.shape[1], isqrt(settings.model.visual_tokens)) ** 2
+            swapped = torch.cat([memory[:, :visual], memory[:, visual:].roll(1, dims=0)], dim=1)
             texts = target_texts(rows, settings.labels.section)
             pair = tokenizer.encode(texts, settings.training.report_tokens)
-            inputs, targets = (tokens.to(own.device) for tokens in pair)
-            logits = (model.decoder(inputs, memory) for memory in (own, swapped))
+            inputs, targets = (tokens.to(memory.device) for tokens in pair)
+            logits = (model.decoder(inputs, variant) for variant in (memory, swapped))
             losses.append([text_loss(each, targets).sum().item() for each in logits])
 
     blanks, findings = cohort.anchors()[0].blanks, readable_findings(concepts)
     sources, precedence = cohort.training_sources, settings.labels.precedence
     states = cohort.states(studies, concepts, sources, blanks, precedence)[:, findings]
     head = np.concatenate(decided)[:, findings]
-    said = report_decisions(reports, concepts)[:, findings, ASSERTED]
+    reported = report_decisions(reports, concepts)[:, findings, ASSERTED]
     loss, swapped_loss = np.sum(losses, axis=0) / len(studies)
     return {
         "data": data_kind(run.record()["synthetic"]),
         "studies": len(studies),
         "head_findings_f1": _f1(head, states),
-        "findings_f1": _f1(said, states),
-        "head_agreement": _f1(said, head.astype(np.int8)),
+        "findings_f1": _f1(reported, states),
+        "head_agreement": _f1(reported, head.astype(np.int8)),
         "distinct_reports": len(set(reports)),
         "text_loss": round(loss, 3),
         "text_loss_with_another_summary": round(swapped_loss, 3),

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from tadect.datasets.cohort import Cohort
-from tadect.models.hub import fetched
-from tadect.models.portable import OWN_COPY
+from tadect.models.hub import fetched_folder
+from tadect.models.run_decoder import DECODER_COPY
 from tadect.schema.errors import InputError
 from tadect.schema.paths import on
 from tadect.schema.stored_run import StoredRun
@@ -54,11 +54,11 @@ def decoder_of(job: Any) -> Any:
     """A folder, so that no job needs the internet; or None, for a model without one."""
     if checkpoint := job.input.get("checkpoint"):
         # The shared decoder may have been pretrained again since the run was trained.
-        own = Path(checkpoint).with_name(OWN_COPY)
-        if own.is_dir():
-            return str(own)
+        decoder_copy = Path(checkpoint).with_name(DECODER_COPY)
+        if decoder_copy.is_dir():
+            return str(decoder_copy)
     receipts = [path for path in job.input.decoder if path.endswith(".json")]
-    return str(fetched(Path(receipts[0]))) if receipts else job.params.decoder
+    return str(fetched_folder(Path(receipts[0]))) if receipts else job.params.decoder
 
 
 def cohort_of(job: Any) -> Cohort:
@@ -66,6 +66,6 @@ def cohort_of(job: Any) -> Cohort:
     return Cohort.read(folder.name, folder)
 
 
-def first_of(paths: Iterable[str]) -> Path | None:
+def optional_path(paths: Iterable[str]) -> Path | None:
     """Of an input that may be empty."""
     return next(map(Path, paths), None)

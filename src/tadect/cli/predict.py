@@ -26,36 +26,39 @@ def run(options: Namespace) -> None:
     # An earlier call's pictures may lie in the folder that is read.
     originals = [o for o in originals_in(options.image) if not o.path.name.endswith(".overlay.png")]
 
-    from tadect.inference.overlay import write_overlay
+    from tadect.inference.overlay import save_overlay
     from tadect.methods.predictor import Predictor
     from tadect.schema.storage import stamp
 
-    predictor, records, faults = Predictor(options.run), [], []
+    predictor, records, errors = Predictor(options.run), [], []
     names: Counter[str] = Counter()
     for original in originals:
         try:
             prediction = predictor(original)
-        except InputError as fault:
-            faults.append(str(fault))
+        except InputError as error:
+            errors.append(str(error))
             continue
         names[name := original.path.resolve().name] += 1
-        overlay = options.out / f"{name}{f'.{names[name]}' * (names[name] > 1)}.overlay.png"
-        write_overlay(prediction, overlay)
+        stem = f"{name}.{names[name]}" if names[name] > 1 else name
+        overlay = options.out / f"{stem}.overlay.png"
+        save_overlay(prediction, overlay)
         records.append(prediction.record() | {"overlay": str(overlay)})
         if not options.json:
-            print(_printed(records[-1]), flush=True)
+            print(_format_record(records[-1]), flush=True)
     if options.json:
         print(json.dumps(stamp("predictions") | {"predictions": records}, indent=2))
-    if faults:
-        raise InputError("\n".join(faults))
+    if errors:
+        raise InputError("\n".join(errors))
 
 
-def _printed(record: dict[str, Any]) -> str:
+def _format_record(record: dict[str, Any]) -> str:
     lines = [record["image"]]
     for finding in record["findings"]:
         probability = "" if finding["probability"] is None else f"{finding['probability']:.2f}"
-        said = " ".join(filter(None, ["present" * finding["present"], finding["region"]]))
-        lines.append(f"  {finding['concept']:<36}{probability:<6}{said}".rstrip())
+        verdict = " ".join(
+            filter(None, ["present" if finding["present"] else "", finding["region"]])
+        )
+        lines.append(f"  {finding['concept']:<36}{probability:<6}{verdict}".rstrip())
     lines += [
         f"Report: {record['report']}",
         f"Overlay: {record['overlay']}",

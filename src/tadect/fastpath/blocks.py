@@ -11,20 +11,25 @@ import torch
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from tadect.fastpath.projections import Adapted, Layer, Projection
+from tadect.fastpath.projections import LoraLayer, LoraProjection, Projection
 from tadect.models.tadect.cross_attention import GatedCrossAttention, KeysValues
 from tadect.models.tadect.decoder import ConditionedBlock, ReportDecoder
 
-GROUPS = (("q_proj", "k_proj", "v_proj"), ("o_proj",), ("gate_proj", "up_proj"), ("down_proj",))
+PROJECTION_GROUPS = (
+    ("q_proj", "k_proj", "v_proj"),
+    ("o_proj",),
+    ("gate_proj", "up_proj"),
+    ("down_proj",),
+)
 MODEL_TYPES = ("llama", "mistral", "qwen2")
-Projecting = Callable[[Sequence[Layer]], Projection]
+ProjectionFactory = Callable[[Sequence[LoraLayer]], Projection]
 
 
 class Layout(Protocol):
     positions: torch.Tensor
     """[N]: each token's place in its report."""
 
-    def spread(self, flat: torch.Tensor) -> torch.Tensor:
+    def unpack(self, flat: torch.Tensor) -> torch.Tensor:
         """[N, ...] → [B, T, ...]"""
 
     def pack(self, by_report: torch.Tensor) -> torch.Tensor:
@@ -41,34 +46,38 @@ class Block(NamedTuple):
     attention_norm: torch.Tensor
     mlp_norm: torch.Tensor
     projections: list[Projection]
-    """In the order of `GROUPS`."""
+    """In the order of `PROJECTION_GROUPS`."""
 
 
-class Blocks:
+class FunctionalDecoder:
     """Shares the decoder's weights, so it always computes with the current ones."""
 
-    def __init__(self, decoder: ReportDecoder, longest: int, project: Projecting = Adapted) -> None:
+    def __init__(
+        self, decoder: ReportDecoder, max_length: int, project: ProjectionFactory = LoraProjection
+    ) -> None:
         language, config = decoder.language, decoder.language.config
         if config.model_type not in MODEL_TYPES:
             raise NotImplementedError(f"it has no code for a '{config.model_type}' decoder")
-        if (getattr(config, "sliding_window", None) or longest) < longest:
+        if (getattr(config, "sliding_window", None) or max_length) < max_length:
             raise NotImplementedError("the decoder's sliding window is shorter than a report")
         self.blocks = [_block(layer, project) for layer in language.model.layers]
         self.embedding = language.model.embed_tokens.weight
         self.norm, self.output = language.model.norm.weight, language.lm_head.weight
         self.epsilon: float = config.rms_norm_eps
         self.heads: int = config.num_attention_heads
-        self.key_heads: int = config.num_key_value_heads
-        places = torch.arange(longest, device=self.embedding.device)[None]
-        cos, sin = (part[0, :, None] for part in language.model.rotary_emb(self.embedding, places))
-        self.head_width: int = cos.shape[-1]
+        self.kv_heads: int = config.num_key_value_heads
+        positions = torch.arange(max_length, device=self.embedding.device)[None]
+        cos, sin = (
+            part[0, :, None] for part in language.model.rotary_emb(self.embedding, positions)
+        )
+        self.head_dim: int = cos.shape[-1]
         # With the sign in the table, rotating by half is one roll.
         first, second = sin.chunk(2, dim=-1)
         self.cos, self.sin = cos, torch.cat([-first, second], dim=-1)
 
-    def keys_values(self, memory: torch.Tensor) -> list[KeysValues | None]:
+    def project_kv(self, memory: torch.Tensor) -> list[KeysValues | None]:
         attentions = (block.cross_attention for block in self.blocks)
-        return [attention.keys_values(memory) if attention else None for attention in attentions]
+        return [attention.project_kv(memory) if attention else None for attention in attentions]
 
     def hidden(
         self,
@@ -80,56 +89,56 @@ class Blocks:
     ) -> torch.Tensor:
         """[N] → [N, width]. The first `recomputed` blocks keep no activations."""
         hidden = functional.embedding(tokens, self.embedding)
-        rotation = self.cos[layout.positions], self.sin[layout.positions]
+        rotary = self.cos[layout.positions], self.sin[layout.positions]
         for index in range(len(self.blocks)):
-            given = index, hidden, memory[index], rotation, layout, training
+            arguments = index, hidden, memory[index], rotary, layout, training
             if index < recomputed:
-                hidden = checkpoint(self._through, *given, use_reentrant=False)
+                hidden = checkpoint(self._block_forward, *arguments, use_reentrant=False)
             else:
-                hidden = self._through(*given)
+                hidden = self._block_forward(*arguments)
         return hidden
 
     def logits(self, hidden: torch.Tensor) -> torch.Tensor:
-        return functional.linear(self._normed(hidden, self.norm), self.output)
+        return functional.linear(self._rms_norm(hidden, self.norm), self.output)
 
-    def _through(
+    def _block_forward(
         self,
         index: int,
         hidden: torch.Tensor,
         memory: KeysValues | None,
-        rotation: tuple[torch.Tensor, torch.Tensor],
+        rotary: tuple[torch.Tensor, torch.Tensor],
         layout: Layout,
         training: bool,
     ) -> torch.Tensor:
         block = self.blocks[index]
-        into_attention, out_of_attention, into_mlp, out_of_mlp = block.projections
+        qkv_proj, o_proj, gate_up_proj, down_proj = block.projections
         if block.cross_attention and memory:
-            queries = layout.spread(block.cross_attention.queries(hidden))
+            queries = layout.unpack(block.cross_attention.queries(hidden))
             attended = layout.pack(block.cross_attention.attend(queries, memory))
             hidden = block.cross_attention.add(hidden, attended)
 
-        heads = into_attention(self._normed(hidden, block.attention_norm), training)
-        heads = heads.view(len(heads), -1, self.head_width)
-        turned, values = heads.split(self.heads + self.key_heads, dim=1)
-        turned = (turned * rotation[0]).addcmul(turned.roll(self.head_width // 2, -1), rotation[1])
-        queries, keys = turned.to(values.dtype).split(self.heads, dim=1)
+        heads = qkv_proj(self._rms_norm(hidden, block.attention_norm), training)
+        heads = heads.view(len(heads), -1, self.head_dim)
+        rotated, values = heads.split(self.heads + self.kv_heads, dim=1)
+        rotated = (rotated * rotary[0]).addcmul(rotated.roll(self.head_dim // 2, -1), rotary[1])
+        queries, keys = rotated.to(values.dtype).split(self.heads, dim=1)
         attended = layout.attend(index, queries, keys, values)
-        hidden = hidden + out_of_attention(attended.flatten(1), training)
+        hidden = hidden + o_proj(attended.flatten(1), training)
 
-        gate, up = into_mlp(self._normed(hidden, block.mlp_norm), training).chunk(2, dim=1)
-        return hidden + out_of_mlp(functional.silu(gate) * up, training)
+        gate, up = gate_up_proj(self._rms_norm(hidden, block.mlp_norm), training).chunk(2, dim=1)
+        return hidden + down_proj(functional.silu(gate) * up, training)
 
-    def _normed(self, hidden: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    def _rms_norm(self, hidden: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
         return functional.rms_norm(hidden, weight.shape, weight, self.epsilon).to(hidden.dtype)
 
 
-def _block(layer: Any, project: Projecting) -> Block:
+def _block(layer: Any, project: ProjectionFactory) -> Block:
     conditioned = isinstance(layer, ConditionedBlock)
     base = layer.block if conditioned else layer
-    parts = {name.rpartition(".")[2]: module for name, module in base.named_modules()}
+    modules = {name.rpartition(".")[2]: module for name, module in base.named_modules()}
     return Block(
         layer.cross_attention if conditioned else None,
-        parts["input_layernorm"].weight,
-        parts["post_attention_layernorm"].weight,
-        [project([Layer.of(parts[name]) for name in group]) for group in GROUPS],
+        modules["input_layernorm"].weight,
+        modules["post_attention_layernorm"].weight,
+        [project([LoraLayer.of(modules[name]) for name in group]) for group in PROJECTION_GROUPS],
     )

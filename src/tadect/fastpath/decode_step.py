@@ -6,62 +6,66 @@ from functools import partial
 import torch
 from torch.nn import functional
 
-from tadect.fastpath.blocks import Blocks
-from tadect.fastpath.projections import Fused, Merged, compute_dtype
+from tadect.fastpath.blocks import FunctionalDecoder
+from tadect.fastpath.projections import FusedProjection, MergedProjection, compute_dtype
 from tadect.models.tadect.cross_attention import KeysValues
 from tadect.models.tadect.decoder import ReportDecoder
 
-WIDEST = 16
+MAX_STEP_WIDTH = 16
 """The most tokens of one report in a pass."""
 
 
-class Passes:
+class DecodeStep:
     """Unfinished reports fill the first rows of the cache."""
 
     def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
         self.rows, self.tokens_in_a_pass = rows, tokens_in_a_pass
         weight = decoder.language.lm_head.weight
         merges = compute_dtype(weight) == torch.float32 and not weight.is_cuda
-        self.blocks = blocks = Blocks(decoder, max_tokens + WIDEST, Merged if merges else Fused)
-        shape = len(blocks.blocks), 2, rows, blocks.key_heads, len(blocks.cos), blocks.head_width
+        self.blocks = blocks = FunctionalDecoder(
+            decoder, max_tokens + MAX_STEP_WIDTH, MergedProjection if merges else FusedProjection
+        )
+        shape = len(blocks.blocks), 2, rows, blocks.kv_heads, len(blocks.cos), blocks.head_dim
         self.cache = weight.new_zeros(shape, dtype=compute_dtype(weight))
         self.memory: list[KeysValues | None] = []
 
     def width(self, rows: int) -> int:
         """Fewer rows leave room for longer drafts at no more cost."""
-        return min(max(self.tokens_in_a_pass // rows, 1), WIDEST)
+        return min(max(self.tokens_in_a_pass // rows, 1), MAX_STEP_WIDTH)
 
-    def start(self, memory: torch.Tensor) -> None:
+    def reset(self, memory: torch.Tensor) -> None:
         for block in self.blocks.blocks:
             for projection in block.projections:
                 projection.refresh()  # type: ignore[attr-defined]
         # A masked NaN from a step that diverged would still spread.
         self.cache.zero_()
-        self._remember(self.blocks.keys_values(memory))
+        self._set_memory(self.blocks.project_kv(memory))
 
-    def move(self, sources: list[int], targets: list[int]) -> None:
+    def move_rows(self, sources: list[int], targets: list[int]) -> None:
         old, new = torch.tensor([sources, targets], device=self.cache.device)
         self.cache[:, :, new] = self.cache[:, :, old]
-        for part in (part for pair in self.memory if pair for part in pair):
-            part[new] = part[old]
+        for tensor in (tensor for pair in self.memory if pair for tensor in pair):
+            tensor[new] = tensor[old]
 
     def __call__(self, tokens: list[list[int]], starts: list[int]) -> list[list[int]]:
         """The likeliest token after each of the [rows, width] that begin at `starts`."""
-        given = torch.tensor([[s, *row] for s, row in zip(starts, tokens, strict=True)])
-        return self._choose(given.to(self.cache.device), max(starts) + len(tokens[0])).tolist()
+        inputs = torch.tensor([[s, *row] for s, row in zip(starts, tokens, strict=True)])
+        return self._greedy_tokens(
+            inputs.to(self.cache.device), max(starts) + len(tokens[0])
+        ).tolist()
 
-    def _remember(self, memory: list[KeysValues | None]) -> None:
+    def _set_memory(self, memory: list[KeysValues | None]) -> None:
         self.memory = memory
 
-    def _choose(self, given: torch.Tensor, length: int) -> torch.Tensor:
-        rows, tokens = len(given), given[:, 1:]
-        layout = _Cached(self.cache[:, :, :rows, :, :length], given[:, 0], tokens.shape[1])
+    def _greedy_tokens(self, inputs: torch.Tensor, length: int) -> torch.Tensor:
+        rows, tokens = len(inputs), inputs[:, 1:]
+        layout = _CachedLayout(self.cache[:, :, :rows, :, :length], inputs[:, 0], tokens.shape[1])
         memory = [pair and (pair[0][:rows], pair[1][:rows]) for pair in self.memory]
         hidden = self.blocks.hidden(tokens.flatten(), memory, layout)
         return self.blocks.logits(hidden).argmax(dim=-1).view_as(tokens)
 
 
-class GraphedPasses(Passes):
+class CudaGraphDecodeStep(DecodeStep):
     """Passes of a few fixed shapes, each recorded once as a CUDA graph and then replayed.
 
     Launching a 7B model's kernels one by one takes longer than running them. Without CUDA the same
@@ -71,7 +75,7 @@ class GraphedPasses(Passes):
     def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
         super().__init__(decoder, rows, max_tokens, tokens_in_a_pass)
         self.sizes = sorted({min(2**power, rows) for power in range(rows.bit_length() + 1)})
-        self._given = {
+        self._static_inputs = {
             size: torch.zeros(
                 size, 1 + self.width(size), dtype=torch.long, device=self.cache.device
             )
@@ -80,34 +84,37 @@ class GraphedPasses(Passes):
         self._replays: dict[int, Callable[[], torch.Tensor]] = {}
 
     def width(self, rows: int) -> int:
-        return super().width(self._size(rows))
+        return super().width(self._padded_size(rows))
 
     def __call__(self, tokens: list[list[int]], starts: list[int]) -> list[list[int]]:
-        rows, width, size = len(tokens), len(tokens[0]), self._size(len(tokens))
-        given = torch.zeros_like(self._given[size], device="cpu")
-        given[:rows, 0], given[:rows, 1 : 1 + width] = torch.tensor(starts), torch.tensor(tokens)
-        self._given[size].copy_(given)
+        rows, width, size = len(tokens), len(tokens[0]), self._padded_size(len(tokens))
+        inputs = torch.zeros_like(self._static_inputs[size], device="cpu")
+        inputs[:rows, 0], inputs[:rows, 1 : 1 + width] = torch.tensor(starts), torch.tensor(tokens)
+        self._static_inputs[size].copy_(inputs)
         return self._replays[size]()[:rows, :width].tolist()
 
-    def _size(self, rows: int) -> int:
+    def _padded_size(self, rows: int) -> int:
         return next(size for size in self.sizes if size >= rows)
 
-    def _remember(self, memory: list[KeysValues | None]) -> None:
+    def _set_memory(self, memory: list[KeysValues | None]) -> None:
         if not self.memory:
-            self.memory = [pair and (self._room(pair[0]), self._room(pair[1])) for pair in memory]
+            self.memory = [
+                pair and (self._static_buffer(pair[0]), self._static_buffer(pair[1]))
+                for pair in memory
+            ]
             # All of them now, so that none can fail hours into a run.
-            for size, given in self._given.items():
-                self._replays[size] = self._recorded(
-                    partial(self._choose, given, len(self.blocks.cos))
+            for size, inputs in self._static_inputs.items():
+                self._replays[size] = self._capture_graph(
+                    partial(self._greedy_tokens, inputs, len(self.blocks.cos))
                 )
-        for kept, new in zip(self.memory, memory, strict=True):
-            for room, part in zip(kept or (), new or (), strict=True):
-                room[: len(part)] = part
+        for buffers, new in zip(self.memory, memory, strict=True):
+            for buffer, tensor in zip(buffers or (), new or (), strict=True):
+                buffer[: len(tensor)] = tensor
 
-    def _room(self, part: torch.Tensor) -> torch.Tensor:
-        return part.new_zeros(self.rows, *part.shape[1:])
+    def _static_buffer(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.new_zeros(self.rows, *tensor.shape[1:])
 
-    def _recorded(self, run: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
+    def _capture_graph(self, run: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
         if not self.cache.is_cuda:
             return run
         graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
@@ -127,17 +134,17 @@ class GraphedPasses(Passes):
         return replay
 
 
-class _Cached:
+class _CachedLayout:
     """A `Layout`. A rejected draft stays in the cache, hidden by the mask, until overwritten."""
 
     def __init__(self, cache: torch.Tensor, starts: torch.Tensor, width: int) -> None:
         self.cache, self.shape = cache, (len(starts), width)
-        self.places = starts[:, None] + torch.arange(width, device=starts.device)
-        self.positions = self.places.flatten()
+        self.row_positions = starts[:, None] + torch.arange(width, device=starts.device)
+        self.positions = self.row_positions.flatten()
         self.rows = torch.arange(len(starts), device=starts.device)[:, None]
         self.mask: torch.Tensor | None = None
 
-    def spread(self, flat: torch.Tensor) -> torch.Tensor:
+    def unpack(self, flat: torch.Tensor) -> torch.Tensor:
         return flat.unflatten(0, self.shape)
 
     def pack(self, by_report: torch.Tensor) -> torch.Tensor:
@@ -147,14 +154,16 @@ class _Cached:
         self, block: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
     ) -> torch.Tensor:
         all_keys, all_values = self.cache[block]
-        all_keys[self.rows, :, self.places] = self.spread(keys)
-        all_values[self.rows, :, self.places] = self.spread(values)
+        all_keys[self.rows, :, self.row_positions] = self.unpack(keys)
+        all_values[self.rows, :, self.row_positions] = self.unpack(values)
         # The heads that share a key head count as further queries, so the cache is read once.
-        grouped = self.spread(queries).unflatten(2, (keys.shape[1], -1)).transpose(1, 2)
+        grouped = self.unpack(queries).unflatten(2, (keys.shape[1], -1)).transpose(1, 2)
         if self.mask is None:
-            places = self.places.repeat_interleave(grouped.shape[3], dim=1)[:, None, :, None]
-            unseen = torch.arange(all_keys.shape[2], device=places.device) > places
-            self.mask = keys.new_zeros(unseen.shape).masked_fill_(unseen, -torch.inf)
+            row_positions = self.row_positions.repeat_interleave(grouped.shape[3], dim=1)[
+                :, None, :, None
+            ]
+            masked = torch.arange(all_keys.shape[2], device=row_positions.device) > row_positions
+            self.mask = keys.new_zeros(masked.shape).masked_fill_(masked, -torch.inf)
         attended = functional.scaled_dot_product_attention(
             grouped.flatten(2, 3), all_keys, all_values, self.mask
         )

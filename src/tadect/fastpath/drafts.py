@@ -3,30 +3,33 @@
 from collections import Counter
 from collections.abc import Iterable
 
-CONTEXTS = (12, 6, 3, 2, 1)
-MOST_ENTRIES = 400_000
+NGRAM_LENGTHS = (12, 6, 3, 2, 1)
+MAX_ENTRIES = 400_000
 Tokens = tuple[int, ...]
 
 
-class Drafts:
+class NgramDrafter:
     """An n-gram table. A wrong guess costs time, and never changes a token."""
 
     def __init__(self) -> None:
-        self._following: dict[Tokens, tuple[Tokens, int]] = {}
+        self._continuations: dict[Tokens, tuple[Tokens, int]] = {}
 
-    def learn(self, reports: Iterable[list[int]]) -> None:
-        if len(self._following) > MOST_ENTRIES:
-            self._following.clear()
+    def update(self, reports: Iterable[list[int]]) -> None:
+        if len(self._continuations) > MAX_ENTRIES:
+            self._continuations.clear()
         # The commonest last, so that it has the last word.
         for report, _ in reversed(Counter(map(tuple, reports)).most_common()):
-            for place in range(1, len(report)):
-                for length in CONTEXTS:
-                    self._following[report[max(place - length, 0) : place]] = report, place
+            for position in range(1, len(report)):
+                for length in NGRAM_LENGTHS:
+                    self._continuations[report[max(position - length, 0) : position]] = (
+                        report,
+                        position,
+                    )
 
-    def after(self, begun: list[int], most: int) -> Tokens:
-        """What last followed the longest known ending of `begun`."""
-        for length in CONTEXTS:
-            if found := self._following.get(tuple(begun[-length:])):
-                report, place = found
-                return report[place : place + most]
+    def propose(self, prefix: list[int], max_tokens: int) -> Tokens:
+        """What last followed the longest known ending of `prefix`."""
+        for length in NGRAM_LENGTHS:
+            if entry := self._continuations.get(tuple(prefix[-length:])):
+                report, position = entry
+                return report[position : position + max_tokens]
         return ()

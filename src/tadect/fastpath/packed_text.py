@@ -4,14 +4,14 @@ import torch
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from tadect.fastpath.blocks import Blocks
-from tadect.models.tokens import IGNORED
+from tadect.fastpath.blocks import FunctionalDecoder
+from tadect.models.tokens import IGNORE_INDEX
 
-LOGITS_AT_ONCE = 2048
+LOGITS_CHUNK_SIZE = 2048
 
 
 def packed_text_loss(
-    blocks: Blocks,
+    decoder: FunctionalDecoder,
     inputs: torch.Tensor,
     targets: torch.Tensor,
     memory: torch.Tensor,
@@ -19,33 +19,33 @@ def packed_text_loss(
     recomputed: int = 0,
 ) -> torch.Tensor:
     """The sum of `text_loss` over the batch. `inputs` and `targets` are [B, T]."""
-    layout = _Packed(targets != IGNORED)
-    tokens, keys_values = layout.pack(inputs), blocks.keys_values(memory)
-    hidden = blocks.hidden(tokens, keys_values, layout, training, recomputed)
+    layout = _PackedLayout(targets != IGNORE_INDEX)
+    tokens, memory_kv = layout.pack(inputs), decoder.project_kv(memory)
+    hidden = decoder.hidden(tokens, memory_kv, layout, training, recomputed)
 
-    def loss(part: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
-        logits = blocks.logits(part).float()
-        return functional.cross_entropy(logits, wanted, ignore_index=IGNORED, reduction="sum")
+    def loss(chunk: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        logits = decoder.logits(chunk).float()
+        return functional.cross_entropy(logits, labels, ignore_index=IGNORE_INDEX, reduction="sum")
 
     if not recomputed:
         return loss(hidden, layout.pack(targets))
-    parts = zip(
-        hidden.split(LOGITS_AT_ONCE), layout.pack(targets).split(LOGITS_AT_ONCE), strict=True
+    chunks = zip(
+        hidden.split(LOGITS_CHUNK_SIZE), layout.pack(targets).split(LOGITS_CHUNK_SIZE), strict=True
     )
-    return torch.stack([checkpoint(loss, *part, use_reentrant=False) for part in parts]).sum()
+    return torch.stack([checkpoint(loss, *chunk, use_reentrant=False) for chunk in chunks]).sum()
 
 
-class _Packed:
+class _PackedLayout:
     """A `Layout`. Padding comes back, as zeros on the right, for attention alone."""
 
-    def __init__(self, present: torch.Tensor) -> None:
+    def __init__(self, is_token: torch.Tensor) -> None:
         # So that a batch without any report still runs, and gives 0.
-        present[0, 0] = True
-        self.shape = present.shape
-        self.index = present.flatten().nonzero()[:, 0]
-        self.positions = self.index % present.shape[1]
+        is_token[0, 0] = True
+        self.shape = is_token.shape
+        self.index = is_token.flatten().nonzero()[:, 0]
+        self.positions = self.index % is_token.shape[1]
 
-    def spread(self, flat: torch.Tensor) -> torch.Tensor:
+    def unpack(self, flat: torch.Tensor) -> torch.Tensor:
         padded = flat.new_zeros(self.shape.numel(), *flat.shape[1:])
         return padded.index_copy_(0, self.index, flat).unflatten(0, self.shape)
 
@@ -56,7 +56,7 @@ class _Packed:
         self, block: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
     ) -> torch.Tensor:
         parts = queries, keys, values
-        padded = self.spread(torch.cat(parts, dim=1)).transpose(1, 2)
+        padded = self.unpack(torch.cat(parts, dim=1)).transpose(1, 2)
         queries, keys, values = padded.split([part.shape[1] for part in parts], dim=1)
         attended = functional.scaled_dot_product_attention(
             queries, keys, values, is_causal=True, enable_gqa=True

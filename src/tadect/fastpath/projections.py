@@ -19,16 +19,16 @@ def compute_dtype(weight: torch.Tensor) -> torch.dtype:
     return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
 
 
-class Layer(NamedTuple):
+class LoraLayer(NamedTuple):
     weight: torch.Tensor
     bias: torch.Tensor | None
-    down: torch.Tensor
-    up: torch.Tensor
+    lora_a: torch.Tensor
+    lora_b: torch.Tensor
     scale: float
     dropout: float
 
     @classmethod
-    def of(cls, adapted: Any) -> "Layer":
+    def of(cls, adapted: Any) -> "LoraLayer":
         """From one of `peft`'s, whose weights it shares."""
         (name,) = adapted.active_adapters
         return cls(
@@ -41,24 +41,24 @@ class Layer(NamedTuple):
         )
 
 
-class Adapted(NamedTuple):
+class LoraProjection(NamedTuple):
     """For training. Each layer has a dropout mask of its own, as in `peft`."""
 
-    layers: Sequence[Layer]
+    layers: Sequence[LoraLayer]
 
     def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor:
         outputs = []
-        for weight, bias, down, up, scale, dropout in self.layers:
-            low = functional.linear(functional.dropout(inputs, dropout, training), down)
+        for weight, bias, lora_a, lora_b, scale, dropout in self.layers:
+            low_rank = functional.linear(functional.dropout(inputs, dropout, training), lora_a)
             frozen = functional.linear(inputs, weight, bias)
-            outputs.append(torch.addmm(frozen, low, up.T, alpha=scale))
+            outputs.append(torch.addmm(frozen, low_rank, lora_b.T, alpha=scale))
         return torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]
 
 
-class Merged:
+class MergedProjection:
     """For a decode in float32: one matrix, which `refresh` brings up to date."""
 
-    def __init__(self, layers: Sequence[Layer]) -> None:
+    def __init__(self, layers: Sequence[LoraLayer]) -> None:
         self.layers, self.sizes = layers, [len(layer.weight) for layer in layers]
         self.weight = torch.cat([layer.weight for layer in layers])
         biases = [layer.bias for layer in layers if layer.bias is not None]
@@ -66,7 +66,7 @@ class Merged:
 
     def refresh(self) -> None:
         for layer, merged in zip(self.layers, self.weight.split(self.sizes), strict=True):
-            torch.addmm(layer.weight, layer.up, layer.down, alpha=layer.scale, out=merged)
+            torch.addmm(layer.weight, layer.lora_b, layer.lora_a, alpha=layer.scale, out=merged)
         if self.bias is not None:
             self.bias = torch.cat([layer.bias for layer in self.layers if layer.bias is not None])
 
@@ -74,23 +74,26 @@ class Merged:
         return functional.linear(inputs, self.weight, self.bias)
 
 
-class Fused:
+class FusedProjection:
     """For a decode on a GPU: the layers' adapters as one pair of matrices, cast once by `refresh`.
 
     Merging would hold the frozen weights twice and, in bf16, round a small update away.
     """
 
-    def __init__(self, layers: Sequence[Layer]) -> None:
-        self.layers, like = layers, layers[0].weight
-        rank, outputs = sum(len(one.down) for one in layers), sum(len(one.up) for one in layers)
-        self.down = like.new_zeros(rank, like.shape[1], dtype=compute_dtype(like))
-        self.up = self.down.new_zeros(outputs, rank)
+    def __init__(self, layers: Sequence[LoraLayer]) -> None:
+        self.layers, reference = layers, layers[0].weight
+        rank, outputs = (
+            sum(len(layer.lora_a) for layer in layers),
+            sum(len(layer.lora_b) for layer in layers),
+        )
+        self.lora_a = reference.new_zeros(rank, reference.shape[1], dtype=compute_dtype(reference))
+        self.lora_b = self.lora_a.new_zeros(outputs, rank)
 
     def refresh(self) -> None:
-        self.down.copy_(torch.cat([layer.down for layer in self.layers]))
-        self.up.copy_(torch.block_diag(*(layer.scale * layer.up for layer in self.layers)))
+        self.lora_a.copy_(torch.cat([layer.lora_a for layer in self.layers]))
+        self.lora_b.copy_(torch.block_diag(*(layer.scale * layer.lora_b for layer in self.layers)))
 
     def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor:
         frozen = [functional.linear(inputs, layer.weight, layer.bias) for layer in self.layers]
-        whole = torch.cat(frozen, dim=1) if len(frozen) > 1 else frozen[0]
-        return whole.addmm_(functional.linear(inputs, self.down), self.up.T)
+        outputs = torch.cat(frozen, dim=1) if len(frozen) > 1 else frozen[0]
+        return outputs.addmm_(functional.linear(inputs, self.lora_a), self.lora_b.T)

@@ -12,7 +12,7 @@ from tadect.models.device import Device
 
 
 @dataclass
-class _Listed(Dataset[np.ndarray]):
+class _ImageDataset(Dataset[np.ndarray]):
     load: Callable[..., np.ndarray]
     ids: pd.DataFrame
 
@@ -24,11 +24,14 @@ class _Listed(Dataset[np.ndarray]):
 
 
 def image_batches(
-    load: Callable[..., np.ndarray], ids: pd.DataFrame, batch: int, device: Device
+    load: Callable[..., np.ndarray], ids: pd.DataFrame, batch_size: int, device: Device
 ) -> Iterator[torch.Tensor]:
     """[B, planes, H, W] on the device. `load` is given the cells of one row of `ids`."""
     # Its own generator, so that validating leaves training's random numbers alone.
     loader = DataLoader(
-        _Listed(load, ids), batch, num_workers=device.loader_workers, generator=torch.Generator()
+        _ImageDataset(load, ids),
+        batch_size,
+        num_workers=device.loader_workers,
+        generator=torch.Generator(),
     )
     return (images.to(device.name) for images in loader)

@@ -55,24 +55,32 @@ def anchor_boxes(cohort: Cohort, boxes: pd.DataFrame, concepts: Sequence[str]) -
 
 
 def _occlude(inference: Inference, rows: pd.DataFrame) -> pd.DataFrame:
-    found = []
-    for part, images in inference.batches(rows):
-        clean, hidden, control = map(
+    tables = []
+    for batch_rows, images in inference.batches(rows):
+        clean, occluded, control = map(
             inference.probabilities,
-            (images, occlude(images, list(part["box"])), occlude(images, list(part["control"]))),
+            (
+                images,
+                occlude(images, list(batch_rows["box"])),
+                occlude(images, list(batch_rows["control"])),
+            ),
         )
         targeted = [
-            targeted_slots(inference.concepts, r.box, [r.concept]) for r in part.itertuples()
+            targeted_slots(inference.concepts, r.box, [r.concept]) for r in batch_rows.itertuples()
         ]
-        drop, change = roi_components(clean, hidden, np.stack(targeted)).T
-        own = range(len(part)), [inference.concepts.index(c) for c in part["concept"]], GLOBAL_INDEX
-        found.append(
-            part[[*KEYS, *CORNERS]].assign(
-                clean=clean[own],
-                box_hidden=hidden[own],
-                control_hidden=control[own],
+        drop, change = roi_components(clean, occluded, np.stack(targeted)).T
+        target_slot = (
+            range(len(batch_rows)),
+            [inference.concepts.index(c) for c in batch_rows["concept"]],
+            GLOBAL_INDEX,
+        )
+        tables.append(
+            batch_rows[[*KEYS, *CORNERS]].assign(
+                clean=clean[target_slot],
+                box_hidden=occluded[target_slot],
+                control_hidden=control[target_slot],
                 targeted_drop=drop,
                 untargeted_change=change,
             )
         )
-    return pd.concat(found)
+    return pd.concat(tables)

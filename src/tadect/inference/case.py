@@ -8,7 +8,7 @@ from tadect.datasets.boxes import CORNERS
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.hashing import in_hashed_order
 from tadect.inference.boxes import anchor_boxes
-from tadect.inference.classifier import Inference, crossed
+from tadect.inference.classifier import Inference, cross_join
 from tadect.metrics.selectivity import TRAINING_GRID
 from tadect.objective.occlusion import occlude
 from tadect.schema.concepts import NO_FINDING
@@ -37,20 +37,22 @@ def probe_case(run: StoredRun, inference: Inference, cohort: Cohort, boxes: pd.D
     chosen = findings.sum(axis=1).clip(max=2).argmax()
     study, image = next(inference.batches(rows.iloc[[chosen]]))
 
-    def overall(version: torch.Tensor) -> np.ndarray:
-        return inference.probabilities(version)[0, :, GLOBAL_INDEX]
+    def overall(variant: torch.Tensor) -> np.ndarray:
+        return inference.probabilities(variant)[0, :, GLOBAL_INDEX]
 
-    def confidence(version: torch.Tensor) -> float:
-        return overall(version)[findings[chosen]].sum()
+    def confidence(variant: torch.Tensor) -> float:
+        return overall(variant)[findings[chosen]].sum()
 
-    places: list[Box] = list(study["box"]) if len(boxes) else grid_cells(TRAINING_GRID)
-    place = min(places, key=lambda box: confidence(occlude(image, [box])))
-    hidden = occlude(image, [place])
+    candidates: list[Box] = list(study["box"]) if len(boxes) else grid_cells(TRAINING_GRID)
+    region = min(candidates, key=lambda box: confidence(occlude(image, [box])))
+    hidden = occlude(image, [region])
     # The slice to show is the one on which hiding that place matters most.
     one_slice = torch.eye(image.shape[1], dtype=torch.bool, device=image.device)[..., None, None]
-    shown = np.argmin([confidence(torch.where(only, hidden, image)) for only in one_slice])
-    case = crossed(study, concept=concepts).assign(
-        state=states[chosen], clean=overall(image), hidden=overall(hidden), slice=shown
+    shown_slice = np.argmin(
+        [confidence(torch.where(slice_mask, hidden, image)) for slice_mask in one_slice]
+    )
+    case = cross_join(study, concept=concepts).assign(
+        state=states[chosen], clean=overall(image), hidden=overall(hidden), slice=shown_slice
     )
     boxed = study["concept"].item() if len(boxes) else None
-    run.write(case.assign(boxed=boxed, **dict(zip(CORNERS, place, strict=True))), "case")
+    run.write(case.assign(boxed=boxed, **dict(zip(CORNERS, region, strict=True))), "case")

@@ -13,9 +13,9 @@ from tadect.config.run import RunSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.inference.batches import image_batches
 from tadect.models.device import Device
-from tadect.models.tadect.classifier import AtomicClassifier, Reading
+from tadect.models.tadect.classifier import AtomicClassifier, ClassifierOutput
 from tadect.models.tadect.loading import load_classifier
-from tadect.models.vision import keep_tokens_in
+from tadect.models.vision import attach_token_cache
 from tadect.schema.regions import REGIONS
 from tadect.schema.stored_run import StoredRun
 
@@ -46,7 +46,7 @@ class Inference:
         batch: int | None = None,
     ) -> Self:
         if isinstance(images, ImageCache):
-            keep_tokens_in(images.token_folder, classifier)
+            attach_token_cache(images.token_folder, classifier)
         batch = batch or settings.training.micro_batch
         return cls(classifier, concepts, images, device, batch, settings.images.size)
 
@@ -64,24 +64,24 @@ class Inference:
             yield rows.iloc[start : start + self.batch], images
 
     @torch.no_grad()
-    def read(self, images: torch.Tensor) -> Reading:
+    def classify(self, images: torch.Tensor) -> ClassifierOutput:
         with self.device.autocast():
             return self.classifier(images)
 
     def probabilities(self, images: torch.Tensor) -> np.ndarray:
         """[B, concept, region]"""
-        return self.read(images).logits.sigmoid().cpu().numpy()
+        return self.classify(images).logits.sigmoid().cpu().numpy()
 
     def probabilities_of(self, rows: pd.DataFrame) -> np.ndarray:
         return np.concatenate([self.probabilities(images) for _, images in self.batches(rows)])
 
     def slot_rows(self, examples: pd.DataFrame, probabilities: np.ndarray) -> pd.DataFrame:
         """[example, concept, region] probabilities as they are stored."""
-        slots = crossed(examples, concept=self.concepts, anatomy_region_id=REGIONS)
+        slots = cross_join(examples, concept=self.concepts, anatomy_region_id=REGIONS)
         return slots.assign(probability=probabilities.ravel())
 
 
-def crossed(examples: pd.DataFrame, **axes: Sequence[object]) -> pd.DataFrame:
+def cross_join(examples: pd.DataFrame, **axes: Sequence[object]) -> pd.DataFrame:
     """A row for each example and each point of the axes, in an array's flat order."""
     rows = examples[["study_id", "image_id", "split"]].reset_index(drop=True)
     for name, values in axes.items():

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 
 from tadect.config.analyses import Degradation
 from tadect.datasets.cohort import Cohort
-from tadect.inference.classifier import Images, Inference, crossed
+from tadect.inference.classifier import Images, Inference, cross_join
 from tadect.schema.regions import GLOBAL_INDEX
 from tadect.schema.stored_run import StoredRun
 
@@ -25,10 +25,10 @@ class DegradedImages:
 
     def load(self, image_id: str) -> np.ndarray:
         image = self.images.load(image_id) ** (1 + self.severity * self.settings.gamma)
-        width = self.severity * self.settings.blur * image.shape[-1]
+        sigma = self.severity * self.settings.blur * image.shape[-1]
         rng = np.random.default_rng(crc32(image_id.encode()))
         noise = self.severity * self.settings.noise * rng.standard_normal(image.shape, np.float32)
-        return (gaussian_filter(image, (0, width, width)) + noise).clip(0, 1)
+        return (gaussian_filter(image, (0, sigma, sigma)) + noise).clip(0, 1)
 
 
 def predict_degraded(
@@ -38,10 +38,12 @@ def predict_degraded(
     settings: Degradation,
     severities: Mapping[str, float],
 ) -> None:
-    studies, found = cohort.primary_studies(), []
+    studies, tables = cohort.primary_studies(), []
     for stratum, severity in severities.items():
-        worse = replace(inference, images=DegradedImages(inference.images, settings, severity))
-        overall = worse.probabilities_of(studies)[..., GLOBAL_INDEX]
-        rows = crossed(studies, stratum=[stratum], severity=[severity], concept=inference.concepts)
-        found.append(rows.assign(probability=overall.ravel()))
-    run.write(pd.concat(found), "degraded")
+        degraded = replace(inference, images=DegradedImages(inference.images, settings, severity))
+        overall = degraded.probabilities_of(studies)[..., GLOBAL_INDEX]
+        rows = cross_join(
+            studies, stratum=[stratum], severity=[severity], concept=inference.concepts
+        )
+        tables.append(rows.assign(probability=overall.ravel()))
+    run.write(pd.concat(tables), "degraded")

@@ -21,7 +21,7 @@ from tadect.inference.resuming import (
     remove_parts,
 )
 from tadect.models.device import Device
-from tadect.models.vision import keep_tokens_in
+from tadect.models.vision import attach_token_cache
 from tadect.models.writing.building import load_generator
 from tadect.schema.stored_run import StoredRun
 
@@ -35,17 +35,17 @@ def study_batches(
 ) -> Iterator[torch.Tensor]:
     """[B, planes, side, side]. Of `rows`, only the ids are read."""
     for images in image_batches(views.load, rows[["study_id", "image_id"]], batch, device):
-        yield centred(images, side)
+        yield centre_crop(images, side)
 
 
-def centred(images: torch.Tensor, side: int) -> torch.Tensor:
+def centre_crop(images: torch.Tensor, side: int) -> torch.Tensor:
     """The middle of what training cropped at random."""
-    if (spare := images.shape[-1] - side) < 0:
+    if (margin := images.shape[-1] - side) < 0:
         return functional.interpolate(images, side, mode="bilinear")
-    return images[..., spare // 2 : spare // 2 + side, spare // 2 : spare // 2 + side]
+    return images[..., margin // 2 : margin // 2 + side, margin // 2 : margin // 2 + side]
 
 
-def write_test_reports(
+def generate_test_reports(
     run: StoredRun,
     cohort: Cohort,
     frontals: ImageCache,
@@ -54,38 +54,38 @@ def write_test_reports(
     device: Device,
 ) -> None:
     model = load_generator(run.checkpoint, decoder, device)
-    keep_tokens_in(frontals.token_folder, model)
+    attach_token_cache(frontals.token_folder, model)
     settings = model.settings
     views = StudyViews(frontals, laterals, settings.images.views == "both")
 
-    def write(images: torch.Tensor) -> Columns:
+    def generate(images: torch.Tensor) -> Columns:
         return {"report": model.write(images, settings.beams), **model.explain(images)}
 
     # The checkpoint holds the decoding settings too.
     inputs = {"weights": file_hash(run.checkpoint), "decoder": model_identity(decoder)}
     batch = settings.training.micro_batch
-    store_reports(run, cohort, views, write, batch, settings.images.seen, device, inputs)
+    store_reports(run, cohort, views, generate, batch, settings.images.seen, device, inputs)
 
 
 def store_reports(
     run: StoredRun,
     cohort: Cohort,
     views: StudyViews,
-    write: Callable[[torch.Tensor], Columns],
+    generate: Callable[[torch.Tensor], Columns],
     batch: int,
     side: int,
     device: Device,
     model: Mapping[str, Any] | None = None,
 ) -> None:
-    """Store the test studies' reports. It resumes only if `model` says what decides `write`."""
+    """Store the test studies' reports. It resumes only if `model` says what decides `generate`."""
     test = cohort.primary_studies() if run.subfolder else cohort.split("test")
     ids = test[["study_id", "image_id", "split"]]
 
-    def written(studies: pd.DataFrame) -> Iterator[Tables]:
+    def generate_batches(studies: pd.DataFrame) -> Iterator[Tables]:
         done = len(test) - len(studies)
         for images in study_batches(studies, views, batch, side, device):
             with device.autocast():
-                columns = write(images)
+                columns = generate(images)
             yield {"reports": ids.iloc[done : done + batch].assign(**columns)}
             done += len(images)
             log.info("%d of %d test studies", done, len(test))
@@ -98,6 +98,6 @@ def store_reports(
         "images": [side, views.paired, views.checksums(test)],
         "device": [device.name, device.dtype],
     }
-    tables = ResumablePass(parts, inputs).run(test, batch, written)
+    tables = ResumablePass(parts, inputs).run(test, batch, generate_batches)
     run.write(tables.get("reports", ids), "reports")
     remove_parts(parts)

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from tadect.inference.prediction import Prediction
 from tadect.schema.storage import atomic
 
-MOST_PANELS = 4
+MAX_PANELS = 4
 
 
-def write_overlay(prediction: Prediction, path: Path) -> None:
+def save_overlay(prediction: Prediction, path: Path) -> None:
     """The image as the model saw it, or a volume's middle slice, and then a panel for each map."""
-    maps = [("as the model saw it", None), *prediction.heatmaps.items()][: 1 + MOST_PANELS]
+    maps = [("as the model saw it", None), *prediction.heatmaps.items()][: 1 + MAX_PANELS]
     figure = Figure((3 * len(maps), 3.7), layout="constrained")
     for panel, (name, heat) in zip(
         figure.subplots(1, len(maps), squeeze=False)[0], maps, strict=True

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from tadect.config.workflow import DecodingSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
-from tadect.inference.classifier import Inference, crossed
+from tadect.inference.classifier import Inference, cross_join
 from tadect.inference.grids import occlude_grid
 from tadect.inference.resuming import (
     PARTS,
@@ -59,15 +59,15 @@ def predict(
         done, name = len(test) - len(studies), f"predict {run.folder}"
         with tqdm(total=len(test), initial=done, desc=name, unit="study", disable=None) as bar:
             for rows, images in inference.batches(studies):
-                reading = inference.read(images)
-                clean = reading.logits.sigmoid().cpu().numpy()
+                output = inference.classify(images)
+                clean = output.logits.sigmoid().cpu().numpy()
                 responses = occlude_grid(inference, rows, images, clean, TRAINING_GRID)
                 with device.autocast():
-                    reports = generate_reports(model, tokenizer, reading, decoding)
+                    reports = generate_reports(model, tokenizer, output, decoding)
                 yield {
                     "probabilities": inference.slot_rows(rows, clean),
                     "grid_occlusion": responses,
-                    "reports": crossed(rows).assign(**reports),
+                    "reports": cross_join(rows).assign(**reports),
                 }
                 done += len(rows)
                 bar.update(len(rows))

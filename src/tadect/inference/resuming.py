@@ -52,8 +52,8 @@ class ResumablePass:
         A part holds whole batches, so a resumed pass forms the same ones as an uninterrupted pass.
         """
         ids = studies[["study_id", "image_id", "split"]].to_numpy().tolist()
-        described = json.dumps([self.inputs, ids, batch_size], sort_keys=True, default=str)
-        key = sha256(described.encode()).hexdigest()
+        serialised = json.dumps([self.inputs, ids, batch_size], sort_keys=True, default=str)
+        key = sha256(serialised.encode()).hexdigest()
         parts, done = self._load(key)
         if done:
             log.info("Resuming after %d of %d studies, from %s", done, len(studies), self.folder)
@@ -66,7 +66,7 @@ class ResumablePass:
             pending, unsaved[:] = unsaved[:], []
             if pending:
                 done = min(done + len(pending) * batch_size, len(studies))
-                parts.append(_joined(pending))
+                parts.append(_concat_tables(pending))
                 self._save(key, parts, done)
             saved_at = time.monotonic()
 
@@ -77,7 +77,7 @@ class ResumablePass:
                     save()
         finally:
             save()
-        return _joined(parts)
+        return _concat_tables(parts)
 
     def _load(self, key: str) -> tuple[list[Tables], int]:
         """Return the saved parts, and the number of studies in them."""
@@ -109,6 +109,6 @@ def remove_parts(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
-def _joined(parts: Sequence[Tables]) -> dict[str, pd.DataFrame]:
+def _concat_tables(parts: Sequence[Tables]) -> dict[str, pd.DataFrame]:
     kinds = parts[0] if parts else ()
     return {kind: pd.concat([part[kind] for part in parts], ignore_index=True) for kind in kinds}

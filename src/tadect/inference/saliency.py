@@ -19,9 +19,11 @@ TIE = 1e-5
 def localise(inference: Inference, findings: pd.DataFrame) -> pd.DataFrame:
     """A row of scores for each finding, whose `box` lists its boxes."""
     rows = []
-    for part, images in inference.batches(findings):
-        concepts = [inference.concepts.index(concept) for concept in part["concept"]]
-        for patches, boxes in zip(saliency(inference, images, concepts), part["box"], strict=True):
+    for batch_rows, images in inference.batches(findings):
+        concepts = [inference.concepts.index(concept) for concept in batch_rows["concept"]]
+        for patches, boxes in zip(
+            saliency(inference, images, concepts), batch_rows["box"], strict=True
+        ):
             roi = roi_mask(boxes, images.shape[-1])
             centre = localisation(_centre(*patches.shape), roi)
             rows.append(
@@ -37,7 +39,7 @@ def saliency(inference: Inference, images: torch.Tensor, concepts: Sequence[int]
 
     It is that of the concept's global logit: a regional one would give the answer away.
     """
-    tokens = inference.read(images).tokens.float().requires_grad_()
+    tokens = inference.classify(images).tokens.float().requires_grad_()
     with torch.enable_grad():
         logits = inference.classifier.head(tokens)[range(len(tokens)), concepts, GLOBAL_INDEX]
         (gradient,) = torch.autograd.grad(logits.sum(), tokens)

@@ -10,13 +10,13 @@ from tadect.datasets.views import StudyViews
 from tadect.inference.generation import store_reports
 from tadect.inference.resuming import model_identity
 from tadect.models.device import Device
-from tadect.models.zero_shot import ZeroShot, write_stand_in
+from tadect.models.zero_shot import ZeroShot, save_stand_in
 from tadect.schema.stored_run import StoredRun
 
 STAND_IN = "a tiny LLaVA with random weights"
 
 
-def ask_for_reports(
+def generate_zero_shot_reports(
     run: StoredRun,
     cohort: Cohort,
     cache: ImageCache,
@@ -27,13 +27,13 @@ def ask_for_reports(
     """`folder` holds the model or, where no weights are named, the decoder to build one on."""
     with TemporaryDirectory() as scratch:
         if not settings.weights:
-            write_stand_in(folder, Path(scratch))
+            save_stand_in(folder, Path(scratch))
         model = ZeroShot(Path(folder if settings.weights else scratch), settings.prompt, device)
         store_reports(
             run,
             cohort,
             StudyViews(cache, None, paired=False),
-            lambda images: {"report": model.write(images, settings.text.longest)},
+            lambda images: {"report": model.generate(images, settings.text.longest)},
             settings.batch,
             settings.images.seen,
             device,

@@ -19,22 +19,22 @@ if TYPE_CHECKING:
     from tadect.labelers.interface import Labeler
     from tadect.models.device import Device
     from tadect.schema.stored_run import StoredRun
+    from tadect.training.distributed import Ranks
     from tadect.training.job import TrainingJob
-    from tadect.training.ranks import Ranks
     from tadect.training.run import PreparedTask
 
 Settings = TypeVar("Settings")
 PRETRAINED_HERE = "a decoder pretrained on the training reports"
 
 
-class VisionEncoder(NamedTuple):
+class VisionEncoderSpec(NamedTuple):
     key: str
     """The config key that names it."""
     settings: VisionSettings
     image_size: int
 
 
-class LanguageModel(NamedTuple):
+class LanguageModelSpec(NamedTuple):
     key: str
     """The config key that names it."""
     settings: DecoderSettings
@@ -86,11 +86,11 @@ class Method(ABC, Generic[Settings]):
         return False
 
     @property
-    def vision_encoder(self) -> VisionEncoder | None:
+    def vision_encoder(self) -> VisionEncoderSpec | None:
         return None
 
     @property
-    def language_model(self) -> LanguageModel | None:
+    def language_model(self) -> LanguageModelSpec | None:
         return None
 
     @property
@@ -132,9 +132,9 @@ class TrainedMethod(Method[Settings]):
         """Return the cost of the remaining steps. `examples` counts each dataset's images."""
 
     @staticmethod
-    def cluster(asked: ClusterSettings) -> ClusterSettings:
+    def cluster(requested: ClusterSettings) -> ClusterSettings:
         """Return the part of the cluster settings that this kind's training can use."""
-        return asked
+        return requested
 
     @staticmethod
     @abstractmethod

@@ -9,7 +9,7 @@ from tadect.files.originals import Original
 from tadect.inference.prediction import Prediction
 from tadect.methods.kinds import kind_of, stored_settings
 from tadect.models.device import Device
-from tadect.models.portable import decoder_of_run
+from tadect.models.run_decoder import decoder_of_run
 from tadect.schema.errors import InputError
 from tadect.schema.stored_run import StoredRun
 

@@ -3,7 +3,7 @@
 from tadect.config.generators import ViewSettings, ZeroShotSettings
 from tadect.config.run import DecoderSettings
 from tadect.config.workflow import WorkflowSettings
-from tadect.methods.base import LanguageModel, Method, require_pretraining
+from tadect.methods.base import LanguageModelSpec, Method, require_pretraining
 
 
 class ZeroShotMethod(Method[ZeroShotSettings]):
@@ -22,9 +22,9 @@ class ZeroShotMethod(Method[ZeroShotSettings]):
         return self.images.views != "frontal" and self.modality == "cxr"
 
     @property
-    def language_model(self) -> LanguageModel:
+    def language_model(self) -> LanguageModelSpec:
         decoder = DecoderSettings(weights=self.settings.weights)
-        return LanguageModel(f"generators.{self.name}.weights", decoder)
+        return LanguageModelSpec(f"generators.{self.name}.weights", decoder)
 
     def check(self, workflow: WorkflowSettings) -> None:
         require_pretraining(self, workflow)

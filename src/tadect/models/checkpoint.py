@@ -29,7 +29,7 @@ def read_checkpoint(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]
         return {name: file.get_tensor(name) for name in names}, json.loads(metadata["description"])
 
 
-def load_exactly(
+def load_strict(
     module: nn.Module,
     weights: Mapping[str, torch.Tensor],
     origin: object,
@@ -37,20 +37,20 @@ def load_exactly(
 ) -> None:
     """Load all of `expected` (by default, the whole module), or fail: no layer stays random."""
     expected = module.state_dict() if expected is None else expected
-    faults = [
+    mismatched = [
         name
         for name in sorted({*expected, *weights})
         if name not in expected
         or name not in weights
         or expected[name].shape != weights[name].shape
     ]
-    if faults:
+    if mismatched:
         raise InputError(
-            f"{origin} does not fit the model: {len(faults)} weights are missing, extra or of "
-            f"another shape, such as {', '.join(faults[:3])}. Check the `model` settings."
+            f"{origin} does not fit the model: {len(mismatched)} weights are missing, extra or of "
+            f"another shape, such as {', '.join(mismatched[:3])}. Check the `model` settings."
         )
     module.load_state_dict(weights, strict=False)
 
 
-def under(prefix: str, weights: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+def strip_prefix(prefix: str, weights: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     return {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}

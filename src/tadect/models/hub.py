@@ -15,12 +15,12 @@ BIOVIL_FILE = "biovil_image_resnet50_proj_size_128.pt"
 
 def fetch(repository: str, revision: str, receipt: Path) -> None:
     """The receipt says where it went, and which commit it was."""
-    folder = downloaded(repository := _tagged(repository), revision)
+    folder = download_snapshot(repository := _with_timm_tag(repository), revision)
     record = {"repository": repository, "commit": folder.name, "folder": str(folder)}
     write_json(record, receipt, "model")
 
 
-def downloaded(repository: str, revision: str) -> Path:
+def download_snapshot(repository: str, revision: str) -> Path:
     """Its folder in the hub's own cache."""
     from huggingface_hub import list_repo_files, snapshot_download
     from huggingface_hub.errors import GatedRepoError
@@ -34,11 +34,11 @@ def downloaded(repository: str, revision: str) -> Path:
             "`hf auth login` on this machine, and run again."
         ) from error
     except Exception as error:  # The hub's client raises errors of two libraries.
-        folder = _already_here(repository, revision, error)
+        folder = _cached_snapshot(repository, revision, error)
     return folder
 
 
-def fetched(receipt: Path) -> Path:
+def fetched_folder(receipt: Path) -> Path:
     folder = Path(read_json(receipt, "model")["folder"])
     if not folder.is_dir():
         raise InputError(
@@ -52,23 +52,23 @@ def needed_files(listed: Sequence[str]) -> list[str]:
     """The settings, the tokenizer, and the weights in one format."""
     if BIOVIL_FILE in listed:
         return [BIOVIL_FILE]
-    top = [name for name in listed if "/" not in name]
-    kind = ".safetensors" if any(name.endswith(".safetensors") for name in top) else ".bin"
-    weights = [name for name in top if name.endswith(kind) and "model" in name]
-    return [name for name in top if name.endswith(SMALL_FILES)] + weights
+    top_level = [name for name in listed if "/" not in name]
+    suffix = ".safetensors" if any(name.endswith(".safetensors") for name in top_level) else ".bin"
+    weights = [name for name in top_level if name.endswith(suffix) and "model" in name]
+    return [name for name in top_level if name.endswith(SMALL_FILES)] + weights
 
 
-def _tagged(repository: str) -> str:
+def _with_timm_tag(repository: str) -> str:
     """timm's names may leave out the tag that their repository has."""
     if not repository.startswith("timm/") or "." in repository:
         return repository
     import timm
 
-    found = timm.get_pretrained_cfg(repository.removeprefix("timm/"))
-    return getattr(found, "hf_hub_id", None) or repository
+    config = timm.get_pretrained_cfg(repository.removeprefix("timm/"))
+    return getattr(config, "hf_hub_id", None) or repository
 
 
-def _already_here(repository: str, revision: str, cause: Exception) -> Path:
+def _cached_snapshot(repository: str, revision: str, cause: Exception) -> Path:
     """A machine without internet may have been given a copy of the cache."""
     from huggingface_hub import snapshot_download
 
@@ -89,7 +89,7 @@ def _already_here(repository: str, revision: str, cause: Exception) -> Path:
 def _has_all_weights(folder: Path) -> bool:
     """Shards are named like `model-00001-of-00002.safetensors`."""
     names = [
-        path.stem for kind in ("safetensors", "bin") for path in folder.glob(f"*model*.{kind}")
+        path.stem for suffix in ("safetensors", "bin") for path in folder.glob(f"*model*.{suffix}")
     ]
     counts = [name.rpartition("-of-")[2] for name in names if "-of-" in name]
     return (folder / BIOVIL_FILE).is_file() or (

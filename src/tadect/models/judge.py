@@ -23,44 +23,44 @@ KEYWORD = (
     f"description. {_NOTE} No need to explain, answer directly: normal or abnormal. "
     "Description: {}. Keyword: {}."
 )
-BATCH = 32
-OBVIOUS = {"the lungs are clear": False, "there is a large right pleural effusion": True}
+BATCH_SIZE = 32
+SANITY_CASES = {"the lungs are clear": False, "there is a large right pleural effusion": True}
 
 
 class Judge:
     """It compares the two answers' first tokens, so no reply is ever unreadable."""
 
     def __init__(self, folder: str, device: Device) -> None:
-        own = ReportTokenizer(folder)
-        self.tokenizer, self.filler = own.tokenizer, own.end
+        tokenizer = ReportTokenizer(folder)
+        self.tokenizer, self.pad_id = tokenizer.tokenizer, tokenizer.eos_id
         if not self.tokenizer.chat_template:
             raise InputError(
                 f"{folder} has no chat template. Name an instruction model as the judge."
             )
         self.model = load_language_model(folder, device.dtype).to(device.name).eval()
         self.answers = [
-            list({own.tokens(spelling)[0] for spelling in (word, word.title())})
+            list({tokenizer.tokens(spelling)[0] for spelling in (word, word.title())})
             for word in ("normal", "abnormal")
         ]
 
     @torch.no_grad()
     def finds_abnormal(self, questions: Sequence[str]) -> list[bool]:
-        found: list[bool] = []
-        for start in tqdm(range(0, len(questions), BATCH), "judging", disable=None):
-            rows = [self._tokens(question) for question in questions[start : start + BATCH]]
-            tokens = torch.nn.utils.rnn.pad_sequence(rows, True, self.filler).to(self.model.device)
+        verdicts: list[bool] = []
+        for start in tqdm(range(0, len(questions), BATCH_SIZE), "judging", disable=None):
+            rows = [self._tokens(question) for question in questions[start : start + BATCH_SIZE]]
+            tokens = torch.nn.utils.rnn.pad_sequence(rows, True, self.pad_id).to(self.model.device)
             ends = torch.tensor([len(row) - 1 for row in rows], device=tokens.device)
             hidden = self.model.base_model(input_ids=tokens, use_cache=False).last_hidden_state
             logits = self.model.get_output_embeddings()(hidden[range(len(rows)), ends]).float()
             normal, abnormal = (logits[:, answer].logsumexp(dim=1) for answer in self.answers)
-            found += (abnormal > normal).tolist()
-        return found
+            verdicts += (abnormal > normal).tolist()
+        return verdicts
 
-    def require_sense(self, name: str) -> None:
+    def sanity_check(self, name: str) -> None:
         """A model too weak for the task gives one answer throughout, and NADM would train on it."""
-        answers = self.finds_abnormal([SENTENCE.format(sentence) for sentence in OBVIOUS])
-        for (sentence, right), answer in zip(OBVIOUS.items(), answers, strict=True):
-            if answer != right:
+        answers = self.finds_abnormal([SENTENCE.format(sentence) for sentence in SANITY_CASES])
+        for (sentence, expected), answer in zip(SANITY_CASES.items(), answers, strict=True):
+            if answer != expected:
                 verdict = "abnormal" if answer else "normal"
                 raise InputError(
                     f"semantics.judge: {name} calls '{sentence}' {verdict}. "

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import torch
 
-IGNORED = -100
+IGNORE_INDEX = -100
 """Marks padding among a batch's target tokens."""
 
 
 def next_token_pairs(
-    rows: Sequence[list[int]], begin: int, filler: int
+    rows: Sequence[list[int]], bos_id: int, pad_id: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """[B, T] inputs, and the rows as their targets, padded on the right."""
     length = max(1, *map(len, rows))
-    targets = torch.tensor([row + [IGNORED] * (length - len(row)) for row in rows])
-    inputs = targets.masked_fill(targets == IGNORED, filler).roll(1, dims=1)
-    inputs[:, 0] = begin
+    targets = torch.tensor([row + [IGNORE_INDEX] * (length - len(row)) for row in rows])
+    inputs = targets.masked_fill(targets == IGNORE_INDEX, pad_id).roll(1, dims=1)
+    inputs[:, 0] = bos_id
     return inputs, targets

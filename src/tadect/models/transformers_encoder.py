@@ -32,7 +32,7 @@ class TransformersEncoder(nn.Module):
         self.num_features: int = getattr(config, "hidden_size", None) or config.hidden_sizes[-1]
         resizes = "interpolate_pos_encoding" in signature(model.forward).parameters
         resizes |= config.model_type in ("clip_vision_model", "siglip_vision_model")
-        self.arguments = {"interpolate_pos_encoding": True} if resizes else {}
+        self.forward_kwargs = {"interpolate_pos_encoding": True} if resizes else {}
 
     @classmethod
     def from_pretrained(cls, source: str, layers: int | None = None) -> Self:
@@ -41,7 +41,7 @@ class TransformersEncoder(nn.Module):
         # It would warn of every weight that is left out on purpose. Missing ones are checked below.
         logging.set_verbosity_error()
         try:
-            model, report = AutoModel.from_pretrained(
+            model, loading_info = AutoModel.from_pretrained(
                 source,
                 config=config,
                 dtype=torch.float32,
@@ -50,12 +50,14 @@ class TransformersEncoder(nn.Module):
             )
         finally:
             logging.set_verbosity(verbosity)
-        if missing := [k for k in report["missing_keys"] if not UNUSED_WEIGHTS & {*k.split(".")}]:
+        if missing := [
+            k for k in loading_info["missing_keys"] if not UNUSED_WEIGHTS & {*k.split(".")}
+        ]:
             raise InputError(
                 f"{source} lacks {len(missing)} of its encoder's weights, such as {min(missing)}. "
                 "Download it again."
             )
-        for name in report["missing_keys"]:
+        for name in loading_info["missing_keys"]:
             # Left random, they would give each seed a token cache of its own.
             nn.init.zeros_(model.get_parameter(name))
         return cls(model)
@@ -84,7 +86,7 @@ class TransformersEncoder(nn.Module):
             set_gradient_checkpointing(self.model, enable)
 
     def forward_features(self, images: torch.Tensor) -> torch.Tensor:
-        tokens = self.model(pixel_values=images, **self.arguments).last_hidden_state
+        tokens = self.model(pixel_values=images, **self.forward_kwargs).last_hidden_state
         if tokens.ndim == 4:
             return tokens.permute(0, 2, 3, 1)
         # The class and register tokens come first, and are too few to fill another row and column.
@@ -103,8 +105,8 @@ def set_gradient_checkpointing(model: Any, enable: bool) -> None:
 
 def encoder_config(source: str, layers: int | None = None) -> Any:
     """Return the config of the image half, cut down to its first `layers` if they are given."""
-    whole = AutoConfig.from_pretrained(source, trust_remote_code=False)
-    config = getattr(whole, "vision_config", None) or whole
+    full_config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    config = getattr(full_config, "vision_config", None) or full_config
     _check_type(config.model_type, source)
     if not layers:
         return config

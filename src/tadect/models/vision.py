@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download
 from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 from torch import nn
 
-from tadect.models.checkpoint import load_exactly, under
+from tadect.models.checkpoint import load_strict, strip_prefix
 from tadect.models.hub import BIOVIL_FILE
 from tadect.models.token_cache import TokenCache
 from tadect.schema.errors import InputError
@@ -27,7 +27,7 @@ Pretrained = bool | Path | Mapping[str, Any]
 config that a checkpoint stored for a `transformers` encoder, and loads no weights."""
 
 
-class VisionTower(nn.Module):
+class VisionEncoder(nn.Module):
     """[N, H, W] grey images in [0, 1] → [N, rows, columns, width] patch tokens.
 
     Only the image half of a CLIP model is built. `open_clip.create_model` would build the text
@@ -42,10 +42,10 @@ class VisionTower(nn.Module):
         settings: VisionSettings,
         image_size: int,
         pretrained: Pretrained,
-        trains_norms: bool = False,
+        train_batch_norm: bool = False,
     ) -> None:
         super().__init__()
-        self.trains_norms, self.caches_tokens = trains_norms, settings.cache_tokens
+        self.train_batch_norm, self.caches_tokens = train_batch_norm, settings.cache_tokens
         self.token_cache: TokenCache | None = None
         self.register_buffer("mean", torch.tensor(OPENAI_CLIP_MEAN))
         self.register_buffer("std", torch.tensor(OPENAI_CLIP_STD))
@@ -57,12 +57,12 @@ class VisionTower(nn.Module):
             self._build_timm(settings, image_size, pretrained)
         self.width: int = self.trunk.num_features
         self.description = repr(self.stored_config or (settings.architecture, settings.options))
-        parts = self.trunk.model if self.stored_config else self.trunk
+        backbone = self.trunk.model if self.stored_config else self.trunk
         for name in settings.frozen:
-            if name not in dict(parts.named_modules()):
-                known = ", ".join(dict(parts.named_children()))
+            if name not in dict(backbone.named_modules()):
+                known = ", ".join(dict(backbone.named_children()))
                 raise InputError(f"model.vision.frozen: no part '{name}'. Choose from: {known}.")
-            parts.get_submodule(name).requires_grad_(False)
+            backbone.get_submodule(name).requires_grad_(False)
         if settings.cache_tokens:
             self.requires_grad_(False).eval()
 
@@ -101,15 +101,15 @@ class VisionTower(nn.Module):
         self.trunk.check_input_size(size)
         self.stored_config = self.trunk.stored_config()
 
-    def _load(self, name: str, fetched: Path | None) -> None:
+    def _load(self, name: str, local_dir: Path | None) -> None:
         try:
-            weights, preprocessing = _pretrained(name, fetched)
+            weights, preprocessing = _pretrained_weights(name, local_dir)
         except (OSError, RuntimeError) as error:
             raise InputError(
                 f"Can't load {name} ({error}). Check `model.vision.weights`; on a machine without "
                 "internet, download the model elsewhere and name its folder as local-dir:FOLDER."
             ) from error
-        load_exactly(self.trunk, weights, name)
+        load_strict(self.trunk, weights, name)
         self.mean = torch.tensor(preprocessing.get("mean", OPENAI_CLIP_MEAN))
         self.std = torch.tensor(preprocessing.get("std", OPENAI_CLIP_STD))
 
@@ -118,7 +118,7 @@ class VisionTower(nn.Module):
         super().train(mode and not self.caches_tokens)
         for module in self.modules():
             if isinstance(module, nn.BatchNorm2d) and not (
-                self.trains_norms and module.weight.requires_grad
+                self.train_batch_norm and module.weight.requires_grad
             ):
                 module.eval()
         return self
@@ -140,57 +140,57 @@ class VisionTower(nn.Module):
         )
         features = self.trunk.forward_features(channels_last.permute(0, 3, 1, 2))
         if features.ndim == 4:
-            in_order = getattr(self.trunk, "output_fmt", None) == "NHWC"
-            return features if in_order else features.permute(0, 2, 3, 1)
+            is_nhwc = getattr(self.trunk, "output_fmt", None) == "NHWC"
+            return features if is_nhwc else features.permute(0, 2, 3, 1)
         patches = features[:, self.trunk.num_prefix_tokens :]
         return patches.unflatten(1, tuple(self.trunk.patch_embed.grid_size))
 
 
-def keep_tokens_in(folder: Path, model: nn.Module) -> None:
+def attach_token_cache(folder: Path, model: nn.Module) -> None:
     """Give the model's tower its cache, if it asks for one. Its weights must be loaded already."""
-    for tower in model.modules():
-        if isinstance(tower, VisionTower) and tower.caches_tokens:
-            tower.token_cache = TokenCache.of(tower, tower.description, folder)
+    for encoder in model.modules():
+        if isinstance(encoder, VisionEncoder) and encoder.caches_tokens:
+            encoder.token_cache = TokenCache.of(encoder, encoder.description, folder)
 
 
-def stored_vision(model: nn.Module) -> dict[str, Any]:
+def vision_metadata(model: nn.Module) -> dict[str, Any]:
     """Return what a checkpoint's description must hold about the model's tower."""
-    for tower in model.modules():
-        if isinstance(tower, VisionTower) and tower.stored_config:
-            return {"vision_config": tower.stored_config}
+    for encoder in model.modules():
+        if isinstance(encoder, VisionEncoder) and encoder.stored_config:
+            return {"vision_config": encoder.stored_config}
     return {}
 
 
-def _pretrained(
-    name: str, fetched: Path | None
+def _pretrained_weights(
+    name: str, local_dir: Path | None
 ) -> tuple[dict[str, torch.Tensor], dict[str, list[float]]]:
     """A trunk's weights, and the settings that its images were normalised by."""
-    scheme, place = name.split(":", 1)
+    scheme, location = name.split(":", 1)
     if scheme == "biovil":
-        file = (fetched or Path(place).expanduser()) / BIOVIL_FILE
-        if not (fetched or is_folder(place)):
-            file = Path(hf_hub_download(place, BIOVIL_FILE))
-        resnet = under("encoder.encoder.", torch.load(file, "cpu", weights_only=True))
+        file = (local_dir or Path(location).expanduser()) / BIOVIL_FILE
+        if not (local_dir or is_folder(location)):
+            file = Path(hf_hub_download(location, BIOVIL_FILE))
+        resnet = strip_prefix("encoder.encoder.", torch.load(file, "cpu", weights_only=True))
         trunk_only = {key: weight for key, weight in resnet.items() if not key.startswith("fc.")}
         # BioViL was trained on grey levels from 0 to 1, as they are.
         return trunk_only, {"mean": [0.0] * 3, "std": [1.0] * 3}
     if scheme == "timm":
-        files = [*fetched.glob("*.safetensors"), *fetched.glob("*.bin")] if fetched else []
+        files = [*local_dir.glob("*.safetensors"), *local_dir.glob("*.bin")] if local_dir else []
         source = {"file": str(files[0])} if files else None
-        trunk = timm.create_model(place, True, pretrained_cfg_overlay=source, num_classes=0)
+        trunk = timm.create_model(location, True, pretrained_cfg_overlay=source, num_classes=0)
         return trunk.state_dict(), trunk.pretrained_cfg
     # Here, since the import takes seconds and only these weights need it.
     from open_clip.factory import load_state_dict
     from open_clip.pretrained import download_pretrained_from_hf
 
-    if scheme == "hf-hub" and not fetched:
-        config = Path(hf_hub_download(place, "open_clip_config.json"))
-        checkpoint = Path(download_pretrained_from_hf(place))
+    if scheme == "hf-hub" and not local_dir:
+        config = Path(hf_hub_download(location, "open_clip_config.json"))
+        checkpoint = Path(download_pretrained_from_hf(location))
     else:
-        folder = fetched or Path(place).expanduser()
+        folder = local_dir or Path(location).expanduser()
         config = folder / "open_clip_config.json"
         checkpoint = folder / "open_clip_model.safetensors"
         if not checkpoint.is_file():
             checkpoint = folder / "open_clip_pytorch_model.bin"
     preprocessing = json.loads(config.read_bytes()).get("preprocess_cfg", {})
-    return under("visual.trunk.", load_state_dict(str(checkpoint))), preprocessing
+    return strip_prefix("visual.trunk.", load_state_dict(str(checkpoint))), preprocessing

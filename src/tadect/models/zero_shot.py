@@ -28,7 +28,7 @@ STAND_IN_TEMPLATE = (
 class ZeroShot:
     def __init__(self, folder: Path, prompt: str, device: Device) -> None:
         try:
-            self.model, report = AutoModelForImageTextToText.from_pretrained(
+            self.model, loading_info = AutoModelForImageTextToText.from_pretrained(
                 folder, dtype=device.dtype, output_loading_info=True, trust_remote_code=False
             )
             self.processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
@@ -42,30 +42,32 @@ class ZeroShot:
                 f"({str(error).strip().splitlines()[0]:.200}). A checkpoint in LLaVA's own format "
                 "must be converted first; see docs/baselines.md."
             ) from error
-        if missing := sorted(report["missing_keys"]):
+        if missing := sorted(loading_info["missing_keys"]):
             raise InputError(
                 f"{folder} lacks {len(missing)} weights, such as {missing[0]}. Download it again."
             )
         self.model.to(device.name).eval()
 
     @torch.no_grad()
-    def write(self, images: torch.Tensor, longest: int) -> list[str]:
+    def generate(self, images: torch.Tensor, max_new_tokens: int) -> list[str]:
         """Greedily, from each study's first view or a volume's middle slice."""
-        planes = (255 * images[:, (images.shape[1] - 1) // 2]).round().byte().cpu().numpy()
-        begin = self.processor.tokenizer.bos_token
+        pixels = (255 * images[:, (images.shape[1] - 1) // 2]).round().byte().cpu().numpy()
+        bos_token = self.processor.tokenizer.bos_token
         inputs = self.processor(
-            images=[[Image.fromarray(plane).convert("RGB")] for plane in planes],
-            text=[self.prompt] * len(planes),
-            add_special_tokens=not (begin and self.prompt.startswith(begin)),
+            images=[[Image.fromarray(image).convert("RGB")] for image in pixels],
+            text=[self.prompt] * len(pixels),
+            add_special_tokens=not (bos_token and self.prompt.startswith(bos_token)),
             return_tensors="pt",
         ).to(self.model.device, self.model.dtype)
-        tokens = self.model.generate(**inputs, max_new_tokens=longest, do_sample=False, num_beams=1)
-        skipped = 0 if self.model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
-        texts = self.processor.batch_decode(tokens[:, skipped:], skip_special_tokens=True)
+        tokens = self.model.generate(
+            **inputs, max_new_tokens=max_new_tokens, do_sample=False, num_beams=1
+        )
+        prompt_length = 0 if self.model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
+        texts = self.processor.batch_decode(tokens[:, prompt_length:], skip_special_tokens=True)
         return [text.strip() for text in texts]
 
 
-def write_stand_in(decoder: str, folder: Path) -> None:
+def save_stand_in(decoder: str, folder: Path) -> None:
     """A tiny LLaVA with random weights, for the configs that download nothing."""
     tokenizer = AutoTokenizer.from_pretrained(
         decoder, extra_special_tokens={"image_token": "<image>"}

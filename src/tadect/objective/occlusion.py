@@ -30,7 +30,7 @@ def occlude(images: torch.Tensor, boxes: Sequence[Box]) -> torch.Tensor:
     return torch.where(inside, images.mean(dim=(1, 2, 3), keepdim=True), images)
 
 
-def with_each_hidden(
+def occlude_each_box(
     images: torch.Tensor, boxes: Sequence[Box], batch: int
 ) -> Iterator[torch.Tensor]:
     """Every image with the first box hidden, then with the next, and so on, in full batches."""

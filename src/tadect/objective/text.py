@@ -3,12 +3,12 @@
 import torch
 from torch.nn.functional import cross_entropy
 
-from tadect.models.tokens import IGNORED
+from tadect.models.tokens import IGNORE_INDEX
 
 
 def text_loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     """Summed over each report's tokens. `logits` is [B, T, vocabulary] and `targets` [B, T]."""
     by_token = cross_entropy(
-        logits.flatten(0, 1).float(), targets.flatten(), ignore_index=IGNORED, reduction="none"
+        logits.flatten(0, 1).float(), targets.flatten(), ignore_index=IGNORE_INDEX, reduction="none"
     )
     return by_token.view_as(targets).sum(dim=1)

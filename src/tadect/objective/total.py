@@ -11,10 +11,10 @@ from torch.nn import functional
 from tadect.labelers.interface import Labeler, label_matrix
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
-from tadect.models.tadect.classifier import Reading
+from tadect.models.tadect.classifier import ClassifierOutput
+from tadect.models.tadect.generation import decode_reports
 from tadect.models.tadect.model import TaDect
-from tadect.models.tadect.search import write_reports
-from tadect.models.tokens import IGNORED
+from tadect.models.tokens import IGNORE_INDEX
 from tadect.objective.completeness import completeness_loss
 from tadect.objective.counterfactual import counterfactual_loss
 from tadect.objective.minimax import anchor_gate, minimax_loss
@@ -50,34 +50,34 @@ class Batch(NamedTuple):
         )
 
     @staticmethod
-    def joined(parts: Sequence["Batch"]) -> "Batch":
+    def concat(batches: Sequence["Batch"]) -> "Batch":
         """Several parts of one step as one."""
-        longest = max(part.targets.shape[1] for part in parts)
+        longest = max(batch.targets.shape[1] for batch in batches)
 
-        def padded(tokens: torch.Tensor, filler: int) -> torch.Tensor:
-            return functional.pad(tokens, (0, longest - tokens.shape[1]), value=filler)
+        def padded(tokens: torch.Tensor, pad_id: int) -> torch.Tensor:
+            return functional.pad(tokens, (0, longest - tokens.shape[1]), value=pad_id)
 
-        decisions = [part.decisions for part in parts if part.decisions is not None]
-        return parts[0]._replace(
-            images=torch.cat([part.images for part in parts]),
-            states=torch.cat([part.states for part in parts]),
-            inputs=torch.cat([padded(part.inputs, 0) for part in parts]),
-            targets=torch.cat([padded(part.targets, IGNORED) for part in parts]),
-            cells=[cell for part in parts for cell in part.cells],
+        decisions = [batch.decisions for batch in batches if batch.decisions is not None]
+        return batches[0]._replace(
+            images=torch.cat([batch.images for batch in batches]),
+            states=torch.cat([batch.states for batch in batches]),
+            inputs=torch.cat([padded(batch.inputs, 0) for batch in batches]),
+            targets=torch.cat([padded(batch.targets, IGNORE_INDEX) for batch in batches]),
+            cells=[cell for batch in batches for cell in batch.cells],
             decisions=torch.cat(decisions) if decisions else None,
         )
 
 
 @dataclass
 class Objective:
-    """The plain path. `FastObjective` has its own `read`, `write`, `label` and `text`."""
+    """The plain path. `FastObjective` has its own `extracted_states`, `write`, `label` and `text`."""
 
     model: TaDect
     tokenizer: ReportTokenizer
     extractors: Sequence[Labeler]
     slot_weights: torch.Tensor
 
-    def parts(self, micro_batches: Iterable[Batch], device: Device) -> Iterable[Batch]:
+    def regroup(self, micro_batches: Iterable[Batch], device: Device) -> Iterable[Batch]:
         """A step's micro-batches, as `terms` is to be given them."""
         return micro_batches
 
@@ -100,58 +100,60 @@ class Objective:
         differently. It is only logged.
         """
         settings = self.model.settings.objective
-        reading, occluded = self.read(batch)
-        logits = reading.logits[..., GLOBAL_INDEX]
+        output, occluded = self.classify(batch)
+        logits = output.logits[..., GLOBAL_INDEX]
         by_example = {
             "structured": structured_loss(logits, batch.states, self.slot_weights),
             "completeness": completeness_loss(logits, batch.states),
         }
         if settings.place_weight:
             assert batch.decisions is not None
-            by_example["place"] = place_loss(reading.logits, batch.decisions)
-        terms, memory, labels = {}, self.model.memory(reading, batch.decisions), None
+            by_example["place"] = place_loss(output.logits, batch.decisions)
+        terms, memory, get_states = {}, self.model.memory(output, batch.decisions), None
         if settings.minimax_weight:
             # Eq. 4 reads the report that would be written at test time, which has no reference.
-            at_test_time = memory if batch.decisions is None else self.model.memory(reading)
-            labels = self.label(self.write(at_test_time))
+            at_test_time = memory if batch.decisions is None else self.model.memory(output)
+            get_states = self.label_lazily(self.generate(at_test_time))
         if occluded is not None:
-            loss = self._counterfactual(reading.logits, occluded, batch)
+            loss = self._counterfactual(output.logits, occluded, batch)
             terms["counterfactual"] = loss.sum() / max(batch.step_interventions, 1)
         if settings.text_weight:
-            terms["text"] = self.text(batch, memory) / max(batch.step_tokens, 1)
-        if labels:
-            read = labels()
-            by_example["minimax"] = self._minimax(logits, read, batch.states)
-            if len(read) > 1:
-                differ = (read != read[0]).any(axis=(0, 2))
+            terms["text"] = self.summed_text_loss(batch, memory) / max(batch.step_tokens, 1)
+        if get_states:
+            extracted_states = get_states()
+            by_example["minimax"] = self._minimax(logits, extracted_states, batch.states)
+            if len(extracted_states) > 1:
+                differ = (extracted_states != extracted_states[0]).any(axis=(0, 2))
                 by_example["extractor_disagreement"] = torch.from_numpy(differ).float()
         return {name: loss.sum() / batch.step_examples for name, loss in by_example.items()} | terms
 
-    def read(self, batch: Batch) -> tuple[Reading, torch.Tensor | None]:
+    def classify(self, batch: Batch) -> tuple[ClassifierOutput, torch.Tensor | None]:
         """The clean images' reading and, if a term needs them, the occluded ones' logits."""
-        reading = self.model.classifier(batch.images)
+        output = self.model.classifier(batch.images)
         if not self.model.settings.objective.counterfactual_weight:
-            return reading, None
-        return reading, self.model.classifier(occlude(batch.images, batch.cells)).logits
+            return output, None
+        return output, self.model.classifier(occlude(batch.images, batch.cells)).logits
 
-    def write(self, memory: torch.Tensor) -> list[str]:
+    def generate(self, memory: torch.Tensor) -> list[str]:
         """The reports that the decoder writes now."""
         limit = self.model.settings.training.report_tokens
-        return write_reports(self.model.decoder, self.tokenizer, memory, 1, limit)
+        return decode_reports(self.model.decoder, self.tokenizer, memory, 1, limit)
 
-    def label(self, reports: list[str]) -> Callable[[], np.ndarray]:
+    def label_lazily(self, reports: list[str]) -> Callable[[], np.ndarray]:
         """A call for their [extractor, example, concept] states, made as late as can be."""
         concepts = self.model.concepts
-        return lambda: np.stack([label_matrix(one, reports, concepts) for one in self.extractors])
+        return lambda: np.stack(
+            [label_matrix(labeler, reports, concepts) for labeler in self.extractors]
+        )
 
-    def text(self, batch: Batch, memory: torch.Tensor) -> torch.Tensor:
+    def summed_text_loss(self, batch: Batch, memory: torch.Tensor) -> torch.Tensor:
         return text_loss(self.model.decoder(batch.inputs, memory), batch.targets).sum()
 
     def _minimax(
-        self, logits: torch.Tensor, read: np.ndarray, states: torch.Tensor
+        self, logits: torch.Tensor, extracted_states: np.ndarray, states: torch.Tensor
     ) -> torch.Tensor:
         concepts = self.model.concepts
-        extracted = torch.as_tensor(parser_indicator(read), device=logits.device)
+        extracted = torch.as_tensor(parser_indicator(extracted_states), device=logits.device)
         covered = [[[c in labeler.concepts for c in concepts]] for labeler in self.extractors]
         mask = torch.tensor(covered, device=logits.device).expand_as(extracted)
         if self.model.settings.objective.anchor_gate:

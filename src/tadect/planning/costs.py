@@ -89,13 +89,15 @@ def _timed_runs(plan: Plan) -> Iterator[StepTime]:
 
 def _benchmarked() -> Iterator[StepTime]:
     """Yield the step times that `tadect bench step --paper` measured on one GPU."""
-    whole = read_json(BENCHMARK, "benchmark") if BENCHMARK.is_file() else {}
-    if whole.get("device", "cpu") == "cpu":
+    benchmark = read_json(BENCHMARK, "benchmark") if BENCHMARK.is_file() else {}
+    if benchmark.get("device", "cpu") == "cpu":
         return
-    for measured in (part for part in (whole, whole.get("cxr"), whole.get("ct")) if part):
+    for measured in (
+        entry for entry in (benchmark, benchmark.get("cxr"), benchmark.get("ct")) if entry
+    ):
         for path, key in (("plain", "plain"), ("fast", "fast_without_speculation")):
-            if given := measured.get("settings"):
-                settings = RunSettings.model_validate(merge(given, {"training": {"path": path}}))
+            if stored := measured.get("settings"):
+                settings = RunSettings.model_validate(merge(stored, {"training": {"path": path}}))
                 seconds = measured[key]["seconds"]
                 yield StepTime(settings, None, measured["modality"], seconds, 1, "benchmarked")
 
@@ -104,7 +106,7 @@ def _image_count(plan: Plan, dataset: str) -> int:
     folder, source = Path(plan.paths.data(dataset)), plan.datasets.source(dataset)
     if (folder / "splits.parquet").is_file():
         return len(read_table(folder, "splits"))
-    whole = source.phantoms.studies if source.phantoms else RELEASED_IMAGES.get(dataset, 0)
+    count = source.phantoms.studies if source.phantoms else RELEASED_IMAGES.get(dataset, 0)
     if source.unboxed_images:
-        whole = min(whole, NIH_BOXED_IMAGES + source.unboxed_images)
-    return min(whole, 3 * (plan.settings.splits.most_studies or whole))
+        count = min(count, NIH_BOXED_IMAGES + source.unboxed_images)
+    return min(count, 3 * (plan.settings.splits.most_studies or count))

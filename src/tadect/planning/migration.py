@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from tadect.models.portable import keep_decoder
+from tadect.models.run_decoder import store_decoder
 from tadect.planning.jobs import training_job
 from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
@@ -20,13 +20,13 @@ log = logging.getLogger(__name__)
 
 def protect_runs(paths: ResultsPaths) -> None:
     """Back up each run's outputs, and migrate the records of the first release."""
-    for folder in paths.stored_runs():
-        if not is_locked(folder):
-            back_up_outputs(folder)
-            if (run := SavedRun.read(folder)) and (job := _job_that_trained(run)):
+    for run_dir in paths.stored_runs():
+        if not is_locked(run_dir):
+            back_up_outputs(run_dir)
+            if (run := SavedRun.read(run_dir)) and (job := _job_that_trained(run)):
                 if job.has_own_decoder:
-                    keep_decoder(folder, str(job.decoder), None)
-                write_json(_with_dependencies(run, job), folder / PROVENANCE, "provenance")
+                    store_decoder(run_dir, str(job.decoder), None)
+                write_json(_with_dependencies(run, job), run_dir / PROVENANCE, "provenance")
 
 
 def migrated(run: SavedRun) -> SavedRun:
@@ -52,7 +52,7 @@ def _job_that_trained(run: SavedRun) -> TrainingJob | None:
     try:
         job = training_job(Plan(config), RunName.from_folder(run.folder))
         job = job.model_copy(update={"settings": job.settings.model_validate(last["settings"])})
-        return job if RunMatcher(job, run.extractors).has_the_same_files(run) else None
+        return job if RunMatcher(job, run.extractors).matches_file_hashes(run) else None
     except (InputError, OSError, KeyError) as error:
         log.warning("What the run in %s was trained on can't be worked out: %s", run.folder, error)
         return None

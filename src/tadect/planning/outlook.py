@@ -35,20 +35,20 @@ def outlooks(
 ) -> dict[RunName, Outlook]:
     """Return the outlook of each training among the planned jobs' rules and wildcards."""
     rewritten = {wildcards["dataset"] for rule, wildcards in jobs if rule in DATA_RULES}
-    found = {}
+    by_run = {}
     for name in (
         RunName.from_wildcards(wildcards) for rule, wildcards in jobs if rule in TRAINING_RULES
     ):
         datasets = {name.dataset, *plan.methods.get(name.dataset, name.method).domains}
-        found[name] = outlook(plan, name, rewritten.isdisjoint(datasets))
-    return found
+        by_run[name] = outlook(plan, name, rewritten.isdisjoint(datasets))
+    return by_run
 
 
 def outlook(plan: Plan, name: RunName, inputs_ready: bool = True) -> Outlook:
     """Without `inputs_ready`, the data is about to be rewritten, so nothing is counted as done."""
-    folder = plan.paths.run_dir(name)
-    current = SavedRun.read(folder)
-    if not (current or runs_set_aside(folder) or (folder / "run.json").is_file()):
+    run_dir = plan.paths.run_dir(name)
+    current = SavedRun.read(run_dir)
+    if not (current or runs_set_aside(run_dir) or (run_dir / "run.json").is_file()):
         return Outlook()
     current = current and migrated(current)
     matcher = _matcher(plan, name) if inputs_ready else None
@@ -58,18 +58,18 @@ def outlook(plan: Plan, name: RunName, inputs_ready: bool = True) -> Outlook:
         return Outlook(step=best.step, differing=_differing(plan, name, current, matcher))
     if current and current.finished:
         return Outlook(differing=_differing(plan, name, current, matcher))
-    has_weights = (folder / "model.safetensors").is_file()
-    return Outlook(differing=("it has no record of what it was trained on",) * has_weights)
+    has_weights = (run_dir / "model.safetensors").is_file()
+    return Outlook(differing=("it has no record of what it was trained on",) if has_weights else ())
 
 
 def differing_settings(plan: Plan, name: RunName, run: SavedRun) -> tuple[str, ...]:
     """Return the keys of the config that are not what the run was trained with."""
-    now = plan.methods.get(name.dataset, name.method).settings
+    current = plan.methods.get(name.dataset, name.method).settings
     if run.finished:
-        then = now.model_validate(run.finished["record"]["settings"]).deciding()
+        stored = current.model_validate(run.finished["record"]["settings"]).deciding()
     else:
-        then = run.provenance.get("settings", {})
-    return tuple(differences(then, now.deciding()))
+        stored = run.provenance.get("settings", {})
+    return tuple(differences(stored, current.deciding()))
 
 
 def _best(
@@ -78,14 +78,14 @@ def _best(
     current: SavedRun | None,
     matches: Callable[[SavedRun], bool],
 ) -> SavedRun | None:
-    folder = plan.paths.run_dir(name)
-    for checkpoints in folder.glob("checkpoints/*/"):
-        orphan = SavedRun(folder, {"fingerprint": checkpoints.name})
+    run_dir = plan.paths.run_dir(name)
+    for checkpoints in run_dir.glob("checkpoints/*/"):
+        orphan = SavedRun(run_dir, {"fingerprint": checkpoints.name})
         is_current = current and current.checkpoints == checkpoints
         if not is_current and read_finished(checkpoints) and matches(orphan):
             return orphan
     return best_match(
-        folder, lambda run: matches(current if current and run.folder == folder else run)
+        run_dir, lambda run: matches(current if current and run.folder == run_dir else run)
     )
 
 

@@ -16,7 +16,7 @@ from tadect.schema.model_names import in_transformers_format, is_folder
 log = logging.getLogger(__name__)
 
 Revisions = Mapping[str, str | None]
-Towers = Sequence[tuple[str, VisionSettings, int]]
+Encoders = Sequence[tuple[str, VisionSettings, int]]
 """Each with the key that names it, and the size of its images."""
 HUB_SECONDS = 8
 CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
@@ -28,34 +28,36 @@ DECODER_WEIGHTS = tuple(
 TOKENIZERS = ("tokenizer.json", "tokenizer.model", "vocab.json")
 
 
-def check_weights(towers: Towers, decoders: Mapping[str, str], revisions: Revisions) -> str:
+def check_weights(encoders: Encoders, decoders: Mapping[str, str], revisions: Revisions) -> str:
     """`decoders` has each language model's name, and the key that named it."""
-    named = {tower.weights: key for key, tower, _ in reversed(towers) if tower.weights}
+    named = {encoder.weights: key for key, encoder, _ in reversed(encoders) if encoder.weights}
     steps = [
         *(
-            partial(_tower, name, f"{key}.weights", revisions)
+            partial(_check_encoder, name, f"{key}.weights", revisions)
             for name, key in sorted(named.items())
         ),
-        *(partial(_decoder, name, key, revisions) for name, key in sorted(decoders.items())),
+        *(partial(_check_decoder, name, key, revisions) for name, key in sorted(decoders.items())),
     ]
     return "; ".join(all_of(steps)) or "none to download"
 
 
-def check_towers(named: Towers) -> str:
+def check_vision_encoders(named: Encoders) -> str:
     """Builds each tower without weights, and so also tries the installed torch."""
     import torch
 
-    towers = {repr(one[1:]): one[1:] for one in named}
-    all_of(partial(_build, *tower) for tower in towers.values())
+    encoders = {repr(entry[1:]): entry[1:] for entry in named}
+    all_of(partial(_build, *encoder) for encoder in encoders.values())
     if not torch.cuda.is_available():
         log.warning("This machine has no GPU. That is fine for a login node, or for small models.")
-    return f"torch {torch.__version__} builds {len(towers)}; {torch.cuda.device_count()} GPUs here"
+    return (
+        f"torch {torch.__version__} builds {len(encoders)}; {torch.cuda.device_count()} GPUs here"
+    )
 
 
 def _build(settings: VisionSettings, size: int) -> None:
     import torch
 
-    from tadect.models.vision import VisionTower
+    from tadect.models.vision import VisionEncoder
 
     stored: Any = False
     if in_transformers_format(settings.weights):
@@ -71,7 +73,7 @@ def _build(settings: VisionSettings, size: int) -> None:
             ) from error
     try:
         with torch.device("meta"):
-            VisionTower(settings, size, stored)(torch.zeros(1, size, size))
+            VisionEncoder(settings, size, stored)(torch.zeros(1, size, size))
     except (TypeError, RuntimeError, AssertionError) as error:
         name = settings.weights if stored else settings.architecture
         raise InputError(
@@ -80,47 +82,49 @@ def _build(settings: VisionSettings, size: int) -> None:
         ) from error
 
 
-def _tower(name: str, key: str, revisions: Revisions) -> str:
+def _check_encoder(name: str, key: str, revisions: Revisions) -> str:
     if in_transformers_format(name):
         if is_folder(name):
             needs = [("config.json",), ("preprocessor_config.json",), DECODER_WEIGHTS]
-            return _in_folder(Path(name).expanduser(), needs, key)
-        return _on_hub(name, DECODER_WEIGHTS, key, revisions.get(name))
-    scheme, place = name.split(":", 1)
+            return _check_folder(Path(name).expanduser(), needs, key)
+        return _check_hub(name, DECODER_WEIGHTS, key, revisions.get(name))
+    scheme, location = name.split(":", 1)
     if scheme == "biovil":
-        if is_folder(place):
-            return _in_folder(Path(place).expanduser(), [(BIOVIL_FILE,)], key)
-        return _on_hub(place, [BIOVIL_FILE], key, revisions.get(place))
+        if is_folder(location):
+            return _check_folder(Path(location).expanduser(), [(BIOVIL_FILE,)], key)
+        return _check_hub(location, [BIOVIL_FILE], key, revisions.get(location))
     if scheme == "local-dir":
-        return _in_folder(Path(place).expanduser(), [("open_clip_config.json",), CLIP_WEIGHTS], key)
+        return _check_folder(
+            Path(location).expanduser(), [("open_clip_config.json",), CLIP_WEIGHTS], key
+        )
     if scheme == "hf-hub":
-        return _on_hub(place, CLIP_WEIGHTS, key, revisions.get(place))
+        return _check_hub(location, CLIP_WEIGHTS, key, revisions.get(location))
     import timm
 
     try:
-        repository = getattr(timm.get_pretrained_cfg(place), "hf_hub_id", None)
+        repository = getattr(timm.get_pretrained_cfg(location), "hf_hub_id", None)
     except RuntimeError:
         repository = None
     if repository is None:
-        raise InputError(f"{key}: timm has no weights named '{place}'. Check the name.")
-    return _on_hub(repository, DECODER_WEIGHTS, key, revisions.get(f"timm/{place}"))
+        raise InputError(f"{key}: timm has no weights named '{location}'. Check the name.")
+    return _check_hub(repository, DECODER_WEIGHTS, key, revisions.get(f"timm/{location}"))
 
 
-def _decoder(name: str, key: str, revisions: Revisions) -> str:
+def _check_decoder(name: str, key: str, revisions: Revisions) -> str:
     if is_folder(name):
-        return _in_folder(
+        return _check_folder(
             Path(name).expanduser(), [("config.json",), DECODER_WEIGHTS, TOKENIZERS], key
         )
-    return _on_hub(name, DECODER_WEIGHTS, key, revisions.get(name))
+    return _check_hub(name, DECODER_WEIGHTS, key, revisions.get(name))
 
 
-def _in_folder(folder: Path, needs: Sequence[Sequence[str]], key: str) -> str:
+def _check_folder(folder: Path, needs: Sequence[Sequence[str]], key: str) -> str:
     if absent := [n[0] for n in needs if not any((folder / name).is_file() for name in n)]:
         raise InputError(f"{folder} has no {' or '.join(absent)}. Set `{key}` to a whole download.")
     return f"{folder} is on disk"
 
 
-def _on_hub(repository: str, files: Sequence[str], key: str, revision: str | None) -> str:
+def _check_hub(repository: str, files: Sequence[str], key: str, revision: str | None) -> str:
     """Asks for a weights file's size, since a gated model shows anyone its page."""
     for name in files:
         if "/" in repository and isinstance(

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from itertools import chain, count
 from pathlib import Path
 
-from tadect.models.portable import OWN_COPY
+from tadect.models.run_decoder import DECODER_COPY
 from tadect.schema.storage import read_json, write_json
 from tadect.training import lock
 from tadect.training.saved import CHECKPOINTS, PROVENANCE, SavedRun, link, read_finished
@@ -22,10 +22,10 @@ SET_ASIDE, NOTE, METRICS = "set_aside", "set_aside.json", "metrics.jsonl"
 OUTPUTS = ("model.safetensors", "run.json")
 
 
-def runs_set_aside(folder: Path) -> list[SavedRun]:
+def runs_set_aside(run_dir: Path) -> list[SavedRun]:
     """Return the runs that were set aside in a run's folder, oldest first."""
-    found = map(SavedRun.read, sorted(folder.glob(f"{SET_ASIDE}/[!.]*/")))
-    return [run for run in found if run]
+    candidates = map(SavedRun.read, sorted(run_dir.glob(f"{SET_ASIDE}/[!.]*/")))
+    return [run for run in candidates if run]
 
 
 def comes_back(run: SavedRun) -> bool:
@@ -37,50 +37,52 @@ def set_comes_back(run: SavedRun, value: bool) -> None:
     write_json({"comes_back": value}, run.folder / NOTE, "set_aside")
 
 
-def best_match(folder: Path, matches: Callable[[SavedRun], bool]) -> SavedRun | None:
+def best_match(run_dir: Path, matches: Callable[[SavedRun], bool]) -> SavedRun | None:
     """Return the matching run that has come furthest, whether it is current or set aside."""
-    runs = [SavedRun.read(folder), *filter(comes_back, runs_set_aside(folder)[::-1])]
+    runs = [SavedRun.read(run_dir), *filter(comes_back, runs_set_aside(run_dir)[::-1])]
     return max((r for r in runs if r and matches(r)), key=lambda run: run.progress, default=None)
 
 
 def switch_to(
-    folder: Path, matches: Callable[[SavedRun], bool], spare: Collection[Path] = ()
+    run_dir: Path, matches: Callable[[SavedRun], bool], spare: Collection[Path] = ()
 ) -> SavedRun | None:
     """Make the best match the folder's current run, or empty the folder if nothing matches."""
-    set_aside_orphans(folder, spare)
-    best = best_match(folder, matches)
-    if best and best.folder == folder:
+    set_aside_orphans(run_dir, spare)
+    best = best_match(run_dir, matches)
+    if best and best.folder == run_dir:
         return best
-    set_aside(folder, spare)
+    set_aside(run_dir, spare)
     if best:
         log.warning("The run in %s has these settings and data, so it comes back.", best.folder)
         # The training job writes its outputs itself, and its own log.
-        left = {best.folder / name for name in (NOTE, PROVENANCE, *OUTPUTS)}
-        left |= {best.folder / p.relative_to(folder) for p in spare if p.is_relative_to(folder)}
-        _link_all([*_files(best.folder, left), best.folder / PROVENANCE], best.folder, folder)
+        excluded = {best.folder / name for name in (NOTE, PROVENANCE, *OUTPUTS)}
+        excluded |= {
+            best.folder / p.relative_to(run_dir) for p in spare if p.is_relative_to(run_dir)
+        }
+        _link_all([*_files(best.folder, excluded), best.folder / PROVENANCE], best.folder, run_dir)
         remove(best)
-    return SavedRun.read(folder)
+    return SavedRun.read(run_dir)
 
 
-def set_aside(folder: Path, spare: Collection[Path] = (), returns: bool = True) -> SavedRun | None:
+def set_aside(run_dir: Path, spare: Collection[Path] = (), returns: bool = True) -> SavedRun | None:
     """Move the folder's current run to `set_aside/`, unless it has saved no weights yet."""
-    run = SavedRun.read(folder)
+    run = SavedRun.read(run_dir)
     if run and any(run.checkpoints.glob("*.safetensors")):
-        return _move(run, _files(folder, spare), returns)
+        return _move(run, _files(run_dir, spare), returns)
     for name in (PROVENANCE, METRICS):
-        (folder / name).unlink(missing_ok=True)
-    shutil.rmtree(folder / OWN_COPY, ignore_errors=True)
+        (run_dir / name).unlink(missing_ok=True)
+    shutil.rmtree(run_dir / DECODER_COPY, ignore_errors=True)
     return None
 
 
-def set_aside_orphans(folder: Path, spare: Collection[Path] = ()) -> None:
+def set_aside_orphans(run_dir: Path, spare: Collection[Path] = ()) -> None:
     """Set aside the checkpoints that `provenance.json` does not describe.
 
     Earlier releases left them when a changed config was started. The predictions and the decoder
     in the folder then belong to the finished one.
     """
-    current = SavedRun.read(folder)
-    for checkpoints in sorted(folder.glob(f"{CHECKPOINTS}/*/")):
+    current = SavedRun.read(run_dir)
+    for checkpoints in sorted(run_dir.glob(f"{CHECKPOINTS}/*/")):
         if current and checkpoints == current.checkpoints:
             continue
         if not any(checkpoints.glob("*.safetensors")):
@@ -88,9 +90,9 @@ def set_aside_orphans(folder: Path, spare: Collection[Path] = ()) -> None:
             continue
         files = [path for path in checkpoints.iterdir() if path.is_file()]
         if read_finished(checkpoints) and not (current and current.finished):
-            others = {folder / PROVENANCE, folder / METRICS, *folder.glob(f"{CHECKPOINTS}/*/*")}
-            files += _files(folder, {*spare, *others})
-        _move(SavedRun(folder, {"fingerprint": checkpoints.name, "jobs": []}), files, True)
+            others = {run_dir / PROVENANCE, run_dir / METRICS, *run_dir.glob(f"{CHECKPOINTS}/*/*")}
+            files += _files(run_dir, {*spare, *others})
+        _move(SavedRun(run_dir, {"fingerprint": checkpoints.name, "jobs": []}), files, True)
 
 
 def remove(run: SavedRun) -> None:
@@ -98,7 +100,7 @@ def remove(run: SavedRun) -> None:
     shutil.rmtree(run.folder.rename(run.folder.with_name(f".{run.folder.name}")))
 
 
-def _move(run: SavedRun, files: list[Path], returns: bool) -> SavedRun:
+def _move(run: SavedRun, files: list[Path], restorable: bool) -> SavedRun:
     stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{run.provenance['fingerprint'][:8]}"
     names = chain([stem], (f"{stem}-{number}" for number in count(2)))
     name = next(name for name in names if not (run.folder / SET_ASIDE / name).exists())
@@ -109,7 +111,7 @@ def _move(run: SavedRun, files: list[Path], returns: bool) -> SavedRun:
     write_json(run.provenance, draft.folder / PROVENANCE, "provenance")
     if draft.finished:
         draft.write_outputs()
-    set_comes_back(draft, returns)
+    set_comes_back(draft, restorable)
     moved = SavedRun(draft.folder.rename(draft.folder.with_name(name)), run.provenance)
     for path in sorted(files, key=lambda path: path.name != PROVENANCE):
         path.unlink()
@@ -121,10 +123,12 @@ def _move(run: SavedRun, files: list[Path], returns: bool) -> SavedRun:
     return moved
 
 
-def _files(folder: Path, spare: Collection[Path]) -> list[Path]:
-    left = {*spare, folder / lock.NAME, folder / CHECKPOINTS / "job.json"}
-    found = (path for path in sorted(folder.rglob("*")) if path.is_file() and path not in left)
-    return [path for path in found if not path.is_relative_to(folder / SET_ASIDE)]
+def _files(run_dir: Path, spare: Collection[Path]) -> list[Path]:
+    excluded = {*spare, run_dir / lock.NAME, run_dir / CHECKPOINTS / "job.json"}
+    candidates = (
+        path for path in sorted(run_dir.rglob("*")) if path.is_file() and path not in excluded
+    )
+    return [path for path in candidates if not path.is_relative_to(run_dir / SET_ASIDE)]
 
 
 def _link_all(files: Iterable[Path], source: Path, target: Path) -> None:

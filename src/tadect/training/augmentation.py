@@ -14,21 +14,21 @@ def augment(
     images: torch.Tensor, settings: AugmentationSettings, rngs: Sequence[np.random.Generator]
 ) -> torch.Tensor:
     """[B, slices, H, W] → the same. Each image draws one change, for all slices, from its `rng`."""
-    turn, across, down, zoom, contrast = np.array([rng.uniform(-1, 1, 5) for rng in rngs]).T
+    rotation, shift_x, shift_y, zoom, contrast = np.array([rng.uniform(-1, 1, 5) for rng in rngs]).T
     if settings.is_off:
         return images
-    angle, scale = np.radians(turn * settings.degrees), 1 + zoom * settings.zoom
+    angle, scale = np.radians(rotation * settings.degrees), 1 + zoom * settings.zoom
     cos, sin = scale * np.cos(angle), scale * np.sin(angle)
     # The sampling grid spans -1 to 1, so a share of the image counts double.
-    poses = np.array(
-        [[cos, -sin, 2 * across * settings.shift], [sin, cos, 2 * down * settings.shift]]
+    affines = np.array(
+        [[cos, -sin, 2 * shift_x * settings.shift], [sin, cos, 2 * shift_y * settings.shift]]
     )
-    grid = (_pixel_centres(*images.shape[-2:]) @ torch.from_numpy(poses.T).float()).view(
+    grid = (_pixel_centres(*images.shape[-2:]) @ torch.from_numpy(affines.T).float()).view(
         len(images), *images.shape[-2:], 2
     )
-    moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    warped = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
     gains = torch.from_numpy(contrast * settings.contrast).float().view(-1, 1, 1, 1)
-    return (moved + gains * (moved - moved.mean(dim=(1, 2, 3), keepdim=True))).clamp_(0, 1)
+    return (warped + gains * (warped - warped.mean(dim=(1, 2, 3), keepdim=True))).clamp_(0, 1)
 
 
 @cache

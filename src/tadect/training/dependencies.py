@@ -29,7 +29,7 @@ def dependencies_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, An
     data = {job.dataset: _data(job, job.dataset, job.images)}
     data |= {name: _data(job, name, index) for name, index in job.domains.items()}
     folder = local_vision(job)
-    found = {
+    record = {
         "settings": job.settings.deciding(),
         "seed": job.seed,
         "data": data,
@@ -39,7 +39,7 @@ def dependencies_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, An
         "labelers": [without_version(identity) for identity in extractors],
         "semantics": job.semantics and _semantics(job),
     }
-    return {name: value for name, value in found.items() if value is not None}
+    return {name: value for name, value in record.items() if value is not None}
 
 
 def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
@@ -56,8 +56,8 @@ def _data(job: TrainingJob, dataset: str, index: Path) -> dict[str, str]:
     tables = job.tables if dataset == job.dataset else job.tables.with_name(dataset)
     laterals = job.laterals if dataset == job.dataset else None
     files = [*(tables / f"{name}.parquet" for name in TABLES), index, *filter(None, [laterals])]
-    stamps = tuple(path.stat().st_mtime_ns for path in files)
-    return _digests(dataset, tables, index, laterals, section, uses_labels, stamps)
+    mtimes = tuple(path.stat().st_mtime_ns for path in files)
+    return _digests(dataset, tables, index, laterals, section, uses_labels, mtimes)
 
 
 @lru_cache
@@ -68,20 +68,20 @@ def _digests(
     laterals: Path | None,
     section: str,
     uses_labels: bool,
-    stamps: tuple[int, ...],
+    mtimes: tuple[int, ...],
 ) -> dict[str, str]:
-    """`stamps` only key the cache, which saves reading MIMIC's tables once for each run."""
+    """`mtimes` only key the cache, which saves reading MIMIC's tables once for each run."""
     cohort = Cohort.read(dataset, tables)
     if not uses_labels:
         rows = pd.concat([cohort.written(split, section) for split in ("train", "validate")])
-        found = {"reports": _digest(rows[section])}
+        record = {"reports": _digest(rows[section])}
     else:
         rows = pd.concat([cohort.split("train"), cohort.split("validate")])
         texts = pd.Series(target_texts(cohort.split("train"), section))
-        found = {"reports": _digest(texts), "labels": _labels(cohort, rows)}
-    found["studies"] = _digest(rows[["study_id", "image_id", "split", "view"]])
-    found["images"] = _pixels(index, rows["image_id"])
-    return found | ({"laterals": _pixels(laterals, rows["study_id"])} if laterals else {})
+        record = {"reports": _digest(texts), "labels": _labels(cohort, rows)}
+    record["studies"] = _digest(rows[["study_id", "image_id", "split", "view"]])
+    record["images"] = _pixels(index, rows["image_id"])
+    return record | ({"laterals": _pixels(laterals, rows["study_id"])} if laterals else {})
 
 
 def _labels(cohort: Cohort, rows: pd.DataFrame) -> str:

@@ -42,8 +42,8 @@ class TrainingJob(Section):
     @property
     def decoding(self) -> dict[str, Any]:
         """The config's `decoding`, with the changes of the method whose folder holds this run."""
-        own = self.config["methods"].get(method_of(self.folder), {})
-        return self.config["decoding"] | own.get("decoding", {})
+        overrides = self.config["methods"].get(method_of(self.folder), {})
+        return self.config["decoding"] | overrides.get("decoding", {})
 
     @property
     def decoder_weights(self) -> str | None:

@@ -22,14 +22,14 @@ def launch(job: TrainingJob, prepare: "PrepareTask") -> None:
 
             train(job, prepare)
             return
-        given = job.folder / "checkpoints" / "job.json"
-        write_text(job.model_dump_json(), given)
+        job_file = job.folder / "checkpoints" / "job.json"
+        write_text(job.model_dump_json(), job_file)
         # A nested srun would take this step's one node and task for its own.
-        kept = ("SLURM_JOB_ID", "SLURM_CONF")
+        inherited = ("SLURM_JOB_ID", "SLURM_CONF")
         environment = {
-            k: v for k, v in os.environ.items() if not k.startswith("SLURM") or k in kept
+            k: v for k, v in os.environ.items() if not k.startswith("SLURM") or k in inherited
         }
-        worker = ["--module", "tadect.cli.rank", str(given)]
+        worker = ["--module", "tadect.cli.rank", str(job_file)]
         if status := subprocess.call([*_torchrun(job), *worker], env=environment):
             raise InputError(
                 f"Training stopped with status {status}. The cause is in {job.log}, or else a "
@@ -50,10 +50,10 @@ def _torchrun(job: TrainingJob) -> list[str]:
     if "SLURM_JOB_ID" not in os.environ:
         raise InputError(f"`cluster.nodes` is {nodes}, which needs `snakemake --profile slurm`.")
     with socket.create_server(("", 0)) as probe:
-        meeting = f"{socket.gethostname()}:{probe.getsockname()[1]}"
+        rendezvous = f"{socket.gethostname()}:{probe.getsockname()[1]}"
     return [
         *("srun", "--overlap", "--kill-on-bad-exit", f"--nodes={nodes}", "--ntasks-per-node=1"),
         f"--cpus-per-task={job.threads}",
         *torchrun,
-        *(f"--nnodes={nodes}", "--rdzv-backend=c10d", f"--rdzv-endpoint={meeting}"),
+        *(f"--nnodes={nodes}", "--rdzv-backend=c10d", f"--rdzv-endpoint={rendezvous}"),
     ]

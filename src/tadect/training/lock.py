@@ -17,9 +17,9 @@ TRIES, SECONDS_BETWEEN = 10, 0.2
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / NAME).open("a") as file:
+def locked(run_dir: Path) -> Iterator[None]:
+    run_dir.mkdir(parents=True, exist_ok=True)
+    with (run_dir / NAME).open("a") as file:
         for _ in range(TRIES):
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -27,16 +27,18 @@ def locked(folder: Path) -> Iterator[None]:
                 time.sleep(SECONDS_BETWEEN)
                 continue
             except OSError as error:
-                log.warning("%s can't be locked (%s), so start no second job on it.", folder, error)
+                log.warning(
+                    "%s can't be locked (%s), so start no second job on it.", run_dir, error
+                )
             break
         else:
-            raise InputError(f"Another job is training in {folder}. Wait for it, or cancel it.")
+            raise InputError(f"Another job is training in {run_dir}. Wait for it, or cancel it.")
         yield
 
 
-def is_locked(folder: Path) -> bool:
+def is_locked(run_dir: Path) -> bool:
     try:
-        with (folder / NAME).open() as file:
+        with (run_dir / NAME).open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)

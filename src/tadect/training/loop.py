@@ -15,27 +15,27 @@ from torch import nn
 from tqdm import tqdm
 
 from tadect.config.run import LoopSettings
-from tadect.training.metrics_log import appending
-from tadect.training.optimiser import adamw, clipped, learning_rate
-from tadect.training.progress import Position, Progress
-from tadect.training.ranks import ALONE, Ranks, Replicated
+from tadect.training.checkpointing import CheckpointManager, TrainState
+from tadect.training.distributed import SINGLE_PROCESS, DataParallelLoss, Ranks
+from tadect.training.metrics_log import open_metrics_log
+from tadect.training.optimiser import build_adamw, clip_gradients, learning_rate
 
 log = logging.getLogger(__name__)
 
-Part = TypeVar("Part")
-MOST_SKIPPED_IN_A_ROW = 5
+MicroBatch = TypeVar("MicroBatch")
+MAX_CONSECUTIVE_SKIPS = 5
 
 
-class Task(Protocol[Part]):
+class Task(Protocol[MicroBatch]):
     """What a model must bring to be trained."""
 
     @property
     def model(self) -> nn.Module: ...
 
-    def steps(self, done: int) -> Iterator[Iterable[Part]]:
+    def steps(self, start_step: int) -> Iterator[Iterable[MicroBatch]]:
         """This rank's micro-batches of each later step. They depend on the step alone."""
 
-    def losses(self, part: Part) -> dict[str, torch.Tensor]:
+    def losses(self, micro_batch: MicroBatch) -> dict[str, torch.Tensor]:
         """The part's share of the step's `loss`, and of any terms to log."""
 
     def validate(self) -> dict[str, Any]:
@@ -45,10 +45,10 @@ class Task(Protocol[Part]):
 
 
 @dataclass(frozen=True)
-class Checkpointing:
+class CheckpointConfig:
     folder: Path
     seconds: float = math.inf
-    must_pause: Callable[[], bool] = lambda: False
+    should_pause: Callable[[], bool] = lambda: False
 
 
 class Paused(Exception):
@@ -56,106 +56,113 @@ class Paused(Exception):
 
 
 def fit(
-    task: Task[Part],
+    task: Task[MicroBatch],
     settings: LoopSettings,
-    checkpointing: Checkpointing,
+    checkpointing: CheckpointConfig,
     metrics: Path,
-    ranks: Ranks = ALONE,
-) -> tuple[Path, Position]:
+    ranks: Ranks = SINGLE_PROCESS,
+) -> tuple[Path, TrainState]:
     """Train from the newest checkpoint on. Return the file of the best weights, and the end."""
-    optimiser = adamw(task.model, settings)
-    progress = Progress(checkpointing.folder, task.model, optimiser, ranks)
-    position, random_states = progress.restore()
-    trained = [weight for weight in task.model.parameters() if weight.requires_grad]
-    replicated, steps = Replicated(task.losses, trained, ranks), task.steps(position.step)
+    optimiser = build_adamw(task.model, settings)
+    manager = CheckpointManager(checkpointing.folder, task.model, optimiser, ranks)
+    train_state, rng_states = manager.restore()
+    trainable = [weight for weight in task.model.parameters() if weight.requires_grad]
+    parallel_loss, steps = (
+        DataParallelLoss(task.losses, trainable, ranks),
+        task.steps(train_state.step),
+    )
     # After the loader has started, which draws a random number.
-    progress.resume_random(random_states, position.step)
+    manager.restore_rng(rng_states, train_state.step)
 
     task.model.train()
-    saved = time.monotonic()
-    started, quiet = saved - position.seconds, None if ranks.leads else True
-    bar = tqdm(steps, str(metrics.parent), settings.steps, initial=position.step, disable=quiet)
+    saved_at = time.monotonic()
+    started, quiet = saved_at - train_state.seconds, None if ranks.is_main_process else True
+    bar = tqdm(steps, str(metrics.parent), settings.steps, initial=train_state.step, disable=quiet)
     with (
-        appending(metrics, position.step) if ranks.leads else nullcontext(lambda _: None) as append
+        open_metrics_log(metrics, train_state.step)
+        if ranks.is_main_process
+        else nullcontext(lambda _: None) as append
     ):
-        for parts in bar:
-            position.step += 1
-            rate = learning_rate(position.step, settings)
-            line: dict[str, Any] = {
-                "step": position.step,
+        for micro_batches in bar:
+            train_state.step += 1
+            rate = learning_rate(train_state.step, settings)
+            record: dict[str, Any] = {
+                "step": train_state.step,
                 "steps": settings.steps,
                 "learning_rate": rate,
             }
             optimiser.zero_grad()
-            sums = _backward(replicated, parts, ranks)
-            sums["gradient_norm"] = clipped(trained, settings)
-            line |= sums | _update(optimiser, rate, sums, position)
-            bar.set_postfix(loss=f"{line['loss']:.3f}", refresh=False)
-            is_last = position.step == settings.steps
-            if position.step % settings.validate_every == 0 or is_last:
-                _validate(task, line, position, progress)
-            line["seconds"] = position.seconds = round(time.monotonic() - started, 3)
-            append(line)
+            sums = _backward(parallel_loss, micro_batches, ranks)
+            sums["gradient_norm"] = clip_gradients(trainable, settings)
+            record |= sums | _optimiser_step(optimiser, rate, sums, train_state)
+            bar.set_postfix(loss=f"{record['loss']:.3f}", refresh=False)
+            is_last = train_state.step == settings.steps
+            if train_state.step % settings.validate_every == 0 or is_last:
+                _validate(task, record, train_state, manager)
+            record["seconds"] = train_state.seconds = round(time.monotonic() - started, 3)
+            append(record)
 
-            is_due = time.monotonic() - saved >= checkpointing.seconds
+            is_due = time.monotonic() - saved_at >= checkpointing.seconds
             due, pause = map(
-                any, zip(*ranks.gather((is_due, checkpointing.must_pause())), strict=True)
+                any, zip(*ranks.all_gather((is_due, checkpointing.should_pause())), strict=True)
             )
             if due or pause or is_last:
-                progress.save(position)
-                saved = time.monotonic()
+                manager.save(train_state)
+                saved_at = time.monotonic()
             if pause and not is_last:
-                raise Paused(f"Paused at step {position.step} of {settings.steps}.")
-    if not position.best:
+                raise Paused(f"Paused at step {train_state.step} of {settings.steps}.")
+    if not train_state.best:
         raise FloatingPointError(f"No validation gave a score. See {metrics}.")
-    return progress.best_file(position.best["step"]), position
+    return manager.best_file(train_state.best["step"]), train_state
 
 
-def _backward(replicated: Replicated, parts: Iterable[Any], ranks: Ranks) -> dict[str, float]:
+def _backward(
+    parallel_loss: DataParallelLoss, micro_batches: Iterable[Any], ranks: Ranks
+) -> dict[str, float]:
     """Each term's sum over all parts of all ranks."""
-    own: Counter[str] = Counter()
-    remaining = iter(parts)
-    part = next(remaining)
-    while part is not None:
-        following = next(remaining, None)
-        losses = replicated.backward(part, is_last=following is None)
-        own.update({name: loss.item() for name, loss in losses.items()})
-        part = following
-    shares = ranks.gather(own)
-    return {name: sum(share[name] for share in shares) for name in own}
+    local_sums: Counter[str] = Counter()
+    remaining = iter(micro_batches)
+    micro_batch = next(remaining)
+    while micro_batch is not None:
+        upcoming = next(remaining, None)
+        losses = parallel_loss.backward(micro_batch, is_last=upcoming is None)
+        local_sums.update({name: loss.item() for name, loss in losses.items()})
+        micro_batch = upcoming
+    by_rank = ranks.all_gather(local_sums)
+    return {name: sum(sums[name] for sums in by_rank) for name in local_sums}
 
 
-def _update(
-    optimiser: torch.optim.AdamW, rate: float, sums: dict[str, float], position: Position
+def _optimiser_step(
+    optimiser: torch.optim.AdamW, rate: float, sums: dict[str, float], train_state: TrainState
 ) -> dict[str, int]:
     """A step that is not finite changes no weight."""
     if all(map(math.isfinite, sums.values())):
         for group in optimiser.param_groups:
             group["lr"] = rate * group["share"]
         optimiser.step()
-        position.skipped_in_a_row = 0
+        train_state.skipped_in_a_row = 0
     else:
-        position.skipped += 1
-        position.skipped_in_a_row += 1
-        log.warning("Step %d is skipped, since it is not finite: %s", position.step, sums)
-    if position.skipped_in_a_row >= MOST_SKIPPED_IN_A_ROW:
+        train_state.skipped += 1
+        train_state.skipped_in_a_row += 1
+        log.warning("Step %d is skipped, since it is not finite: %s", train_state.step, sums)
+    if train_state.skipped_in_a_row >= MAX_CONSECUTIVE_SKIPS:
         raise FloatingPointError(
-            f"Training diverged: the {MOST_SKIPPED_IN_A_ROW} steps up to {position.step} were not "
+            f"Training diverged: the {MAX_CONSECUTIVE_SKIPS} steps up to {train_state.step} were not "
             "finite. Lower `training.learning_rate`."
         )
-    return {"skipped": position.skipped}
+    return {"skipped": train_state.skipped}
 
 
 def _validate(
-    task: Task[Any], line: dict[str, Any], position: Position, progress: Progress
+    task: Task[Any], record: dict[str, Any], train_state: TrainState, manager: CheckpointManager
 ) -> None:
     task.model.eval()
-    line["validation"] = task.validate()
+    record["validation"] = task.validate()
     task.model.train()
-    score = line["validation"]["score"]
-    log.info("step %d: loss %.4f, validation score %.4f", position.step, line["loss"], score)
+    score = record["validation"]["score"]
+    log.info("step %d: loss %.4f, validation score %.4f", train_state.step, record["loss"], score)
     # A tie goes to the later step, whose decoder has trained for longer.
-    if score >= position.best.get("validation", {}).get("score", -math.inf):
-        if progress.ranks.leads:
-            task.save(progress.best_file(position.step))
-        position.best = line
+    if score >= train_state.best.get("validation", {}).get("score", -math.inf):
+        if manager.ranks.is_main_process:
+            task.save(manager.best_file(train_state.step))
+        train_state.best = record

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tadect.models.portable import OWN_COPY
+from tadect.models.run_decoder import DECODER_COPY
 from tadect.training.dependencies import dependencies_of
 from tadect.training.job import TrainingJob
 from tadect.training.provenance import fingerprint, inputs_of, model_hash
@@ -23,17 +23,19 @@ class RunMatcher:
 
     def __call__(self, run: SavedRun) -> bool:
         if "depends_on" not in run.provenance:
-            return self.has_the_same_files(run)
+            return self.matches_file_hashes(run)
         return run.provenance["depends_on"] == self.dependencies and self._has_its_decoder(run)
 
-    def has_the_same_files(self, run: SavedRun) -> bool:
+    def matches_file_hashes(self, run: SavedRun) -> bool:
         """Match a run of the first release, which recorded only the hashes of whole files."""
-        then, now = ([*map(without_version, ids)] for ids in (run.extractors, self.extractors))
-        mark = fingerprint(inputs_of(self.job, run.extractors or self.extractors))
-        return then in (now, []) and mark == run.provenance["fingerprint"]
+        stored, current = (
+            [*map(without_version, ids)] for ids in (run.extractors, self.extractors)
+        )
+        expected = fingerprint(inputs_of(self.job, run.extractors or self.extractors))
+        return stored in (current, []) and expected == run.provenance["fingerprint"]
 
     def _has_its_decoder(self, run: SavedRun) -> bool:
         """A decoder that is pretrained again can differ, and the run's weights fit only its own."""
-        if not self.job.has_own_decoder or (run.folder / OWN_COPY).is_dir():
+        if not self.job.has_own_decoder or (run.folder / DECODER_COPY).is_dir():
             return True
         return run.provenance.get("decoder") == model_hash(Path(str(self.job.decoder)))

@@ -16,13 +16,15 @@ TAIL_BYTES = 64_000
 
 
 @contextmanager
-def appending(path: Path, after_step: int) -> Iterator[Callable[[Line], object]]:
+def open_metrics_log(path: Path, after_step: int) -> Iterator[Callable[[Line], object]]:
     """The lines of later steps are dropped first, since those steps are about to be taken again."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b", buffering=0) as file:
-        whole = path.read_bytes().split(b"\n")[:-1]
-        file.truncate(sum(len(line) + 1 for line in whole[:after_step]))
-        yield lambda line: file.write(json.dumps(stamp("metrics") | _finite(line)).encode() + b"\n")
+        complete = path.read_bytes().split(b"\n")[:-1]
+        file.truncate(sum(len(line) + 1 for line in complete[:after_step]))
+        yield lambda line: file.write(
+            json.dumps(stamp("metrics") | _nan_to_none(line)).encode() + b"\n"
+        )
 
 
 def last_lines(path: Path) -> list[Line]:
@@ -31,7 +33,7 @@ def last_lines(path: Path) -> list[Line]:
         return []
     with path.open("rb") as file:
         start = file.seek(max(path.stat().st_size - TAIL_BYTES, 0))
-        return [json.loads(line) for line in file.read().split(b"\n")[bool(start) : -1]]
+        return [json.loads(line) for line in file.read().split(b"\n")[1 if start else 0 : -1]]
 
 
 def step_seconds(lines: list[Line]) -> float | None:
@@ -40,8 +42,8 @@ def step_seconds(lines: list[Line]) -> float | None:
     return median(gaps) if len(gaps) >= 3 else None
 
 
-def _finite(value: Any) -> Any:
+def _nan_to_none(value: Any) -> Any:
     """JSON has no NaN."""
     if isinstance(value, Mapping):
-        return {key: _finite(inner) for key, inner in value.items()}
+        return {key: _nan_to_none(inner) for key, inner in value.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -12,25 +12,25 @@ if TYPE_CHECKING:
     from tadect.config.run import LoopSettings
 
 
-def adamw(model: nn.Module, settings: LoopSettings) -> torch.optim.AdamW:
+def build_adamw(model: nn.Module, settings: LoopSettings) -> torch.optim.AdamW:
     """Each group's `share` is its part of the learning rate."""
     rate = settings.learning_rate
-    vision_share = (settings.vision_learning_rate or rate) / rate
+    vision_scale = (settings.vision_learning_rate or rate) / rate
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, weight in model.named_parameters():
         if weight.requires_grad:
-            share = vision_share if "vision" in name.split(".") else 1
+            lr_scale = vision_scale if "vision" in name.split(".") else 1
             # Decay would pull gates shut and norms to 0.
-            decay = settings.weight_decay * (weight.ndim >= 2)
-            groups.setdefault((share, decay), []).append(weight)
-    listed = [
-        {"params": own, "share": share, "weight_decay": decay}
-        for (share, decay), own in groups.items()
+            decay = settings.weight_decay if weight.ndim >= 2 else 0.0
+            groups.setdefault((lr_scale, decay), []).append(weight)
+    param_groups = [
+        {"params": parameters, "share": lr_scale, "weight_decay": decay}
+        for (lr_scale, decay), parameters in groups.items()
     ]
-    return torch.optim.AdamW(listed, betas=settings.betas, fused=True)
+    return torch.optim.AdamW(param_groups, betas=settings.betas, fused=True)
 
 
-def clipped(weights: list[nn.Parameter], settings: LoopSettings) -> float:
+def clip_gradients(weights: list[nn.Parameter], settings: LoopSettings) -> float:
     """Clip the gradient, and return the norm that it had."""
     norm = nn.utils.clip_grad_norm_(weights, settings.clip_norm or math.inf).item()
     if settings.clip_value:

@@ -7,18 +7,18 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from tokenizers import ByteLevelBPETokenizer
+from tokenizers import ByteLevelBPETokenizer, Tokenizer
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
 from tadect.config.run import DecoderShape, LoopSettings
 from tadect.datasets.cohort import Cohort, require_reports, target_texts
-from tadect.models.checkpoint import load_exactly, read_checkpoint, save_checkpoint
+from tadect.models.checkpoint import load_strict, read_checkpoint, save_checkpoint
 from tadect.models.language import ReportTokenizer, random_language_model
-from tadect.models.tokens import IGNORED
+from tadect.models.tokens import IGNORE_INDEX
 from tadect.objective.text import text_loss
 from tadect.schema.storage import follow_umask
-from tadect.training.loop import Checkpointing, fit
-from tadect.training.order import examples_of_step
+from tadect.training.loop import CheckpointConfig, fit
+from tadect.training.sampler import batch_indices
 
 SEED = 0
 # In this order they get the ids that Llama and Mistral configs assume.
@@ -33,15 +33,15 @@ class LanguageTask:
     validation: Sequence[str]
     settings: LoopSettings
 
-    def steps(self, done: int) -> Iterator[Iterable[Sequence[str]]]:
-        for step in range(done, self.settings.steps):
-            chosen = examples_of_step(step, self.settings.batch, len(self.training), SEED)
+    def steps(self, start_step: int) -> Iterator[Iterable[Sequence[str]]]:
+        for step in range(start_step, self.settings.steps):
+            chosen = batch_indices(step, self.settings.batch, len(self.training), SEED)
             yield [[self.training[index] for index in chosen]]
 
-    def losses(self, part: Sequence[str]) -> dict[str, torch.Tensor]:
-        inputs, targets = self.tokenizer.encode(part, self.settings.report_tokens)
+    def losses(self, micro_batch: Sequence[str]) -> dict[str, torch.Tensor]:
+        inputs, targets = self.tokenizer.encode(micro_batch, self.settings.report_tokens)
         logits = self.model(input_ids=inputs, use_cache=False).logits
-        return {"loss": text_loss(logits, targets).sum() / (targets != IGNORED).sum()}
+        return {"loss": text_loss(logits, targets).sum() / (targets != IGNORE_INDEX).sum()}
 
     @torch.no_grad()
     def validate(self) -> dict[str, Any]:
@@ -75,8 +75,8 @@ def pretrain_decoder(
         torch.manual_seed(SEED)
         model = random_language_model(shape.model_copy(update={"vocab_size": len(vocabulary)}))
         task = LanguageTask(model, ReportTokenizer(str(draft)), training, validation, settings)
-        best, _ = fit(task, settings, Checkpointing(Path(scratch) / "checkpoints"), metrics)
-        load_exactly(model, read_checkpoint(best)[0], best)
+        best, _ = fit(task, settings, CheckpointConfig(Path(scratch) / "checkpoints"), metrics)
+        load_strict(model, read_checkpoint(best)[0], best)
         model.save_pretrained(draft)
         for path in list(draft.iterdir()):
             follow_umask(path)
@@ -84,7 +84,9 @@ def pretrain_decoder(
 
 
 def _train_tokenizer(texts: Sequence[str], size: int) -> PreTrainedTokenizerFast:
-    pieces = ByteLevelBPETokenizer()
+    bpe = ByteLevelBPETokenizer()
     special = list(SPECIAL_TOKENS.values())
-    pieces.train_from_iterator(texts, size, special_tokens=special, show_progress=False)
-    return PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer, **SPECIAL_TOKENS)
+    bpe.train_from_iterator(texts, size, special_tokens=special, show_progress=False)
+    return PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(bpe.to_str()), **SPECIAL_TOKENS
+    )

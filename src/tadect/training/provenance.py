@@ -24,7 +24,7 @@ SAMPLED_BYTES = 2**20
 def inputs_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, Any]:
     """Hash the job's files whole. The first release named its runs by a fingerprint of this."""
     vision = job.vision or local_vision(job)
-    further = {
+    optional = {
         "laterals": job.laterals and _pixels_hash(job.laterals),
         "semantics": job.semantics and _file_hash(job.semantics),
         "domains": {
@@ -40,7 +40,7 @@ def inputs_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, Any]:
         "decoder": job.decoder and model_hash(Path(job.decoder)),
         "vision": model_hash(vision) if vision else False,
         "extractors": list(extractors),
-        **{name: value for name, value in further.items() if value},
+        **{name: value for name, value in optional.items() if value},
     }
 
 
@@ -51,9 +51,9 @@ def fingerprint(inputs: dict[str, Any]) -> str:
 def local_vision(job: TrainingJob) -> Path | None:
     """Return the folder of the vision encoder's weights, if the config names one."""
     weights = (job.settings.vision and job.settings.vision.weights) or ""
-    scheme, _, place = weights.partition(":")
+    scheme, _, location = weights.partition(":")
     if scheme in ("local-dir", "biovil"):
-        return Path(place).expanduser()
+        return Path(location).expanduser()
     return Path(weights).expanduser() if in_transformers_format(weights) else None
 
 
@@ -68,21 +68,21 @@ def record_job(job: TrainingJob, hardware: list[dict[str, Any]]) -> None:
     """Add this job to the run's `provenance.json`."""
     path = job.folder / PROVENANCE
     record = read_json(path, "provenance")
-    this = {
+    entry = {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "slurm_job": os.environ.get("SLURM_JOB_ID"),
         "code": {"version": version("tadect"), "commit": _commit(), "hash": code_hash()},
         "hardware": hardware,
         "python": platform.python_version(),
-        "packages": dict(sorted((found.name, found.version) for found in distributions())),
+        "packages": dict(sorted((package.name, package.version) for package in distributions())),
         "models": {"decoder": job.decoder, "vision": job.vision and str(job.vision)},
         "settings": job.settings.model_dump(mode="json"),
         "config": job.config,
     }
-    write_json(record | {"jobs": [*record["jobs"], this]}, path, "provenance")
+    write_json(record | {"jobs": [*record["jobs"], entry]}, path, "provenance")
 
 
-def own_hardware() -> dict[str, Any]:
+def local_hardware() -> dict[str, Any]:
     import torch  # Not at the top: `tadect plan` and the Snakefile read this module.
 
     return {

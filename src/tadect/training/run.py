@@ -11,14 +11,14 @@ from tadect.config.run import LoopSettings
 from tadect.labelers.choice import chosen_labelers
 from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
-from tadect.models.portable import OWN_COPY, keep_decoder
+from tadect.models.run_decoder import DECODER_COPY, store_decoder
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_json
 from tadect.training import archive, provenance, time_limit
+from tadect.training.distributed import SINGLE_PROCESS, Ranks
 from tadect.training.job import TrainingJob
-from tadect.training.loop import Checkpointing, Paused, Task, fit
+from tadect.training.loop import CheckpointConfig, Paused, Task, fit
 from tadect.training.matching import RunMatcher
-from tadect.training.ranks import ALONE, Ranks
 from tadect.training.saved import FINISHED, PROVENANCE, SavedRun, back_up_outputs
 from tadect.training.staging import staged
 
@@ -37,13 +37,13 @@ class PreparedTask(NamedTuple):
 PrepareTask = Callable[[TrainingJob, Path, Sequence[Labeler], Device, Ranks], PreparedTask]
 
 
-def train(job: TrainingJob, prepare: PrepareTask, ranks: Ranks = ALONE) -> None:
-    with time_limit.listening() as warned:
+def train(job: TrainingJob, prepare: PrepareTask, ranks: Ranks = SINGLE_PROCESS) -> None:
+    with time_limit.watch_for_warning() as warned:
         try:
             _train(job, prepare, ranks, warned)
         except Paused as pause:
             log.warning("%s", pause)
-            ranks.follow(time_limit.requeue)
+            ranks.run_on_main_and_broadcast(time_limit.requeue)
             raise SystemExit(1) from None
         except FloatingPointError as error:
             raise InputError(str(error)) from error
@@ -60,27 +60,27 @@ def _train(
     device = Device.claim(max(job.threads // job.cluster.gpus, 1))
     extractors = list(chosen_labelers(job.settings.extractors, job.labelers).values())
     identities = [extractor.identity for extractor in extractors]
-    saved = ranks.follow(lambda: _open_run(job, identities))
+    saved = ranks.run_on_main_and_broadcast(lambda: _open_run(job, identities))
     if job.has_own_decoder:
-        job = job.model_copy(update={"decoder": str(job.folder / OWN_COPY)})
-    if ranks.follow(lambda: saved.finished):
+        job = job.model_copy(update={"decoder": str(job.folder / DECODER_COPY)})
+    if ranks.run_on_main_and_broadcast(lambda: saved.finished):
         log.info("This run is finished already. `tadect retrain` trains it again.")
     else:
         # Before the models load: an original tool starts, and is tried, on its first call.
         for extractor in extractors:
             extractor.states([])
-        hardware = ranks.gather(provenance.own_hardware())
-        ranks.follow(lambda: provenance.record_job(job, hardware))
+        hardware = ranks.all_gather(provenance.local_hardware())
+        ranks.run_on_main_and_broadcast(lambda: provenance.record_job(job, hardware))
         seconds = 60 * job.cluster.checkpoint_minutes
         _fit(
             job,
             prepare,
             extractors,
-            Checkpointing(saved.checkpoints, seconds, warned),
+            CheckpointConfig(saved.checkpoints, seconds, warned),
             device,
             ranks,
         )
-    if ranks.leads:
+    if ranks.is_main_process:
         _publish(job, saved)
 
 
@@ -91,7 +91,7 @@ def _open_run(job: TrainingJob, extractors: Sequence[str]) -> SavedRun:
     back_up_outputs(job.folder)
     saved = archive.switch_to(job.folder, matcher, spare=[job.log])
     if job.has_own_decoder:
-        keep_decoder(job.folder, str(job.decoder), None)
+        store_decoder(job.folder, str(job.decoder), None)
     record = saved.provenance if saved else provenance.new_record(job, extractors, dependencies)
     record = record | {"depends_on": dependencies}
     write_json(record, job.folder / PROVENANCE, "provenance")
@@ -102,27 +102,31 @@ def _fit(
     job: TrainingJob,
     prepare: PrepareTask,
     extractors: Sequence[Labeler],
-    checkpointing: Checkpointing,
+    checkpointing: CheckpointConfig,
     device: Device,
     ranks: Ranks,
 ) -> None:
     with staged(job.images, job.cluster.stage_to, ranks) as index:
-        task, loop, described, score = prepare(job, index, extractors, device, ranks)
-        best, end = fit(task, loop, checkpointing, job.folder / "metrics.jsonl", ranks)
+        task, loop, model_record, score = prepare(job, index, extractors, device, ranks)
+        best, final_state = fit(task, loop, checkpointing, job.folder / "metrics.jsonl", ranks)
     record = {
         "dataset": job.dataset,
         "synthetic": job.synthetic,
         "seed": job.seed,
-        **described,
+        **model_record,
         "device": f"{device.name}, {device.dtype}",
         "extractors": [extractor.identity for extractor in extractors],
-        "best_step": end.best["step"],
-        score: end.best["validation"]["score"],
-        **{key: value for key, value in end.best["validation"].items() if key == "threshold"},
-        "skipped_steps": end.skipped,
+        "best_step": final_state.best["step"],
+        score: final_state.best["validation"]["score"],
+        **{
+            key: value
+            for key, value in final_state.best["validation"].items()
+            if key == "threshold"
+        },
+        "skipped_steps": final_state.skipped,
         "settings": job.settings.model_dump(mode="json"),
     }
-    if ranks.leads:
+    if ranks.is_main_process:
         finished = {"weights": best.name, "record": record}
         write_json(finished, checkpointing.folder / FINISHED, "finished")
 
@@ -132,7 +136,7 @@ def _publish(job: TrainingJob, saved: SavedRun) -> None:
     finished = saved.finished
     assert finished
     # What `tadect predict` needs, so that the folder can be moved.
-    source = job.decoder and keep_decoder(job.folder, job.decoder, job.decoder_weights)
+    source = job.decoder and store_decoder(job.folder, job.decoder, job.decoder_weights)
     portable = {"modality": job.modality, "decoding": job.decoding, "decoder_source": source}
     finished["record"] |= portable
     write_json(finished, saved.checkpoints / FINISHED, "finished")

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tadect.training.ranks import Ranks
+from tadect.training.distributed import Ranks
 
 log = logging.getLogger(__name__)
 
@@ -17,15 +17,15 @@ log = logging.getLogger(__name__)
 def staged(index: Path, disk: str | None, ranks: Ranks) -> Iterator[Path]:
     """Yield the index to read: the copy's or, where no copy can be made, the original."""
     with ExitStack() as cleanup:
-        own = index
-        if disk and ranks.on_node == 0:
+        local_index = index
+        if disk and ranks.local_rank == 0:
             try:
                 parent = Path(os.path.expandvars(disk)).expanduser()
                 copy = Path(cleanup.enter_context(TemporaryDirectory(prefix="tadect-", dir=parent)))
                 for path in (index, *index.parent.glob("*.pixels")):
                     shutil.copyfile(path, copy / path.name)
-                own = copy / index.name
+                local_index = copy / index.name
             except OSError as error:
                 cleanup.close()
                 log.warning("The images are read in place, since %s has no copy: %s", disk, error)
-        yield ranks.gather(own)[ranks.rank - ranks.on_node]
+        yield ranks.all_gather(local_index)[ranks.rank - ranks.local_rank]

@@ -25,33 +25,35 @@ class Status:
     log: Path | None
 
 
-def run_status(folder: Path, steps: int | None) -> Status:
-    lines = last_lines(folder / "metrics.jsonl")
+def run_status(run_dir: Path, steps: int | None) -> Status:
+    lines = last_lines(run_dir / "metrics.jsonl")
     step, loss = (lines[-1]["step"], lines[-1]["loss"]) if lines else (0, None)
     seconds, steps = step_seconds(lines), steps or (lines[-1].get("steps") if lines else None)
     hours = None if seconds is None or steps is None else max(steps - step, 0) * seconds / 3600
-    state, cause, log = _state(folder)
+    state, cause, log = _state(run_dir)
     return Status(state, step, steps, loss, seconds, hours, cause, log)
 
 
-def _state(folder: Path) -> tuple[str, str | None, Path | None]:
+def _state(run_dir: Path) -> tuple[str, str | None, Path | None]:
     """Snakemake empties a job's log when the job starts, so a log speaks of the last attempt."""
-    if is_locked(folder):
+    if is_locked(run_dir):
         return "training", None, None
-    own = folder / "logs" / "train.log"
-    paths = (p for p in sorted(folder.rglob("*.log")) if not p.is_relative_to(folder / SET_ASIDE))
+    train_log = run_dir / "logs" / "train.log"
+    paths = (p for p in sorted(run_dir.rglob("*.log")) if not p.is_relative_to(run_dir / SET_ASIDE))
     logs = {path: path.read_text("utf-8", "replace") for path in paths}
-    if not (folder / "run.json").is_file() and " WARNING Paused at step" in logs.get(own, ""):
+    if not (run_dir / "run.json").is_file() and " WARNING Paused at step" in logs.get(
+        train_log, ""
+    ):
         return "paused", None, None
     for path, text in logs.items():
         if error := re.search(r"^\S+ \S+ ERROR (.*)", text, re.MULTILINE):
             return "failed", error[1], path
-    if (folder / "run.json").is_file():
+    if (run_dir / "run.json").is_file():
         return "trained", None, None
-    if own not in logs:
+    if train_log not in logs:
         return "waiting", None, None
     # On some shared file systems a lock is seen only from its own node.
-    written = max(path.stat().st_mtime for path in (own, *folder.glob("metrics.jsonl")))
+    written = max(path.stat().st_mtime for path in (train_log, *run_dir.glob("metrics.jsonl")))
     if time.time() - written < QUIET_SECONDS:
         return "training", None, None
-    return "failed", KILLED, own
+    return "failed", KILLED, train_log

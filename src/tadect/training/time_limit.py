@@ -14,20 +14,22 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def listening() -> Iterator[Callable[[], bool]]:
+def watch_for_warning() -> Iterator[Callable[[], bool]]:
     """Yield a function that says whether the warning has come."""
     warned, number = Event(), signal.Signals[f"SIG{WARNING_SIGNAL}"]
-    before = signal.signal(number, lambda *_: warned.set())
+    previous_handler = signal.signal(number, lambda *_: warned.set())
     try:
         yield warned.is_set
     finally:
-        signal.signal(number, before)
+        signal.signal(number, previous_handler)
 
 
 def requeue() -> None:
     """The job keeps its id, so Snakemake goes on waiting for it and counts no failure."""
     if job := os.environ.get("SLURM_JOB_ID"):
         command = ["scontrol", "requeue", job]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            log.error("SLURM won't requeue the job, so this uses a retry: %s", done.stderr.strip())
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode:
+            log.error(
+                "SLURM won't requeue the job, so this uses a retry: %s", result.stderr.strip()
+            )

@@ -44,10 +44,10 @@ def measure(options: Namespace) -> dict[str, Any]:
             trained_workload(options.run, device), options.steps or 20, options.rounds or 3
         )
 
-    from tadect.bench.step.shapes import random_workload
+    from tadect.bench.step.synthetic import random_workload
 
     first, *others = options.modality
-    found = {
+    results = {
         modality: compare(
             random_workload(options.configfile, modality, options.run, device),
             options.steps or 3,
@@ -55,4 +55,4 @@ def measure(options: Namespace) -> dict[str, Any]:
         )
         for modality in options.modality
     }
-    return found[first] | {modality: found[modality] for modality in others}
+    return results[first] | {modality: results[modality] for modality in others}

@@ -7,48 +7,49 @@ from typing import Any
 
 import torch
 
-from tadect.bench.step.floor import Limits, floor, plane_flops, seconds_of
-from tadect.bench.step.timing import Runner
+from tadect.bench.step.roofline import HardwareLimits, best_seconds, roofline_seconds, slice_flops
+from tadect.bench.step.timing import StepRunner
 from tadect.bench.step.workload import Workload
-from tadect.fastpath.agreement import fast_objective
-from tadect.fastpath.speculative import Tally
-from tadect.objective.occlusion import with_each_hidden
+from tadect.fastpath.self_check import fast_objective
+from tadect.fastpath.speculative import SpeculationStats
+from tadect.objective.occlusion import occlude_each_box
 from tadect.schema.errors import InputError
 from tadect.schema.regions import grid_cells
 
 NO_REAL_REPORTS = "not measured: it needs the reports of a model that was trained on real studies"
 
 
-def compare(work: Workload, steps: int, rounds: int) -> dict[str, Any]:
+def compare(workload: Workload, steps: int, rounds: int) -> dict[str, Any]:
     """The paths take turns, and each is given by its median round, since speeds drift."""
-    training, limits = work.plain.model.settings.training, Limits.of(work.device)
+    training, limits = workload.plain.model.settings.training, HardwareLimits.of(workload.device)
     # Random tokens never repeat, so drafts would only be wasted on them.
-    speculates = work.real_reports or not work.scripted
+    speculates = workload.real_reports or not workload.forced
     widths = dict.fromkeys([1, training.tokens_in_a_pass if speculates else 1])
-    turns = [
-        [_plain(work, steps), *(_fast(work, steps, limits, width) for width in widths)]
+    all_rounds = [
+        [_plain(workload, steps), *(_fast(workload, steps, limits, width) for width in widths)]
         for _ in range(rounds)
     ]
-    plain, *found = (
-        sorted(own, key=itemgetter("seconds"))[rounds // 2] for own in zip(*turns, strict=True)
+    plain, *timings = (
+        sorted(path_rounds, key=itemgetter("seconds"))[rounds // 2]
+        for path_rounds in zip(*all_rounds, strict=True)
     )
-    unaided, fast = found[0], found[-1]
+    no_speculation, fast = timings[0], timings[-1]
     decodes = plain["phases"]["decode"], fast["phases"]["decode"]
     return {
-        **work.about,
-        "device": torch.cuda.get_device_name() if work.device.name == "cuda" else "cpu",
+        **workload.about,
+        "device": torch.cuda.get_device_name() if workload.device.name == "cuda" else "cpu",
         "threads": torch.get_num_threads(),
-        "precision": str(work.device.dtype),
+        "precision": str(workload.device.dtype),
         "batch": training.batch,
         "steps": steps,
         "rounds": rounds,
         "speedup": round(plain["seconds"] / fast["seconds"], 2),
-        "speedup_without_speculation": round(plain["seconds"] / unaided["seconds"], 2),
+        "speedup_without_speculation": round(plain["seconds"] / no_speculation["seconds"], 2),
         "decode_speedup": round(decodes[0] / decodes[1], 2) if all(decodes) else None,
         "plain": plain,
         "fast": fast if speculates else NO_REAL_REPORTS,
-        "fast_without_speculation": unaided,
-        "occlusion": _occlusion(work, limits),
+        "fast_without_speculation": no_speculation,
+        "occlusion": _occlusion(workload, limits),
         "limits": {
             "tflops": round(limits.flops / 1e12, 3),
             "gb_a_second": round(limits.bandwidth / 1e9, 1),
@@ -57,77 +58,83 @@ def compare(work: Workload, steps: int, rounds: int) -> dict[str, Any]:
     }
 
 
-def _fast(work: Workload, steps: int, limits: Limits, tokens_in_a_pass: int) -> dict[str, Any]:
-    _free(work)
-    model, sample = work.plain.model, work.batches(0)[0]
+def _fast(
+    workload: Workload, steps: int, limits: HardwareLimits, tokens_in_a_pass: int
+) -> dict[str, Any]:
+    _free_memory(workload)
+    model, sample = workload.plain.model, workload.batches(0)[0]
     batch = model.settings.training.batch
-    fast = fast_objective(work.plain, sample, batch, work.device, tokens_in_a_pass)
+    fast = fast_objective(workload.plain, sample, batch, workload.device, tokens_in_a_pass)
     if fast is None:
         raise InputError("The fast path does not work here, for the reason given above.")
-    runner = Runner(work, fast)
+    runner = StepRunner(workload, fast)
 
-    def begun() -> None:
-        fast.search.tally = Tally()
+    def reset_counters() -> None:
+        fast.search.stats = SpeculationStats()
         runner.counts.clear()
 
-    found, tally, counted = runner.measure(steps, begun), fast.search.tally, 2 * steps
-    planes = batch * fast.planes_of(sample.images)
-    tokens = runner.counts["tokens"] / counted * bool(model.settings.objective.text_weight)
-    least = floor(model, limits, planes, tokens, tally.passes / counted, tally.written / counted)
-    acceptance = round(tally.accepted / tally.drafted, 3) if tally.drafted else None
-    return found | {
+    timings, stats, counted = runner.measure(steps, reset_counters), fast.search.stats, 2 * steps
+    slices = batch * fast.slices_per_example(sample.images)
+    tokens = runner.counts["tokens"] / counted if model.settings.objective.text_weight else 0
+    lower_bounds = roofline_seconds(
+        model, limits, slices, tokens, stats.passes / counted, stats.generated / counted
+    )
+    acceptance = round(stats.accepted / stats.drafted, 3) if stats.drafted else None
+    return timings | {
         "cuda_graphs": fast.graphs,
         "compiled_tower": fast.compiled,
-        "passes_a_decode": round(tally.passes / counted, 1),
-        "acceptance": acceptance if work.real_reports or not tally.drafted else NO_REAL_REPORTS,
-        "floor": {phase: round(seconds, 5) for phase, seconds in least.items()},
-        "times_the_floor": round(found["seconds"] / sum(least.values()), 2),
-        "share_of_peak": round((least["vision"] + least["text"]) / found["seconds"], 3),
+        "passes_a_decode": round(stats.passes / counted, 1),
+        "acceptance": acceptance if workload.real_reports or not stats.drafted else NO_REAL_REPORTS,
+        "floor": {phase: round(seconds, 5) for phase, seconds in lower_bounds.items()},
+        "times_the_floor": round(timings["seconds"] / sum(lower_bounds.values()), 2),
+        "share_of_peak": round(
+            (lower_bounds["vision"] + lower_bounds["text"]) / timings["seconds"], 3
+        ),
     }
 
 
-def _plain(work: Workload, steps: int) -> dict[str, Any]:
+def _plain(workload: Workload, steps: int) -> dict[str, Any]:
     """At its best: with recomputation, and then with smaller micro-batches, only if it must."""
-    model, batch = work.plain.model, work.plain.model.settings.training.batch
+    model, batch = workload.plain.model, workload.plain.model.settings.training.batch
     sizes = [batch >> halvings for halvings in range(batch.bit_length())]
-    ways = [(False, batch), *((True, size) for size in sizes)]
-    if work.device.name == "cpu" and model.settings.training.gradient_checkpointing:
+    fallbacks = [(False, batch), *((True, size) for size in sizes)]
+    if workload.device.name == "cpu" and model.settings.training.gradient_checkpointing:
         # A CPU that runs out of memory gives no error to catch.
-        ways = [(True, model.settings.training.micro_batch)]
-    for recomputes, size in ways:
-        _free(work)
+        fallbacks = [(True, model.settings.training.micro_batch)]
+    for recomputes, size in fallbacks:
+        _free_memory(workload)
         model.set_gradient_checkpointing(recomputes)
         try:
-            found = Runner(work, copy.copy(work.plain), size).measure(steps)
+            timings = StepRunner(workload, copy.copy(workload.plain), size).measure(steps)
         except torch.OutOfMemoryError:
             continue
         finally:
             model.set_gradient_checkpointing(False)
-        return found | {"micro_batch": size, "gradient_checkpointing": recomputes}
+        return timings | {"micro_batch": size, "gradient_checkpointing": recomputes}
     raise InputError("The plain path does not fit on this GPU, even one example at a time.")
 
 
 @torch.no_grad()
-def _occlusion(work: Workload, limits: Limits) -> dict[str, float]:
+def _occlusion(workload: Workload, limits: HardwareLimits) -> dict[str, float]:
     """A 3 x 3 grid on one micro-batch, as prediction runs it."""
-    _free(work)
-    model, cells = work.plain.model, grid_cells(3)
+    _free_memory(workload)
+    model, cells = workload.plain.model, grid_cells(3)
     size = model.settings.training.micro_batch
-    images = work.batches(0)[0].images[:size].to(work.device.name)
+    images = workload.batches(0)[0].images[:size].to(workload.device.name)
 
     def run() -> torch.Tensor:
-        with work.device.autocast():
-            hidden = with_each_hidden(images, cells, size)
-            return torch.cat([model.classifier(part).logits for part in hidden])
+        with workload.device.autocast():
+            hidden = occlude_each_box(images, cells, size)
+            return torch.cat([model.classifier(batch).logits for batch in hidden])
 
-    rate = len(cells) * images.shape[:2].numel() / seconds_of(run, tries=2)
-    share = rate * plane_flops(model) / limits.flops
+    rate = len(cells) * images.shape[:2].numel() / best_seconds(run, tries=2)
+    share = rate * slice_flops(model) / limits.flops
     return {"planes_a_second": round(rate, 1), "share_of_peak": round(share, 3)}
 
 
-def _free(work: Workload) -> None:
-    work.plain.model.zero_grad()
-    work.plain.model.classifier.vision.trunk.set_grad_checkpointing(False)
+def _free_memory(workload: Workload) -> None:
+    workload.plain.model.zero_grad()
+    workload.plain.model.classifier.vision.trunk.set_grad_checkpointing(False)
     gc.unfreeze()
     gc.collect()
     torch.cuda.empty_cache()

@@ -10,16 +10,16 @@ from typing import Any
 
 import torch
 
-from tadect.bench.step.scripting import Script
+from tadect.bench.step.forced_decoding import ForcedDecoding
 from tadect.bench.step.workload import Workload
-from tadect.models.tokens import IGNORED
+from tadect.models.tokens import IGNORE_INDEX
 from tadect.objective.total import Batch, Objective
-from tadect.training.optimiser import adamw, clipped
+from tadect.training.optimiser import build_adamw, clip_gradients
 
 PHASES = ("data", "vision", "decode", "label", "text", "optimiser")
 
 
-class Clock:
+class PhaseTimer:
     """Time goes to the phase that was entered last. The small loss terms count as vision."""
 
     def __init__(self, on_gpu: bool) -> None:
@@ -35,15 +35,15 @@ class Clock:
         self.phase, self.since = phase, now
 
     @contextmanager
-    def watching(self, objective: Any) -> Iterator[None]:
+    def instrument(self, objective: Any) -> Iterator[None]:
         before = dict(vars(objective))
-        label, text = objective.label, objective.text
+        label, text = objective.label_lazily, objective.summed_text_loss
 
         def labelled(reports: list[str]) -> Callable[[], Any]:
             states = label(reports)()
             return lambda: states
 
-        def with_its_backward(batch: Batch, memory: torch.Tensor) -> torch.Tensor:
+        def text_with_backward(batch: Batch, memory: torch.Tensor) -> torch.Tensor:
             # Autograd goes back through the text from its loss to the memory, in one stretch.
             memory = memory.view_as(memory)
             loss = text(batch, memory)
@@ -52,9 +52,9 @@ class Clock:
                 memory.register_hook(lambda _: self.enter("vision"))
             return loss
 
-        objective.write = self._timed("decode", objective.write)
-        objective.label = self._timed("label", labelled)
-        objective.text = self._timed("text", with_its_backward)
+        objective.generate = self._timed("decode", objective.generate)
+        objective.label_lazily = self._timed("label", labelled)
+        objective.summed_text_loss = self._timed("text", text_with_backward)
         try:
             yield
         finally:
@@ -70,40 +70,40 @@ class Clock:
         return timed
 
 
-class Runner:
+class StepRunner:
     """Steps as the loop takes them, but at a learning rate of 0, so that the model stays put."""
 
-    def __init__(self, work: Workload, objective: Objective, micro_batch: int | None = None):
-        self.work, self.objective, self.micro_batch = work, objective, micro_batch
-        self.script = Script(objective) if work.scripted else None
-        self.optimiser = adamw(objective.model.train(), objective.model.settings.training)
+    def __init__(self, workload: Workload, objective: Objective, micro_batch: int | None = None):
+        self.workload, self.objective, self.micro_batch = workload, objective, micro_batch
+        self.forcing = ForcedDecoding(objective) if workload.forced else None
+        self.optimiser = build_adamw(objective.model.train(), objective.model.settings.training)
         for group in self.optimiser.param_groups:
             group["lr"] = 0.0
         self.counts: Counter[str] = Counter()
 
-    def measure(self, steps: int, begun: Callable[[], None] = lambda: None) -> dict[str, Any]:
+    def measure(self, steps: int, on_start: Callable[[], None] = lambda: None) -> dict[str, Any]:
         """The whole step without the clock's waits, and then its phases on as many further ones."""
-        on_gpu, first = self.work.device.name == "cuda", self.work.warm_up
+        on_gpu, first = self.workload.device.name == "cuda", self.workload.warm_up
         if on_gpu:
             torch.cuda.reset_peak_memory_stats()
         for step in range(first):
             self._step(step, lambda _: None)
-        begun()
+        on_start()
         # As a training job does, or collections would walk all that was ever imported.
         gc.freeze()
-        whole, phases = Clock(on_gpu), Clock(on_gpu)
-        whole.enter("data")
+        total, phases = PhaseTimer(on_gpu), PhaseTimer(on_gpu)
+        total.enter("data")
         for step in range(first, first + steps):
             self._step(step, lambda _: None)
-        whole.enter("")
-        with phases.watching(self.objective):
+        total.enter("")
+        with phases.instrument(self.objective):
             for step in range(first + steps, first + 2 * steps):
                 self._step(step, phases.enter)
         phases.enter("")
         # On a CPU it is the process's peak so far, which the system gives in kB.
         peak = 1e3 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return {
-            "seconds": round(whole.seconds["data"] / steps, 5),
+            "seconds": round(total.seconds["data"] / steps, 5),
             "phases": {name: round(sum_ / steps, 5) for name, sum_ in phases.seconds.items()},
             "peak_memory_gb": round(
                 (torch.cuda.max_memory_reserved() if on_gpu else peak) / 1e9, 2
@@ -111,34 +111,36 @@ class Runner:
         }
 
     def _step(self, step: int, enter: Callable[[str], None]) -> None:
-        objective, device = self.objective, self.work.device
+        objective, device = self.objective, self.workload.device
         enter("data")
-        parts = [part for whole in self.work.batches(step) for part in self._split(whole)]
-        self.counts.update(steps=1, tokens=parts[0].step_tokens)
-        for part in objective.parts(parts, device):
-            part = part.to(device.name)
+        micro_batches = [
+            batch for loaded in self.workload.batches(step) for batch in self._split(loaded)
+        ]
+        self.counts.update(steps=1, tokens=micro_batches[0].step_tokens)
+        for batch in objective.regroup(micro_batches, device):
+            batch = batch.to(device.name)
             enter("vision")
-            if self.script:
-                self.script.batch = part
+            if self.forcing:
+                self.forcing.batch = batch
             with device.autocast():
-                loss = objective.total(objective.terms(part))
+                loss = objective.total(objective.terms(batch))
             loss.backward()
             loss.item()
         enter("optimiser")
         trained = [weight for group in self.optimiser.param_groups for weight in group["params"]]
-        clipped(trained, objective.model.settings.training)
+        clip_gradients(trained, objective.model.settings.training)
         self.optimiser.step()
         self.optimiser.zero_grad()
 
     def _split(self, batch: Batch) -> Iterator[Batch]:
         size = self.micro_batch or len(batch.images)
         for start in range(0, len(batch.images), size):
-            own = slice(start, start + size)
-            longest = max(int((batch.targets[own] != IGNORED).sum(dim=1).max()), 1)
+            rows = slice(start, start + size)
+            longest = max(int((batch.targets[rows] != IGNORE_INDEX).sum(dim=1).max()), 1)
             yield batch._replace(
-                images=batch.images[own],
-                states=batch.states[own],
-                inputs=batch.inputs[own, :longest],
-                targets=batch.targets[own, :longest],
-                cells=batch.cells[own],
+                images=batch.images[rows],
+                states=batch.states[rows],
+                inputs=batch.inputs[rows, :longest],
+                targets=batch.targets[rows, :longest],
+                cells=batch.cells[rows],
             )

@@ -14,10 +14,10 @@ from tadect.datasets.cohort import Cohort
 from tadect.labelers import LABELERS
 from tadect.methods.kinds import kind_of, stored_settings
 from tadect.methods.tadect.task import TaDectTask
-from tadect.models.checkpoint import load_exactly, read_checkpoint
+from tadect.models.checkpoint import load_strict, read_checkpoint
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
-from tadect.models.portable import decoder_of_run
+from tadect.models.run_decoder import decoder_of_run
 from tadect.schema.errors import InputError
 from tadect.schema.paths import ResultsPaths, RunName
 from tadect.schema.storage import read_json
@@ -29,30 +29,32 @@ DEMO_RUN = ResultsPaths.named("demo").run_dir(RunName("mimic", "tadect", 1))
 def trained_workload(folder: Path | None, device: Device) -> Workload:
     run = finished_run(folder or _demo_run())
     record = run.record()
-    given = record["settings"]
+    stored = record["settings"]
     # The benchmark sets each path up by itself.
     settings = RunSettings.model_validate(
-        given | {"training": given["training"] | {"path": "plain"}}
+        stored | {"training": stored["training"] | {"path": "plain"}}
     )
     vision = read_json(run.run_dir / "provenance.json", "provenance")["jobs"][-1]["models"][
         "vision"
     ]
     task = TaDectTask(
         settings,
-        *data_of(run),
+        *load_run_data(run),
         str(decoder_of_run(run.run_dir, record)),
         [LABELERS[name] for name in settings.objective.extractors_in_use],
         record["seed"],
         device,
         vision=vision and Path(vision),
     )
-    load_exactly(
+    load_strict(
         task.model, read_checkpoint(run.checkpoint)[0], run.run_dir, task.model.own_weights()
     )
-    each = task.batches.parts
+    accumulation_steps = task.batches.accumulation_steps
     return Workload(
         task.objective,
-        lambda step: [task.batches[step * each + part] for part in range(each)],
+        lambda step: [
+            task.batches[step * accumulation_steps + index] for index in range(accumulation_steps)
+        ],
         device,
         {"data": data_kind(record["synthetic"]), "weights": f"trained, from {run.run_dir}"},
         warm_up=min(10, settings.training.steps),
@@ -60,7 +62,7 @@ def trained_workload(folder: Path | None, device: Device) -> Workload:
     )
 
 
-def written_by(folder: Path) -> list[list[int]]:
+def report_tokens_of(folder: Path) -> list[list[int]]:
     """The tokens of a run's test reports, without their end tokens."""
     run = finished_run(folder)
     if run.record()["synthetic"]:
@@ -81,7 +83,7 @@ def finished_run(folder: Path) -> StoredRun:
     return run
 
 
-def data_of(run: StoredRun) -> tuple[Cohort, ImageCache]:
+def load_run_data(run: StoredRun) -> tuple[Cohort, ImageCache]:
     """Return the cohort and the images that a run was trained on, from its results folder."""
     record, paths = run.record(), ResultsPaths.around(run.run_dir)
     dataset, settings = record["dataset"], RunSettings.model_validate(record["settings"])

@@ -19,5 +19,5 @@ class Workload:
     """Untimed steps. They also fill the table of drafts, from other studies than the timed ones."""
     real_reports: bool
     """Whether a model that was trained on real studies wrote them."""
-    scripted: bool = False
+    forced: bool = False
     """Random weights never end a report, so each decode is made to write its batch's targets."""

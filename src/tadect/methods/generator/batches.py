@@ -13,12 +13,12 @@ from torch.utils.data import Dataset
 from tadect.config.generators import GeneratorSettings
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.views import StudyViews
-from tadect.models.tokens import IGNORED
+from tadect.models.tokens import IGNORE_INDEX
 from tadect.models.writing.generator import Examples, Tokenizer
 from tadect.schema.errors import InputError
 from tadect.schema.semantics import WordClass
 from tadect.training.augmentation import augment
-from tadect.training.order import examples_of_step
+from tadect.training.sampler import batch_indices
 
 
 @dataclass(frozen=True)
@@ -59,25 +59,28 @@ class ReportBatches(Dataset[Examples]):
         training = self.settings.training
         steps = [training.steps_on(len(stage.examples)) for stage in self.stages]
         self.first_steps = [0, *accumulate(steps)]
-        self.steps, self.parts = self.first_steps.pop(), training.micro_batches
+        self.steps, self.accumulation_steps = self.first_steps.pop(), training.micro_batches
 
     def __len__(self) -> int:
-        return self.steps * self.parts
+        return self.steps * self.accumulation_steps
 
     def __getitem__(self, index: int) -> Examples:
-        training, (step, part) = self.settings.training, divmod(index, self.parts)
+        training, (step, micro_step) = (
+            self.settings.training,
+            divmod(index, self.accumulation_steps),
+        )
         number = bisect_right(self.first_steps, step) - 1
-        stage, within = self.stages[number], step - self.first_steps[number]
+        stage, stage_step = self.stages[number], step - self.first_steps[number]
         rows = stage.examples.iloc[
-            examples_of_step(within, training.batch, len(stage.examples), self.seed)
+            batch_indices(stage_step, training.batch, len(stage.examples), self.seed)
         ]
         inputs, targets = self.tokenizer.encode(list(rows["report"]), self.settings.text.longest)
         classes = self._classes(list(rows["study_id"]), targets)
-        places = np.array_split(np.arange(len(rows)), self.parts)[part]
-        longest = max(int((targets[places] != IGNORED).sum(dim=1).max()), 1)
-        own = (tokens[places, :longest] for tokens in (inputs, targets, classes))
-        rngs = [np.random.default_rng([self.seed, 1, step, place]) for place in places]
-        return Examples(self._images(stage.views, rows.iloc[places], rngs), *own, classes)  # type: ignore[call-arg]
+        positions = np.array_split(np.arange(len(rows)), self.accumulation_steps)[micro_step]
+        max_length = max(int((targets[positions] != IGNORE_INDEX).sum(dim=1).max()), 1)
+        trimmed = (tokens[positions, :max_length] for tokens in (inputs, targets, classes))
+        rngs = [np.random.default_rng([self.seed, 1, step, position]) for position in positions]
+        return Examples(self._images(stage.views, rows.iloc[positions], rngs), *trimmed, classes)  # type: ignore[call-arg]
 
     def _classes(self, studies: list[str], targets: torch.Tensor) -> torch.Tensor:
         """A report's end counts as a normal sentence's, as does every word without semantics."""
@@ -85,15 +88,15 @@ class ReportBatches(Dataset[Examples]):
         for row, study in zip(classes, studies, strict=True) if self.word_classes else ():
             known = list(self.word_classes[study][: len(row)])
             row[: len(known)] = torch.tensor(known)
-        return classes.masked_fill(targets == IGNORED, IGNORED)
+        return classes.masked_fill(targets == IGNORE_INDEX, IGNORE_INDEX)
 
     def _images(
         self, views: StudyViews, rows: pd.DataFrame, rngs: list[np.random.Generator]
     ) -> torch.Tensor:
         pairs = zip(rows["study_id"], rows["image_id"], strict=True)
         loaded = [views.load(study, None if pd.isna(image) else image) for study, image in pairs]
-        side, spare = self.settings.images.seen, loaded[0].shape[-1] - self.settings.images.seen
-        corners = (rng.integers(spare + 1, size=2) for rng in rngs)
+        side, margin = self.settings.images.seen, loaded[0].shape[-1] - self.settings.images.seen
+        corners = (rng.integers(margin + 1, size=2) for rng in rngs)
         crops = [
             i[:, y : y + side, x : x + side] for i, (y, x) in zip(loaded, corners, strict=True)
         ]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tadect.inference.generation import centred
+from tadect.inference.generation import centre_crop
 from tadect.inference.prediction import ImageOutput
 from tadect.labelers import LABELERS
 from tadect.models.device import Device
@@ -21,7 +21,7 @@ class GeneratorImageModel:
         self.image_settings = self.model.settings.images
 
     def __call__(self, images: torch.Tensor) -> ImageOutput:
-        images = centred(images, self.image_settings.seen)
+        images = centre_crop(images, self.image_settings.seen)
         if self.image_settings.views == "both" and images.shape[1] == 1:
             images = images.repeat(1, 2, 1, 1)
         (report,) = self.model.write(images, self.model.settings.beams)

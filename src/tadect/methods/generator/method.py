@@ -11,10 +11,10 @@ from tadect.config.generators import GeneratorSettings, ViewSettings
 from tadect.config.workflow import WorkflowSettings
 from tadect.methods.base import (
     Cost,
-    LanguageModel,
+    LanguageModelSpec,
     StepTime,
     TrainedMethod,
-    VisionEncoder,
+    VisionEncoderSpec,
     require_pretraining,
 )
 from tadect.schema.errors import InputError
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from tadect.labelers.interface import Labeler
     from tadect.models.device import Device
     from tadect.schema.stored_run import StoredRun
+    from tadect.training.distributed import Ranks
     from tadect.training.job import TrainingJob
-    from tadect.training.ranks import Ranks
     from tadect.training.run import PreparedTask
 
 # Guesses for an H100 at the published sizes: the seconds that a micro-batch spends launching
@@ -56,14 +56,14 @@ class GeneratorMethod(TrainedMethod[GeneratorSettings]):
         return self.images.views != "frontal" and self.modality == "cxr"
 
     @property
-    def vision_encoder(self) -> VisionEncoder | None:
+    def vision_encoder(self) -> VisionEncoderSpec | None:
         key, vision = f"generators.{self.name}.vision", self.settings.vision
-        return VisionEncoder(key, vision, self.images.seen) if vision else None
+        return VisionEncoderSpec(key, vision, self.images.seen) if vision else None
 
     @property
-    def language_model(self) -> LanguageModel | None:
+    def language_model(self) -> LanguageModelSpec | None:
         key, decoder = f"generators.{self.name}.decoder.weights", self.settings.decoder
-        return LanguageModel(key, decoder) if decoder else None
+        return LanguageModelSpec(key, decoder) if decoder else None
 
     @property
     def domains(self) -> tuple[str, ...]:
@@ -91,8 +91,8 @@ class GeneratorMethod(TrainedMethod[GeneratorSettings]):
         return Cost(max(steps - steps_done, 0) * seconds / 3600, disk, basis)
 
     @staticmethod
-    def cluster(asked: ClusterSettings) -> ClusterSettings:
-        return asked.alone
+    def cluster(requested: ClusterSettings) -> ClusterSettings:
+        return requested.alone
 
     @staticmethod
     def prepare(

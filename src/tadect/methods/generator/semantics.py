@@ -18,7 +18,7 @@ from tadect.schema.words import sentences_of, words_of
 log = logging.getLogger(__name__)
 
 
-def write_semantics(
+def save_word_classes(
     cohort: Cohort,
     section: str,
     path: Path,
@@ -45,7 +45,7 @@ def write_semantics(
         from tadect.models.judge import KEYWORD, SENTENCE, Judge
 
         model = Judge(str(judge[1]), Device.claim(threads))
-        model.require_sense(judge[0])
+        model.sanity_check(judge[0])
         sentences = in_two_stages(sentences, model.finds_abnormal, SENTENCE, KEYWORD)
     classes = {tuple(sentence.words): bytes(sentence.classes()) for sentence in sentences}
     by_study = [b"".join(classes[words] for words in report) for report in reports]
@@ -63,17 +63,20 @@ def write_semantics(
 def in_two_stages(
     sentences: Sequence[Sentence],
     finds_abnormal: Callable[[list[str]], list[bool]],
-    of_sentence: str,
-    of_keyword: str,
+    sentence_prompt: str,
+    keyword_prompt: str,
 ) -> list[Sentence]:
     """Each sentence, and then each concept of the abnormal ones."""
-    verdicts = finds_abnormal([of_sentence.format(sentence.text) for sentence in sentences])
+    verdicts = finds_abnormal([sentence_prompt.format(sentence.text) for sentence in sentences])
     pairs = [
         (sentence.text, concept)
         for sentence, abnormal in zip(sentences, verdicts, strict=True)
-        for concept in sorted(sentence.concepts) * abnormal
+        if abnormal
+        for concept in sorted(sentence.concepts)
     ]
-    answers = dict(zip(pairs, finds_abnormal([of_keyword.format(*p) for p in pairs]), strict=True))
+    answers = dict(
+        zip(pairs, finds_abnormal([keyword_prompt.format(*p) for p in pairs]), strict=True)
+    )
     return [
         replace(
             s,

@@ -18,18 +18,18 @@ from tadect.methods.base import PRETRAINED_HERE
 from tadect.methods.generator.batches import ReportBatches, Stage
 from tadect.metrics.text.ngrams import corpus_bleu4
 from tadect.models.device import Device
-from tadect.models.vision import keep_tokens_in
+from tadect.models.vision import attach_token_cache
 from tadect.models.writing.building import build, save_generator
 from tadect.models.writing.generator import Examples, Sources
 from tadect.models.writing.vocabulary import common_words
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_json, read_parquet
 from tadect.schema.words import words_of
+from tadect.training.data_loader import load_steps
 from tadect.training.job import TrainingJob
-from tadect.training.loading import in_steps
 from tadect.training.run import PreparedTask
 
-BEFORE_ITS_OWN_DATASET = -1.0
+EARLIER_STAGE_SCORE = -1.0
 
 
 class GeneratorTask:
@@ -57,40 +57,43 @@ class GeneratorTask:
             sources = replace(sources, words=common_words(studies["report"], text.rarest))
         torch.manual_seed(seed)
         self.sources, self.model = sources, build(settings, sources).to(device.name)
-        keep_tokens_in(stages[-1].views.frontals.token_folder, self.model)
+        attach_token_cache(stages[-1].views.frontals.token_folder, self.model)
         self.batches = ReportBatches(stages, word_classes, self.model.tokenizer, settings, seed)
         self.loop = training.loop(self.batches.steps, text.longest)
-        self.settings, self.device, self.begun = settings, device, 0
+        self.settings, self.device, self.current_step = settings, device, 0
 
-    def steps(self, done: int = 0) -> Iterator[Iterable[Examples]]:
+    def steps(self, start_step: int = 0) -> Iterator[Iterable[Examples]]:
         # Not a generator, whose loader would start only after the random state is restored.
-        steps = in_steps(self.batches, self.batches.parts, done, self.device)
-        return map(self._begin, range(done, self.batches.steps), steps)
+        steps = load_steps(self.batches, self.batches.accumulation_steps, start_step, self.device)
+        return map(self._track_step, range(start_step, self.batches.steps), steps)
 
-    def losses(self, part: Examples) -> dict[str, torch.Tensor]:
+    def losses(self, micro_batch: Examples) -> dict[str, torch.Tensor]:
         with self.device.autocast():
-            return self.model.losses(part.to(self.device.name))
+            return self.model.losses(micro_batch.to(self.device.name))
 
     def validate(self) -> dict[str, Any]:
         """BLEU-4, by which the field chooses, but never on the test split."""
-        if self.begun < self.batches.first_steps[-1]:
-            return {"score": BEFORE_ITS_OWN_DATASET}
+        if self.current_step < self.batches.first_steps[-1]:
+            return {"score": EARLIER_STAGE_SCORE}
         views, settings, reports = self.batches.stages[-1].views, self.settings, []
         size, side = settings.training.micro_batch, settings.images.seen
         for images in study_batches(self.validation, views, size, side, self.device):
             with self.device.autocast():
                 reports += self.model.write(images, settings.beams)
-        sides = (
+        tokenised = (
             [*map(words_of, side)] for side in (reports, self.validation[settings.text.section])
         )
-        return {"score": corpus_bleu4(*sides), "distinct_share": len(set(reports)) / len(reports)}
+        return {
+            "score": corpus_bleu4(*tokenised),
+            "distinct_share": len(set(reports)) / len(reports),
+        }
 
     def save(self, path: Path) -> None:
         save_generator(self.model, self.sources, path)
 
-    def _begin(self, step: int, parts: Iterable[Examples]) -> Iterable[Examples]:
-        self.begun = step
-        return parts
+    def _track_step(self, step: int, micro_batches: Iterable[Examples]) -> Iterable[Examples]:
+        self.current_step = step
+        return micro_batches
 
 
 def prepare(job: TrainingJob, index: Path, device: Device) -> PreparedTask:

@@ -8,7 +8,9 @@ from tadect.labelers.decisions import ASSERTING, READER
 from tadect.labelers.sentences import sentence_spans
 
 
-def rearranged(report: str, findings_first: bool, dropout: float, rng: np.random.Generator) -> str:
+def augment_report(
+    report: str, findings_first: bool, dropout: float, rng: np.random.Generator
+) -> str:
     """Move the sentences that assert a finding to the front, and drop some of them, never all.
 
     A report that opens like a normal one tends to end like one, so the findings should come while
@@ -20,11 +22,11 @@ def rearranged(report: str, findings_first: bool, dropout: float, rng: np.random
         return report
     edges = [start for start, _ in sentence_spans(report, 0, len(report))][1:]
     sentences = [
-        (report[start:end].strip(), any(start <= place < end for place in asserted))
+        (report[start:end].strip(), any(start <= offset < end for offset in asserted))
         for start, end in pairwise([0, *edges, len(report)])
     ]
     if findings_first:
         sentences.sort(key=lambda sentence: not sentence[1])
     kept = [text for text, asserts in sentences if not (asserts and rng.random() < dropout)]
     # The last sentence may lack its full stop, and would run into the one that now follows it.
-    return " ".join(text + "." * text[-1:].isalnum() for text in kept if text) or report
+    return " ".join(f"{text}." if text[-1].isalnum() else text for text in kept if text) or report

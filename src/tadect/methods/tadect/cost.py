@@ -45,8 +45,8 @@ def estimated_step(settings: RunSettings, modality: str, gpus: int = 1) -> float
     decoded = gpus * (1 if is_fast else training.micro_batches(gpus)) * training.report_tokens
     return (
         slices * SLICE_AT_448 * (settings.images.size / 448) ** 2
-        + bool(objective.text_weight) * targets * TARGET_TOKEN[training.path]
-        + bool(objective.minimax_weight) * decoded * DECODED_TOKEN[training.path]
+        + (targets * TARGET_TOKEN[training.path] if objective.text_weight else 0)
+        + (decoded * DECODED_TOKEN[training.path] if objective.minimax_weight else 0)
     )
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from tadect.config.run import ImageSettings, RunSettings
 from tadect.config.workflow import WorkflowSettings
-from tadect.methods.base import Cost, LanguageModel, StepTime, TrainedMethod, VisionEncoder
+from tadect.methods.base import Cost, LanguageModelSpec, StepTime, TrainedMethod, VisionEncoderSpec
 from tadect.methods.tadect.cost import RUN_GIGABYTES, step_cost
 from tadect.schema.errors import InputError
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from tadect.labelers.interface import Labeler
     from tadect.models.device import Device
     from tadect.schema.stored_run import StoredRun
+    from tadect.training.distributed import Ranks
     from tadect.training.job import TrainingJob
-    from tadect.training.ranks import Ranks
     from tadect.training.run import PreparedTask
 
 
@@ -35,12 +35,12 @@ class TaDectMethod(TrainedMethod[RunSettings]):
         return self.settings.images
 
     @property
-    def vision_encoder(self) -> VisionEncoder:
-        return VisionEncoder("model.vision", self.settings.vision, self.images.size)
+    def vision_encoder(self) -> VisionEncoderSpec:
+        return VisionEncoderSpec("model.vision", self.settings.vision, self.images.size)
 
     @property
-    def language_model(self) -> LanguageModel:
-        return LanguageModel("model.decoder.weights", self.settings.decoder)
+    def language_model(self) -> LanguageModelSpec:
+        return LanguageModelSpec("model.decoder.weights", self.settings.decoder)
 
     @property
     def steps(self) -> int:

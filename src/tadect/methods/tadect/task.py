@@ -12,11 +12,11 @@ import torch
 from tadect.config.run import RunSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort, require_reports, target_texts
-from tadect.fastpath.agreement import fast_objective
+from tadect.fastpath.self_check import fast_objective
 from tadect.inference.classifier import Inference
 from tadect.labelers.interface import Labeler
 from tadect.methods.base import PRETRAINED_HERE
-from tadect.methods.tadect.batches import MicroBatches, with_abnormal_repeated
+from tadect.methods.tadect.batches import MicroBatches, oversample_abnormal
 from tadect.methods.tadect.decisions import ReferenceDecisions
 from tadect.metrics.classification import is_finding, prevalence
 from tadect.metrics.thresholds import best_threshold, micro_f1
@@ -30,14 +30,14 @@ from tadect.schema.errors import InputError
 from tadect.schema.mapping import native_indicator
 from tadect.schema.regions import GLOBAL_INDEX
 from tadect.schema.tuples import State
+from tadect.training.data_loader import load_steps
+from tadect.training.distributed import SINGLE_PROCESS, Ranks, shard_frozen
 from tadect.training.job import TrainingJob
-from tadect.training.loading import in_steps
-from tadect.training.ranks import ALONE, Ranks, shard_frozen
 from tadect.training.run import PreparedTask
 
 log = logging.getLogger(__name__)
 
-ONE_SIDED_SHARE = 0.95
+IMBALANCED_SHARE = 0.95
 
 
 class TaDectTask:
@@ -51,7 +51,7 @@ class TaDectTask:
         seed: int,
         device: Device,
         vision: Path | None = None,
-        ranks: Ranks = ALONE,
+        ranks: Ranks = SINGLE_PROCESS,
         shard_decoder: bool = False,
     ) -> None:
         concepts, labels, sources = cohort.concepts(), settings.labels, cohort.training_sources
@@ -70,27 +70,27 @@ class TaDectTask:
         texts = target_texts(examples, labels.section)
         if settings.objective.text_weight:
             require_reports(cohort.dataset, examples)
-        shares = torch.from_numpy(prevalence(states)).float()
-        _warn_of_one_sided(concepts, shares)
+        prevalences = torch.from_numpy(prevalence(states)).float()
+        _warn_if_imbalanced(concepts, prevalences)
 
         torch.manual_seed(seed)
         tokenizer = ReportTokenizer(decoder)
         language = load_language_model(decoder, device.dtype)
         self.model = TaDect(settings, concepts, language, pretrained_vision=vision or True)
-        self.model.classifier.head.start_at(shares)
-        if sharded := shard_decoder and ranks.size > 1:
+        self.model.classifier.head.init_bias(prevalences)
+        if sharded := shard_decoder and ranks.world_size > 1:
             # First, so that the whole decoder is never on one GPU.
             shard_frozen(self.model.decoder.language, device.name)
         self.model.to(device.name)
 
-        weights = slot_weights(shares, settings.objective.prevalence_epsilon).to(device.name)
+        weights = slot_weights(prevalences, settings.objective.prevalence_epsilon).to(device.name)
         axial = bool((examples["view"] == "axial").any())
         reference = ReferenceDecisions(texts, states, concepts, axial)
         decisions = reference if settings.objective.place_weight else None
         if isinstance(self.model.summary, DecisionSummary):
             self.model.summary.placed.copy_(torch.from_numpy(reference.usually_placed()))
             decisions = reference
-        epoch = with_abnormal_repeated(states, concepts, settings.training.abnormal_repeats)
+        epoch = oversample_abnormal(states, concepts, settings.training.abnormal_repeats)
         self.batches = MicroBatches(
             examples, states, texts, images, tokenizer, settings, seed, ranks, epoch, decisions
         )
@@ -99,7 +99,7 @@ class TaDectTask:
         sample, training = self.batches[0], settings.training
         # The fast path reads the weights directly, past the hooks that gather a sharded one.
         if training.path == "fast" and not sharded:
-            rows = self.batches.examples_of_rank
+            rows = self.batches.local_batch_size
             fast = fast_objective(plain, sample, rows, device, training.tokens_in_a_pass)
         if not fast:
             log.info("Training takes the plain path.")
@@ -108,21 +108,25 @@ class TaDectTask:
         self.objective: Objective = fast or plain
         self.device, self.ranks = device, ranks
 
-    def steps(self, done: int = 0) -> Iterator[Iterable[Batch]]:
-        steps = in_steps(self.batches, self.batches.parts, done, self.device)
-        return (self.objective.parts(parts, self.device) for parts in steps)
+    def steps(self, start_step: int = 0) -> Iterator[Iterable[Batch]]:
+        steps = load_steps(self.batches, self.batches.accumulation_steps, start_step, self.device)
+        return (self.objective.regroup(micro_batches, self.device) for micro_batches in steps)
 
-    def losses(self, part: Batch) -> dict[str, torch.Tensor]:
+    def losses(self, micro_batch: Batch) -> dict[str, torch.Tensor]:
         with self.device.autocast():
-            terms = self.objective.terms(part.to(self.device.name))
+            terms = self.objective.terms(micro_batch.to(self.device.name))
         return {"loss": self.objective.total(terms), **terms}
 
     def validate(self) -> dict[str, Any]:
         """Score the head's F1 at 0.5 or, for decisions, its findings at their best threshold."""
-        own = np.array_split(np.arange(len(self.validation)), self.ranks.size)[self.ranks.rank]
-        batches = self.inference.batches(self.validation.iloc[own])
-        found = [self.inference.probabilities(images)[..., GLOBAL_INDEX] for _, images in batches]
-        probabilities = np.concatenate([*chain(*self.ranks.gather(found))])
+        local_rows = np.array_split(np.arange(len(self.validation)), self.ranks.world_size)[
+            self.ranks.rank
+        ]
+        batches = self.inference.batches(self.validation.iloc[local_rows])
+        local_probabilities = [
+            self.inference.probabilities(images)[..., GLOBAL_INDEX] for _, images in batches
+        ]
+        probabilities = np.concatenate([*chain(*self.ranks.all_gather(local_probabilities))])
         states, scored, chosen = self.validation_states, np.ones(probabilities.shape[1], bool), {}
         if isinstance(self.model.summary, DecisionSummary):
             scored = is_finding(self.model.concepts)
@@ -165,12 +169,14 @@ def prepare(
     return PreparedTask(task, settings.training, record, "validation_f1")
 
 
-def _warn_of_one_sided(concepts: tuple[str, ...], shares: torch.Tensor) -> None:
-    if names := [c for c, share in zip(concepts, shares, strict=True) if share > ONE_SIDED_SHARE]:
+def _warn_if_imbalanced(concepts: tuple[str, ...], prevalences: torch.Tensor) -> None:
+    if names := [
+        c for c, share in zip(concepts, prevalences, strict=True) if share > IMBALANCED_SHARE
+    ]:
         log.warning(
             "Over %.0f%% of the evaluable training labels are positive for %s, so the head may "
             "always assert them. Watch `predicted_positive` in metrics.jsonl, and compare "
             "`labels.blanks: negative`.",
-            100 * ONE_SIDED_SHARE,
+            100 * IMBALANCED_SHARE,
             ", ".join(names),
         )

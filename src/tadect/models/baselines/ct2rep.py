@@ -8,12 +8,12 @@ from torch import nn
 from tadect.config.architectures import Ct2RepOptions
 from tadect.models.baselines import r2gen
 from tadect.models.writing.generator import Sources
-from tadect.models.writing.layers import Past, attention, feed_forward, with_places
+from tadect.models.writing.layers import KVCache, add_positional_encoding, attention, feed_forward
 from tadect.models.writing.transformer import Encoder
 from tadect.schema.errors import InputError
 
 
-class VolumeTower(nn.Module):
+class VolumeEncoder(nn.Module):
     """[B, slices, H, W] → [B, patches, width]: attention within each slab, then along the slabs."""
 
     def __init__(self, options: Ct2RepOptions, size: int) -> None:
@@ -33,7 +33,9 @@ class VolumeTower(nn.Module):
             )
         patches = self.embed(2 * volumes[:, None] - 1).flatten(3).permute(0, 2, 3, 1)
         slabs = self.spatial((self.norm(patches) + self.in_plane).flatten(0, 1))
-        columns = with_places(slabs.unflatten(0, patches.shape[:2]).transpose(1, 2).flatten(0, 1))
+        columns = add_positional_encoding(
+            slabs.unflatten(0, patches.shape[:2]).transpose(1, 2).flatten(0, 1)
+        )
         for layer in self.causal:
             columns = layer(columns)
         return columns.reshape(len(volumes), -1, self.width)
@@ -46,13 +48,13 @@ class _CausalLayer(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(options.width) for _ in range(2))
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        tokens = tokens + self.attention.backwards(self.norms[0](tokens), Past())
+        tokens = tokens + self.attention.causal_self_attention(self.norms[0](tokens), KVCache())
         return tokens + self.network(self.norms[1](tokens))
 
 
 class Model(r2gen.Model):
-    def tower(self, sources: Sources) -> Any:
-        return VolumeTower(self.options, self.settings.images.seen)
+    def build_vision_encoder(self, sources: Sources) -> Any:
+        return VolumeEncoder(self.options, self.settings.images.seen)
 
     def features(self, images: torch.Tensor) -> torch.Tensor:
         return self.vision(images)

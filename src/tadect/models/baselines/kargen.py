@@ -10,7 +10,7 @@ from tadect.models.writing.layers import Attention
 from tadect.schema.concepts import CHEXPERT_CONCEPTS, NO_FINDING
 
 # Diseases of one part are neighbours, and No Finding is everyone's. The grouping is ours.
-PARTS = (
+ORGAN_GROUPS = (
     ("enlarged_cardiomediastinum", "cardiomegaly"),
     ("lung_opacity", "lung_lesion", "edema", "consolidation", "pneumonia", "atelectasis"),
     ("pneumothorax", "pleural_effusion", "pleural_other"),
@@ -22,7 +22,9 @@ def normalised_adjacency() -> torch.Tensor:
     linked = torch.tensor(
         [
             [
-                a == b or NO_FINDING in (a, b) or any(a in part and b in part for part in PARTS)
+                a == b
+                or NO_FINDING in (a, b)
+                or any(a in group and b in group for group in ORGAN_GROUPS)
                 for b in CHEXPERT_CONCEPTS
             ]
             for a in CHEXPERT_CONCEPTS
@@ -39,8 +41,10 @@ class Model(r2gengpt.Model):
     def __init__(self, settings: GeneratorSettings, sources: Sources) -> None:
         super().__init__(settings, sources)
         width, heads = self.vision.width, self.options.heads
-        spelled = (self.tokenizer.tokens(name.replace("_", " ")) for name in CHEXPERT_CONCEPTS)
-        names = torch.stack([self.embedded(tokens).float().mean(dim=0) for tokens in spelled])
+        name_tokens = (self.tokenizer.tokens(name.replace("_", " ")) for name in CHEXPERT_CONCEPTS)
+        names = torch.stack(
+            [self.embed_tokens(tokens).float().mean(dim=0) for tokens in name_tokens]
+        )
         self.register_buffer("names", names[None])
         self.register_buffer("adjacency", normalised_adjacency())
         self.name_query = nn.Sequential(nn.Linear(names.shape[1], width), nn.LayerNorm(width))
@@ -54,9 +58,9 @@ class Model(r2gengpt.Model):
     def features(self, images: torch.Tensor) -> torch.Tensor:
         regional = super().features(images)
         queries = self.name_query(self.names).expand(len(images), -1, -1)
-        diseases = queries + self.gather(queries, self.gather.keys_values(regional))
+        diseases = queries + self.gather(queries, self.gather.project_kv(regional))
         for layer in self.graph:
             diseases = diseases + layer(self.adjacency @ diseases)
-        known = self.scatter(regional, self.scatter.keys_values(diseases))
-        gate = self.gate(torch.cat([regional, known], dim=-1)).sigmoid()
-        return gate * regional + (1 - gate) * known
+        knowledge = self.scatter(regional, self.scatter.project_kv(diseases))
+        gate = self.gate(torch.cat([regional, knowledge], dim=-1)).sigmoid()
+        return gate * regional + (1 - gate) * knowledge

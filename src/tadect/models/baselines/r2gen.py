@@ -5,8 +5,8 @@ from torch import nn
 
 from tadect.config.architectures import R2GenOptions
 from tadect.config.generators import GeneratorSettings
-from tadect.models.writing.generator import Sources, grids
-from tadect.models.writing.layers import KeysValues, Past, WordEmbedding, attention
+from tadect.models.writing.generator import Sources, encode_images
+from tadect.models.writing.layers import KeysValues, KVCache, WordEmbedding, attention
 from tadect.models.writing.transformer import Decoder, Encoder, grid_embedding
 from tadect.models.writing.word_model import WordModel
 
@@ -25,20 +25,22 @@ class RelationalMemory(nn.Module):
             nn.Linear(width, 2 * width),
         )
 
-    def forward(self, words: torch.Tensor, past: Past) -> torch.Tensor:
-        start = torch.eye(self.slots, words.shape[-1], device=words.device)
-        (memory,), after = past.kept.get(self, (start.expand(len(words), -1, -1),)), []
+    def forward(self, words: torch.Tensor, past: KVCache) -> torch.Tensor:
+        initial = torch.eye(self.slots, words.shape[-1], device=words.device)
+        (memory,), memories = past.states.get(self, (initial.expand(len(words), -1, -1),)), []
         for word, gates in zip(
             words.split(1, dim=1), self.word_gates(words).split(1, dim=1), strict=True
         ):
-            source = self.attention.keys_values(torch.cat([memory, word], dim=1))
+            source = self.attention.project_kv(torch.cat([memory, word], dim=1))
             proposal = memory + self.attention(memory, source)
             proposal = proposal + self.network(proposal)
-            admit, keep = (gates + self.memory_gates(memory.tanh())).sigmoid().chunk(2, dim=-1)
-            memory = admit * proposal.tanh() + keep * memory
-            after.append(memory.flatten(1))
-        past.kept[self] = (memory,)
-        return torch.stack(after, dim=1)
+            input_gate, forget_gate = (
+                (gates + self.memory_gates(memory.tanh())).sigmoid().chunk(2, dim=-1)
+            )
+            memory = input_gate * proposal.tanh() + forget_gate * memory
+            memories.append(memory.flatten(1))
+        past.states[self] = (memory,)
+        return torch.stack(memories, dim=1)
 
 
 class ConditionedNorm(nn.Module):
@@ -62,20 +64,20 @@ class ConditionedNorm(nn.Module):
 class Model(WordModel):
     def __init__(self, settings: GeneratorSettings, sources: Sources) -> None:
         super().__init__(settings, sources)
-        options, words = self.options, len(self.tokenizer)
-        self.vision = self.tower(sources)
+        options, vocab_size = self.options, len(self.tokenizer)
+        self.vision = self.build_vision_encoder(sources)
         self.embed = grid_embedding(self.vision.width, options)
         self.encoder = Encoder(options, options.layers)
-        self.words, self.memory = WordEmbedding(words, options), RelationalMemory(options)
-        self.decoder = Decoder(words, options, lambda: ConditionedNorm(options))
+        self.words, self.memory = WordEmbedding(vocab_size, options), RelationalMemory(options)
+        self.decoder = Decoder(vocab_size, options, lambda: ConditionedNorm(options))
 
     def features(self, images: torch.Tensor) -> torch.Tensor:
         """[B, tokens, features], with a study's views side by side."""
-        return grids(self.vision, images).flatten(1, 2)
+        return encode_images(self.vision, images).flatten(1, 2)
 
     def context(self, images: torch.Tensor) -> list[KeysValues]:
         return self.decoder.context(self.encoder(self.embed(self.features(images))))
 
-    def logits(self, words: torch.Tensor, context: list[KeysValues], past: Past) -> torch.Tensor:
+    def logits(self, words: torch.Tensor, context: list[KeysValues], past: KVCache) -> torch.Tensor:
         hidden = self.words(words, past)
         return self.decoder(hidden, context, past, self.memory(hidden, past))

@@ -6,8 +6,14 @@ import torch
 from torch import nn
 
 from tadect.config.generators import GeneratorSettings
-from tadect.models.language import ReportTokenizer, load_language_model, search_settings
-from tadect.models.writing.generator import Examples, Generator, Sources, grids, mean_word_loss
+from tadect.models.language import ReportTokenizer, generation_config, load_language_model
+from tadect.models.writing.generator import (
+    Examples,
+    Generator,
+    Sources,
+    encode_images,
+    mean_word_loss,
+)
 from tadect.schema.errors import InputError
 
 IMAGE = "<image>"
@@ -26,8 +32,8 @@ class QueryValueLora(nn.Module):
         self.up = nn.Parameter(torch.zeros(2, rank, width))
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        low = self.down(self.dropout(tokens)).chunk(2, dim=-1)
-        query, value = (part @ up for part, up in zip(low, self.up, strict=True))
+        low_rank = self.down(self.dropout(tokens)).chunk(2, dim=-1)
+        query, value = (part @ up for part, up in zip(low_rank, self.up, strict=True))
         return self.fused(tokens) + torch.cat([query, torch.zeros_like(query), value], dim=-1)
 
 
@@ -40,16 +46,16 @@ class Model(Generator):
         assert sources.decoder
         self.tokenizer = ReportTokenizer(sources.decoder)
         self.language = load_language_model(sources.decoder, sources.dtype).requires_grad_(False)
-        self.vision = self.tower(sources)
+        self.vision = self.build_vision_encoder(sources)
         if self.options.alignment != "deep":
             self.vision.requires_grad_(False)
         if self.options.alignment == "delta":
-            self._adapt_tower()
+            self._add_vision_lora()
         width = self.language.get_input_embeddings().embedding_dim
         self.project = nn.Sequential(nn.Linear(self.vision.width, width), nn.LayerNorm(width))
         before, _, after = self.options.prompt.rpartition(IMAGE)
-        self.around = (
-            [self.tokenizer.begin, *self.tokenizer.tokens(before)],
+        self.prompt_tokens = (
+            [self.tokenizer.bos_id, *self.tokenizer.tokens(before)],
             self.tokenizer.tokens(after),
         )
 
@@ -60,17 +66,21 @@ class Model(Generator):
 
     def features(self, images: torch.Tensor) -> torch.Tensor:
         """[B, patches, features]: the mean over a study's views or a volume's slices."""
-        return grids(self.vision, images).mean(dim=1)
+        return encode_images(self.vision, images).mean(dim=1)
 
-    def embedded(self, tokens: Any) -> torch.Tensor:
+    def embed_tokens(self, tokens: Any) -> torch.Tensor:
         table = self.language.get_input_embeddings()
         return table(torch.as_tensor(tokens, dtype=torch.long, device=table.weight.device))
 
     def losses(self, batch: Examples) -> dict[str, torch.Tensor]:
         # The prompt's last token takes the place of `begin`. Padding is on the right, unseen.
-        whole = torch.cat([self._prompt(batch.images), self.embedded(batch.inputs[:, 1:])], dim=1)
-        kept = batch.targets.shape[1]
-        logits = self.language(inputs_embeds=whole, use_cache=False, logits_to_keep=kept).logits
+        embeddings = torch.cat(
+            [self._prompt(batch.images), self.embed_tokens(batch.inputs[:, 1:])], dim=1
+        )
+        length = batch.targets.shape[1]
+        logits = self.language(
+            inputs_embeds=embeddings, use_cache=False, logits_to_keep=length
+        ).logits
         return {"loss": mean_word_loss(logits, batch)}
 
     @torch.no_grad()
@@ -79,25 +89,29 @@ class Model(Generator):
         tokens = self.language.generate(
             inputs_embeds=prompt,
             attention_mask=prompt.new_ones(prompt.shape[:2], dtype=torch.long),
-            generation_config=search_settings(self.tokenizer, beams, self.settings.text.longest),
+            generation_config=generation_config(self.tokenizer, beams, self.settings.text.longest),
         )
         return self.tokenizer.decode(tokens.tolist())
 
     def _prompt(self, images: torch.Tensor) -> torch.Tensor:
-        before, after = (self.embedded(part).expand(len(images), -1, -1) for part in self.around)
+        before, after = (
+            self.embed_tokens(part).expand(len(images), -1, -1) for part in self.prompt_tokens
+        )
         return torch.cat(
             [before, self.project(self.features(images)).to(before.dtype), after], dim=1
         )
 
-    def _adapt_tower(self) -> None:
-        attentions: list[Any] = [part for part in self.vision.modules() if hasattr(part, "qkv")]
+    def _add_vision_lora(self) -> None:
+        attentions: list[Any] = [
+            module for module in self.vision.modules() if hasattr(module, "qkv")
+        ]
         separate = [name for name, _ in self.vision.named_modules() if name.endswith(QUERY_VALUE)]
         if not (attentions or separate):
             raise InputError(
                 "`alignment: delta` adapts attention. Name a Swin or a ViT in `vision`."
             )
-        for part in attentions:
-            part.qkv = QueryValueLora(part.qkv, self.options.rank)
+        for module in attentions:
+            module.qkv = QueryValueLora(module.qkv, self.options.rank)
         if not attentions:
             # Here, since the import takes seconds and only a `transformers` encoder needs it.
             from peft import LoraConfig, inject_adapter_in_model

@@ -6,13 +6,13 @@ import torch
 from torch import nn
 
 from tadect.config.architectures import NadmOptions
-from tadect.models.writing.layers import AddNorm, FeedForwardBlock, KeysValues, Past, attention
+from tadect.models.writing.layers import AddNorm, FeedForwardBlock, KeysValues, KVCache, attention
 
 
 class LayerContext(NamedTuple):
     visual: KeysValues
     concepts: KeysValues
-    present: torch.Tensor | None
+    concept_mask: torch.Tensor | None
     """[B, concepts], where some are only padding."""
 
 
@@ -26,15 +26,19 @@ class FusionLayer(nn.Module):
         self.add, self.block = AddNorm(options), FeedForwardBlock(options)
 
     def context(
-        self, visual: torch.Tensor, concepts: torch.Tensor, present: torch.Tensor | None
+        self, visual: torch.Tensor, concepts: torch.Tensor, concept_mask: torch.Tensor | None
     ) -> LayerContext:
-        sources = self.to_image.keys_values(visual), self.to_concepts.keys_values(concepts)
-        return LayerContext(*sources, present)
+        sources = self.to_image.project_kv(visual), self.to_concepts.project_kv(concepts)
+        return LayerContext(*sources, concept_mask)
 
-    def forward(self, hidden: torch.Tensor, context: LayerContext, past: Past) -> torch.Tensor:
-        textual = self.to_words.backwards(hidden, past)
-        seen = self.to_image(hidden, context.visual)
-        named = self.to_concepts(hidden, context.concepts, context.present)
-        cue = self.join(torch.cat([seen, named], dim=-1)) if self.join else seen + named
-        gate = self.gate(torch.cat([cue, textual], dim=-1)).sigmoid()
-        return self.block(self.add(hidden, gate * textual + (1 - gate) * cue))
+    def forward(self, hidden: torch.Tensor, context: LayerContext, past: KVCache) -> torch.Tensor:
+        textual = self.to_words.causal_self_attention(hidden, past)
+        visual_context = self.to_image(hidden, context.visual)
+        concept_context = self.to_concepts(hidden, context.concepts, context.concept_mask)
+        fused = (
+            self.join(torch.cat([visual_context, concept_context], dim=-1))
+            if self.join
+            else visual_context + concept_context
+        )
+        gate = self.gate(torch.cat([fused, textual], dim=-1)).sigmoid()
+        return self.block(self.add(hidden, gate * textual + (1 - gate) * fused))

@@ -40,21 +40,21 @@ class ApeAttention(nn.Module):
         keys, values = (
             torch.cat(
                 [
-                    self._by_head(layer, patches),
-                    self._by_head(layer, memory[None]).expand(len(query), -1, -1, -1),
+                    self._split_heads(layer, patches),
+                    self._split_heads(layer, memory[None]).expand(len(query), -1, -1, -1),
                 ],
                 dim=1,
             )
             for layer in (self.key, self.value)
         )
-        joint = self.joint(keys * self._by_head(self.query_for_key, query))
+        joint = self.joint(keys * self._split_heads(self.query_for_key, query))
         spatial = self.spatial(joint).softmax(dim=1)
         channel = self.channel(joint.mean(dim=1, keepdim=True)).sigmoid()
         pooled = (spatial * values).sum(dim=1, keepdim=True)
-        attended = channel * pooled * self._by_head(self.query_for_value, query)
+        attended = channel * pooled * self._split_heads(self.query_for_value, query)
         return attended.flatten(2), spatial[:, : patches.shape[1], :, 0].mean(dim=2)
 
-    def _by_head(self, layer: nn.Module, tokens: torch.Tensor) -> torch.Tensor:
+    def _split_heads(self, layer: nn.Module, tokens: torch.Tensor) -> torch.Tensor:
         return layer(tokens.flatten(0, 1)).view(*tokens.shape[:2], self.heads, -1)
 
 
@@ -87,11 +87,11 @@ class SelfAttentionLayer(nn.Module):
         self.slots = nn.Parameter(torch.randn(shape) * shape[-1] ** -0.5) if meshed else None
 
     def forward(self, tokens: torch.Tensor, memory: None) -> Encoded:
-        keys, values = self.attention.keys_values(tokens)
+        keys, values = self.attention.project_kv(tokens)
         if self.slots is not None:
             slots = self.slots.to(keys.dtype).expand(-1, len(tokens), -1, -1, -1)
             keys, values = torch.cat([keys, slots[0]], dim=2), torch.cat([values, slots[1]], dim=2)
-        query = self.attention.by_head(self.attention.query(tokens[:, :1]))
+        query = self.attention.split_heads(self.attention.query(tokens[:, :1]))
         weights = (query @ keys.mT * keys.shape[-1] ** -0.5).softmax(dim=-1)
         encoded = self.block(self.add(tokens, self.attention(tokens, (keys, values))))
         return encoded, weights[:, :, 0, 1 : tokens.shape[1]].mean(dim=1)

@@ -16,9 +16,11 @@ def asymmetric_loss(
     probability = logits.sigmoid()
     shifted = (probability - options.margin).clamp(min=0)
     # The focusing factors only weigh, as in the authors' code.
-    missed = (1 - probability.detach()) ** options.positive_focus * functional.logsigmoid(logits)
-    invented = shifted.detach() ** options.negative_focus * (1 - shifted).clamp(min=1e-8).log()
-    return -torch.where(present, missed, invented).sum(dim=1)
+    positive_term = (1 - probability.detach()) ** options.positive_focus * functional.logsigmoid(
+        logits
+    )
+    negative_term = shifted.detach() ** options.negative_focus * (1 - shifted).clamp(min=1e-8).log()
+    return -torch.where(present, positive_term, negative_term).sum(dim=1)
 
 
 class WordWeights(nn.Module):
@@ -26,8 +28,8 @@ class WordWeights(nn.Module):
 
     def __init__(self, fixed: tuple[float, ...] | None) -> None:
         super().__init__()
-        start = torch.tensor(fixed).log() / -2 if fixed else torch.zeros(len(WordClass))
-        self.log_sigma = nn.Parameter(start, requires_grad=not fixed)
+        initial = torch.tensor(fixed).log() / -2 if fixed else torch.zeros(len(WordClass))
+        self.log_sigma = nn.Parameter(initial, requires_grad=not fixed)
 
     @property
     def weights(self) -> torch.Tensor:
@@ -37,11 +39,11 @@ class WordWeights(nn.Module):
     def forward(
         self, losses: torch.Tensor, classes: torch.Tensor, step_classes: torch.Tensor
     ) -> torch.Tensor:
-        every = torch.arange(len(WordClass), device=losses.device)
-        counts = (step_classes[..., None] == every).sum(dim=(0, 1))
-        own = classes[..., None] == every
-        weighted = (own * losses[..., None] * self.weights).sum() / counts.sum()
+        class_ids = torch.arange(len(WordClass), device=losses.device)
+        counts = (step_classes[..., None] == class_ids).sum(dim=(0, 1))
+        one_hot = classes[..., None] == class_ids
+        weighted = (one_hot * losses[..., None] * self.weights).sum() / counts.sum()
         if not self.log_sigma.requires_grad:
             return weighted
-        shares = own.sum(dim=(0, 1)) / counts.clamp(min=1)
+        shares = one_hot.sum(dim=(0, 1)) / counts.clamp(min=1)
         return weighted + (shares * functional.softplus(self.log_sigma)).sum()  # log(1 + sigma)

@@ -12,8 +12,14 @@ from tadect.models.nadm.codebook import Codebook
 from tadect.models.nadm.decoder import FusionLayer, LayerContext
 from tadect.models.nadm.encoder import ApeLayer, SelfAttentionLayer
 from tadect.models.nadm.losses import WordWeights, asymmetric_loss
-from tadect.models.writing.generator import Examples, Sources, grids, mean_word_loss, word_losses
-from tadect.models.writing.layers import Past, WordEmbedding, with_places
+from tadect.models.writing.generator import (
+    Examples,
+    Sources,
+    encode_images,
+    mean_word_loss,
+    word_losses,
+)
+from tadect.models.writing.layers import KVCache, WordEmbedding, add_positional_encoding
 from tadect.models.writing.vocabulary import SPECIAL
 from tadect.models.writing.word_model import WordModel
 from tadect.schema.semantics import WordClass
@@ -22,7 +28,7 @@ ABNORMAL, NORMAL = (WordClass.ABNORMAL_CONCEPT,), (WordClass.NORMAL_CONCEPT,)
 SHOWN_CONCEPTS = 15
 
 
-class Reading(NamedTuple):
+class EncoderOutput(NamedTuple):
     grid: torch.Tensor
     """V_l, [B, planes, patches, width]"""
     attention: torch.Tensor
@@ -38,76 +44,87 @@ class Model(WordModel):
 
     def __init__(self, settings: GeneratorSettings, sources: Sources) -> None:
         super().__init__(settings, sources)
-        options, words, width = self.options, len(self.tokenizer), self.options.width
-        self.vision = self.tower(sources)
+        options, vocab_size, width = self.options, len(self.tokenizer), self.options.width
+        self.vision = self.build_vision_encoder(sources)
         self.project = nn.Sequential(nn.Linear(self.vision.width, width), nn.LayerNorm(width))
         self.codebook = Codebook(options.memory, width) if options.encoder == "ape" else None
         layer = ApeLayer if self.codebook else SelfAttentionLayer
         self.encoder = nn.ModuleList(layer(options) for _ in range(options.layers))
 
-        self.abnormal = AbnormalBranch(words, options)
-        self.normal = NormalBranch(words, options) if options.semantics == "decoupled" else None
+        self.abnormal = AbnormalBranch(vocab_size, options)
+        self.normal = (
+            NormalBranch(vocab_size, options) if options.semantics == "decoupled" else None
+        )
         joint = options.semantics == "joint"
-        self.predicts = {"abnormal": ABNORMAL + NORMAL * joint, "normal": NORMAL}
-        self.top = min(options.top_concepts * (1 + joint), words - len(SPECIAL))
+        self.branch_classes = {
+            "abnormal": ABNORMAL + NORMAL if joint else ABNORMAL,
+            "normal": NORMAL,
+        }
+        self.top = min(options.top_concepts * (2 if joint else 1), vocab_size - len(SPECIAL))
         # A table for each branch, since "effusion" means the opposite in the other.
-        branches = ["abnormal", *["normal"] * bool(self.normal)]
-        self.concepts = nn.ModuleDict({name: nn.Embedding(words, width) for name in branches})
+        branches = ["abnormal", "normal"] if self.normal else ["abnormal"]
+        self.concepts = nn.ModuleDict({name: nn.Embedding(vocab_size, width) for name in branches})
 
-        self.words = WordEmbedding(words, options)
+        self.words = WordEmbedding(vocab_size, options)
         self.decoder: Any = nn.ModuleList(FusionLayer(options) for _ in range(options.layers))
-        self.output = nn.Linear(width, words)
+        self.output = nn.Linear(width, vocab_size)
         fixed = None if isinstance(options.word_weights, str) else options.word_weights
         self.word_weights = None if options.word_weights == "equal" else WordWeights(fixed)
 
-    def read(self, images: torch.Tensor) -> Reading:
-        grid = self.project(grids(self.vision, images))
+    def encode(self, images: torch.Tensor) -> EncoderOutput:
+        grid = self.project(encode_images(self.vision, images))
         patches = grid.flatten(1, 2)
-        overall = patches.mean(dim=1, keepdim=True)
-        tokens = with_places(torch.cat([overall, patches], dim=1))  # Eq. 1
+        global_feature = patches.mean(dim=1, keepdim=True)
+        tokens = add_positional_encoding(torch.cat([global_feature, patches], dim=1))  # Eq. 1
         # Detached, so that the memory holds what Eq. 19 puts there and nothing else.
         memory = self.codebook.entries.detach() if self.codebook else None
         first, attention = self.encoder[0](tokens, memory)
 
         concepts = {"abnormal": self.abnormal(first)}
         if self.normal:
-            given = self.concepts["abnormal"](self._likeliest(concepts["abnormal"]))
+            abnormal_embeddings = self.concepts["abnormal"](
+                self._top_concepts(concepts["abnormal"])
+            )
             concepts["normal"] = self.normal(
-                first.detach() if self.options.cut_normal else first, given
+                first.detach() if self.options.cut_normal else first, abnormal_embeddings
             )
         visual = first.detach() if self.options.cut_report else first
         for layer in self.encoder[1:]:
             visual, _ = layer(visual, memory)
-        return Reading(grid, attention, visual, concepts)
+        return EncoderOutput(grid, attention, visual, concepts)
 
     def context(self, images: torch.Tensor) -> list[LayerContext]:
-        return self._context(self.read(images))
+        return self._context(self.encode(images))
 
-    def logits(self, words: torch.Tensor, context: list[LayerContext], past: Past) -> torch.Tensor:
+    def logits(
+        self, words: torch.Tensor, context: list[LayerContext], past: KVCache
+    ) -> torch.Tensor:
         hidden = self.words(words, past)
-        for layer, own in zip(self.decoder, context, strict=True):
-            hidden = layer(hidden, own, past)
+        for layer, layer_context in zip(self.decoder, context, strict=True):
+            hidden = layer(hidden, layer_context, past)
         return self.output(hidden)
 
     def losses(self, batch: Examples) -> dict[str, torch.Tensor]:
         """Eq. 23."""
-        options, reading, studies = self.options, self.read(batch.images), len(batch.step_classes)
-        true = {name: self._true_concepts(batch, self.predicts[name]) for name in reading.concepts}
+        options, encoded, studies = self.options, self.encode(batch.images), len(batch.step_classes)
+        targets = {
+            name: self._true_concepts(batch, self.branch_classes[name]) for name in encoded.concepts
+        }
         semantic = {
-            name: asymmetric_loss(logits, true[name], options.asymmetric).sum() / studies
-            for name, logits in reading.concepts.items()
+            name: asymmetric_loss(logits, targets[name], options.asymmetric).sum() / studies
+            for name, logits in encoded.concepts.items()
         }
         context = self._context(
-            reading, true if options.concepts_in_training == "reference" else None
+            encoded, targets if options.concepts_in_training == "reference" else None
         )
-        logits, smoothing = self.logits(batch.inputs, context, Past()), options.label_smoothing
+        logits, smoothing = self.logits(batch.inputs, context, KVCache()), options.label_smoothing
         if self.word_weights:
-            by_word = word_losses(logits, batch, smoothing)
-            terms = {"report": self.word_weights(by_word, batch.classes, batch.step_classes)}
+            per_word = word_losses(logits, batch, smoothing)
+            terms = {"report": self.word_weights(per_word, batch.classes, batch.step_classes)}
         else:
             terms = {"report": mean_word_loss(logits, batch, smoothing)}
         if self.codebook:
-            terms["memory"] = self._memory_loss(self.codebook, reading.grid, batch)
+            terms["memory"] = self._memory_loss(self.codebook, encoded.grid, batch)
         loss = torch.stack(
             [*terms.values(), *(options.semantic_weight * s for s in semantic.values())]
         )
@@ -116,38 +133,38 @@ class Model(WordModel):
     @torch.no_grad()
     def explain(self, images: torch.Tensor) -> dict[str, list[Any]]:
         """For its Figure 4: the attention on the first view, and each branch's top concepts."""
-        reading = self.read(images)
-        found = {"attention": reading.attention[:, : reading.grid.shape[2]].float().tolist()}
-        for name, logits in reading.concepts.items():
-            likeliest = self._likeliest(logits)[:, :SHOWN_CONCEPTS].tolist()
-            found[f"{name}_concepts"] = self.tokenizer.decode(likeliest)
-        return found
+        encoded = self.encode(images)
+        columns = {"attention": encoded.attention[:, : encoded.grid.shape[2]].float().tolist()}
+        for name, logits in encoded.concepts.items():
+            top_ids = self._top_concepts(logits)[:, :SHOWN_CONCEPTS].tolist()
+            columns[f"{name}_concepts"] = self.tokenizer.decode(top_ids)
+        return columns
 
-    def _likeliest(self, scores: torch.Tensor) -> torch.Tensor:
+    def _top_concepts(self, scores: torch.Tensor) -> torch.Tensor:
         return scores[:, len(SPECIAL) :].topk(self.top).indices + len(SPECIAL)
 
     def _context(
-        self, reading: Reading, true: dict[str, torch.Tensor] | None = None
+        self, encoded: EncoderOutput, targets: dict[str, torch.Tensor] | None = None
     ) -> list[LayerContext]:
         """Eq. 14, from the predicted concepts or, as the released code trains, the true ones."""
-        scores = {name: found.float() for name, found in (true or reading.concepts).items()}
-        chosen = {name: self._likeliest(found) for name, found in scores.items()}
-        present = None
-        if true:
-            present = torch.cat(
-                [true[name].gather(1, words) for name, words in chosen.items()], dim=1
+        scores = {name: values.float() for name, values in (targets or encoded.concepts).items()}
+        chosen = {name: self._top_concepts(values) for name, values in scores.items()}
+        mask = None
+        if targets:
+            mask = torch.cat(
+                [targets[name].gather(1, words) for name, words in chosen.items()], dim=1
             )
             # Attention needs a key, even in a report without a concept.
-            present[:, 0] |= ~present.any(dim=1)
+            mask[:, 0] |= ~mask.any(dim=1)
         concepts = torch.cat([self.concepts[name](words) for name, words in chosen.items()], dim=1)
-        return [layer.context(reading.visual, concepts, present) for layer in self.decoder]
+        return [layer.context(encoded.visual, concepts, mask) for layer in self.decoder]
 
     def _true_concepts(self, batch: Examples, classes: tuple[WordClass, ...]) -> torch.Tensor:
         """[B, vocabulary]: the report's words of these classes."""
-        wanted = torch.isin(batch.classes, batch.classes.new_tensor(classes))
-        found = wanted.new_zeros(len(wanted), len(self.tokenizer))
-        found.scatter_(1, batch.targets * wanted, True)[:, : len(SPECIAL)] = False
-        return found
+        selected = torch.isin(batch.classes, batch.classes.new_tensor(classes))
+        multi_hot = selected.new_zeros(len(selected), len(self.tokenizer))
+        multi_hot.scatter_(1, batch.targets * selected, True)[:, : len(SPECIAL)] = False
+        return multi_hot
 
     def _memory_loss(self, codebook: Codebook, grid: torch.Tensor, batch: Examples) -> torch.Tensor:
         """Eq. 19. Each part of a step takes its share of the orthogonality."""

@@ -10,15 +10,15 @@ from torch import nn
 
 from tadect.models.tadect.head import AtomicHead
 from tadect.models.tadect.slice_pooling import SlicePooling
-from tadect.models.vision import Pretrained, VisionTower
+from tadect.models.vision import Pretrained, VisionEncoder
 
 if TYPE_CHECKING:
     from tadect.config.run import RunSettings
 
-Tower = Callable[[torch.Tensor], torch.Tensor]
+EncodeFn = Callable[[torch.Tensor], torch.Tensor]
 
 
-class Reading(NamedTuple):
+class ClassifierOutput(NamedTuple):
     tokens: torch.Tensor
     """[B, rows, columns, width]"""
     logits: torch.Tensor
@@ -26,16 +26,20 @@ class Reading(NamedTuple):
 
 
 class AtomicClassifier(nn.Module):
-    """[B, slices, H, W] images in [0, 1] → a `Reading`."""
+    """[B, slices, H, W] images in [0, 1] → a `ClassifierOutput`."""
 
     def __init__(self, settings: RunSettings, concepts: int, pretrained: Pretrained) -> None:
         super().__init__()
-        self.vision = VisionTower(settings.model.vision, settings.images.size, pretrained)
+        self.vision = VisionEncoder(settings.model.vision, settings.images.size, pretrained)
         self.slice_pooling = SlicePooling(self.vision.width)
         self.head = AtomicHead(self.vision.width, concepts, settings.model.logit_scale)
 
-    def forward(self, images: torch.Tensor, tower: Tower | None = None) -> Reading:
-        """`tower` stands in for `vision`, as a compiled copy of it does."""
-        by_slice = (tower or self.vision)(images.flatten(0, 1)).unflatten(0, images.shape[:2])
+    def forward(
+        self, images: torch.Tensor, vision_encoder: EncodeFn | None = None
+    ) -> ClassifierOutput:
+        """`vision_encoder` stands in for `vision`, as a compiled copy of it does."""
+        by_slice = (vision_encoder or self.vision)(images.flatten(0, 1)).unflatten(
+            0, images.shape[:2]
+        )
         tokens = self.slice_pooling(by_slice)
-        return Reading(tokens, self.head(tokens))
+        return ClassifierOutput(tokens, self.head(tokens))

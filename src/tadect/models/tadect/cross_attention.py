@@ -38,10 +38,10 @@ class GatedCrossAttention(nn.Module):
             nn.init.constant_(self.gate, OPEN_GATE)
             nn.init.zeros_(self.output.weight)
 
-    def keys_values(self, memory: torch.Tensor) -> KeysValues:
+    def project_kv(self, memory: torch.Tensor) -> KeysValues:
         """From [B, memory tokens, memory width]. One result serves every token of a decode."""
         memory = self.memory_norm(memory)
-        return self._by_head(self.key(memory)), self._by_head(self.value(memory))
+        return self._split_heads(self.key(memory)), self._split_heads(self.value(memory))
 
     def forward(self, hidden: torch.Tensor, memory: KeysValues) -> torch.Tensor:
         """[B x beams, T, width] → the same. A study's beams lie together and share its memory."""
@@ -53,11 +53,11 @@ class GatedCrossAttention(nn.Module):
 
     def attend(self, queries: torch.Tensor, memory: KeysValues) -> torch.Tensor:
         """[B, T, heads x head width] → the same."""
-        attended = functional.scaled_dot_product_attention(self._by_head(queries), *memory)
+        attended = functional.scaled_dot_product_attention(self._split_heads(queries), *memory)
         return attended.transpose(1, 2).flatten(2)
 
     def add(self, hidden: torch.Tensor, attended: torch.Tensor) -> torch.Tensor:
         return hidden + (self.gate.tanh() * self.output(attended)).to(hidden.dtype)
 
-    def _by_head(self, tokens: torch.Tensor) -> torch.Tensor:
+    def _split_heads(self, tokens: torch.Tensor) -> torch.Tensor:
         return tokens.unflatten(-1, (self.heads, -1)).transpose(1, 2)

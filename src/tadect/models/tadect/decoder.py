@@ -64,12 +64,12 @@ class ReportDecoder(nn.Module):
             blocks[index] = ConditionedBlock(attention, blocks[index])
 
     @contextmanager
-    def attending_to(self, memory: torch.Tensor) -> Iterator[PreTrainedModel]:
+    def conditioned_on(self, memory: torch.Tensor) -> Iterator[PreTrainedModel]:
         """Yield the language model, conditioned on `memory`, for a forward pass or a decode."""
         blocks = [b for b in self.language.model.layers if isinstance(b, ConditionedBlock)]
         try:
             for block in blocks:
-                block.memory = block.cross_attention.keys_values(memory)
+                block.memory = block.cross_attention.project_kv(memory)
             yield self.language
         finally:
             for block in blocks:
@@ -77,5 +77,5 @@ class ReportDecoder(nn.Module):
 
     def forward(self, tokens: torch.Tensor, memory: torch.Tensor) -> torch.Tensor:
         # Padding is on the right, where causal attention never looks, so no mask is needed.
-        with self.attending_to(memory) as language:
+        with self.conditioned_on(memory) as language:
             return language(input_ids=tokens, use_cache=False).logits

@@ -24,7 +24,7 @@ class AtomicHead(nn.Module):
         nn.init.zeros_(self.patch_logits.weight)
 
     @torch.no_grad()
-    def start_at(self, prevalence: torch.Tensor) -> None:
+    def init_bias(self, prevalence: torch.Tensor) -> None:
         """Begin by predicting each concept's prevalence, so no steps go into learning it."""
         self.patch_logits.bias.copy_(prevalence.clamp(0.01, 0.99).logit() / self.scale)
 
@@ -45,7 +45,10 @@ def _log_weights(rows: int, columns: int, device: torch.device) -> torch.Tensor:
     """[region, patch]: the log of each patch's share in the mean of the regions of its centre."""
     if min(rows, columns) < 3:
         raise InputError(f"{rows} x {columns} patches can't cover 9 regions. Raise `images.size`.")
-    homes = [region_of_box(cell) for cell in grid_cells(rows, columns)]
-    members = [[float(region in (home, GLOBAL)) for home in homes] for region in REGIONS]
+    patch_regions = [region_of_box(cell) for cell in grid_cells(rows, columns)]
+    members = [
+        [float(region in (patch_region, GLOBAL)) for patch_region in patch_regions]
+        for region in REGIONS
+    ]
     inside = torch.tensor(members, device=device)
     return (inside / inside.sum(dim=1, keepdim=True)).log()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tadect.config.run import RunSettings
-from tadect.models.checkpoint import load_exactly, read_checkpoint, under
+from tadect.models.checkpoint import load_strict, read_checkpoint, strip_prefix
 from tadect.models.device import Device
 from tadect.models.language import load_language_model
 from tadect.models.tadect.classifier import AtomicClassifier
@@ -17,7 +17,7 @@ def load_model(path: Path, decoder: str, device: Device) -> TaDect:
     language = load_language_model(decoder, device.dtype)
     vision = description.get("vision_config", False)
     model = TaDect(settings, description["concepts"], language, vision)
-    load_exactly(model, weights, path, model.own_weights())
+    load_strict(model, weights, path, model.own_weights())
     return model.to(device.name).eval()
 
 
@@ -29,5 +29,5 @@ def load_classifier(
     settings = RunSettings.model_validate(description["settings"])
     concepts = description["concepts"]
     classifier = AtomicClassifier(settings, len(concepts), description.get("vision_config", False))
-    load_exactly(classifier, under("classifier.", weights), path)
+    load_strict(classifier, strip_prefix("classifier.", weights), path)
     return classifier.to(device.name).eval(), settings, tuple(concepts)

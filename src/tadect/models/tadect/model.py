@@ -13,12 +13,12 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 
 from tadect.models.checkpoint import save_checkpoint
-from tadect.models.tadect.classifier import AtomicClassifier, Reading
+from tadect.models.tadect.classifier import AtomicClassifier, ClassifierOutput
 from tadect.models.tadect.decisions import DecisionSummary, head_decisions
 from tadect.models.tadect.decoder import ReportDecoder
 from tadect.models.tadect.summary import AtomicSummary
 from tadect.models.transformers_encoder import set_gradient_checkpointing
-from tadect.models.vision import Pretrained, stored_vision
+from tadect.models.vision import Pretrained, vision_metadata
 from tadect.schema.concepts import NO_FINDING
 from tadect.schema.mapping import PAPER_THRESHOLD
 
@@ -60,39 +60,41 @@ class TaDect(nn.Module):
             decisions[:, self.concepts.index(NO_FINDING)] = False
         return decisions
 
-    def memory(self, reading: Reading, decisions: torch.Tensor | None = None) -> torch.Tensor:
+    def memory(
+        self, output: ClassifierOutput, decisions: torch.Tensor | None = None
+    ) -> torch.Tensor:
         """Return what the decoder attends to: [B, visual tokens + summary tokens, width].
 
         A summary of decisions holds the given ones or, without any, the head's.
         """
         parts = []
-        if side := min(reading.tokens.shape[1], isqrt(self.settings.model.visual_tokens)):
-            pooled = functional.adaptive_avg_pool2d(reading.tokens.permute(0, 3, 1, 2), side)
+        if side := min(output.tokens.shape[1], isqrt(self.settings.model.visual_tokens)):
+            pooled = functional.adaptive_avg_pool2d(output.tokens.permute(0, 3, 1, 2), side)
             parts.append(pooled.flatten(2).mT.float())
         if isinstance(self.summary, DecisionSummary):
             parts.append(
-                self.summary(self.decide(reading.logits) if decisions is None else decisions)
+                self.summary(self.decide(output.logits) if decisions is None else decisions)
             )
         elif self.summary is not None:
-            parts.append(self.summary(reading.logits.sigmoid()))
+            parts.append(self.summary(output.logits.sigmoid()))
         return torch.cat(parts, dim=1)
 
-    def set_gradient_checkpointing(self, on: bool) -> None:
-        self.classifier.vision.trunk.set_grad_checkpointing(on)
-        set_gradient_checkpointing(self.decoder.language, on)
+    def set_gradient_checkpointing(self, enable: bool) -> None:
+        self.classifier.vision.trunk.set_grad_checkpointing(enable)
+        set_gradient_checkpointing(self.decoder.language, enable)
 
     def own_weights(self) -> dict[str, torch.Tensor]:
         """All but the frozen language model."""
-        adapted = {name for name, weight in self.named_parameters() if weight.requires_grad}
+        trainable = {name for name, weight in self.named_parameters() if weight.requires_grad}
         return {
             name: weight
             for name, weight in self.state_dict().items()
-            if name in adapted or not name.startswith("decoder.")
+            if name in trainable or not name.startswith("decoder.")
         }
 
     def save(self, path: Path) -> None:
         description = {"settings": self.settings.model_dump(mode="json"), "concepts": self.concepts}
-        save_checkpoint(self.own_weights(), description | stored_vision(self), path)
+        save_checkpoint(self.own_weights(), description | vision_metadata(self), path)
 
 
 def _summary(

@@ -4,37 +4,37 @@ from collections.abc import Callable
 
 import torch
 
-from tadect.models.writing.layers import Past
+from tadect.models.writing.layers import KVCache
 from tadect.models.writing.vocabulary import BEGIN, END, UNKNOWN
 
-Decoder = Callable[[torch.Tensor, Past], torch.Tensor]
+Decoder = Callable[[torch.Tensor, KVCache], torch.Tensor]
 """[studies x beams, T] words that follow the past → [studies x beams, T, vocabulary] logits."""
 
 
 @torch.no_grad()
 def beam_search(
-    decoder: Decoder, start: torch.Tensor, beams: int, longest: int, cached: bool = True
+    decoder: Decoder, start: torch.Tensor, beams: int, max_length: int, cached: bool = True
 ) -> list[list[int]]:
     """The likeliest report found after each of the `start` words, with no length penalty."""
-    studies, past = len(start), Past()
+    batch_size, past = len(start), KVCache()
     words = start.repeat_interleave(beams)[:, None]
-    scores = torch.full((studies, beams), -torch.inf, device=start.device)
+    scores = torch.full((batch_size, beams), -torch.inf, device=start.device)
     scores[:, 0] = 0
-    first_rows = beams * torch.arange(studies, device=start.device)[:, None]
-    for length in range(longest):
+    beam_offsets = beams * torch.arange(batch_size, device=start.device)[:, None]
+    for length in range(max_length):
         past.length = length
-        logits = decoder(words[:, -1:], past) if cached else decoder(words, Past())
-        following = logits[:, -1].float().log_softmax(dim=-1)
-        following[:, [UNKNOWN, BEGIN]] = -torch.inf
+        logits = decoder(words[:, -1:], past) if cached else decoder(words, KVCache())
+        log_probs = logits[:, -1].float().log_softmax(dim=-1)
+        log_probs[:, [UNKNOWN, BEGIN]] = -torch.inf
         # A finished report keeps its place in the beam, and its score.
-        ended = words[:, -1:] == END
-        following.masked_fill_(ended, -torch.inf)
-        following[:, END].masked_fill_(ended[:, 0], 0)
+        finished = words[:, -1:] == END
+        log_probs.masked_fill_(finished, -torch.inf)
+        log_probs[:, END].masked_fill_(finished[:, 0], 0)
 
-        scores, chosen = (scores.view(-1, 1) + following).view(studies, -1).topk(beams)
-        rows = (first_rows + chosen // following.shape[1]).flatten()
-        words = torch.cat([words[rows], (chosen % following.shape[1]).view(-1, 1)], dim=1)
-        past.follow(rows)
+        scores, chosen = (scores.view(-1, 1) + log_probs).view(batch_size, -1).topk(beams)
+        beam_indices = (beam_offsets + chosen // log_probs.shape[1]).flatten()
+        words = torch.cat([words[beam_indices], (chosen % log_probs.shape[1]).view(-1, 1)], dim=1)
+        past.reorder(beam_indices)
         # Scores only fall, so nothing can overtake a finished report that leads.
         if (words[::beams, -1] == END).all():
             break

@@ -4,9 +4,9 @@ from importlib import import_module
 from pathlib import Path
 
 from tadect.config.generators import GeneratorSettings
-from tadect.models.checkpoint import load_exactly, read_checkpoint, save_checkpoint
+from tadect.models.checkpoint import load_strict, read_checkpoint, save_checkpoint
 from tadect.models.device import Device
-from tadect.models.vision import stored_vision
+from tadect.models.vision import vision_metadata
 from tadect.models.writing.generator import Generator, Sources
 
 
@@ -19,7 +19,7 @@ def build(settings: GeneratorSettings, sources: Sources) -> Generator:
 
 def save_generator(model: Generator, sources: Sources, path: Path) -> None:
     description = {"settings": model.settings.model_dump(mode="json"), "words": list(sources.words)}
-    save_checkpoint(model.own_weights(), description | stored_vision(model), path)
+    save_checkpoint(model.own_weights(), description | vision_metadata(model), path)
 
 
 def load_generator(path: Path, decoder: str | None, device: Device) -> Generator:
@@ -27,5 +27,5 @@ def load_generator(path: Path, decoder: str | None, device: Device) -> Generator
     settings = GeneratorSettings.model_validate(description["settings"])
     vision = description.get("vision_config", False)
     model = build(settings, Sources(description["words"], decoder, device.dtype, vision))
-    load_exactly(model, weights, path, model.own_weights())
+    load_strict(model, weights, path, model.own_weights())
     return model.to(device.name).eval()

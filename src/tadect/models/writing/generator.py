@@ -10,8 +10,8 @@ from torch import nn
 from torch.nn import functional
 
 from tadect.config.generators import GeneratorSettings
-from tadect.models.tokens import IGNORED
-from tadect.models.vision import Pretrained, VisionTower
+from tadect.models.tokens import IGNORE_INDEX
+from tadect.models.vision import Pretrained, VisionEncoder
 
 
 class Examples(NamedTuple):
@@ -22,7 +22,7 @@ class Examples(NamedTuple):
     inputs: torch.Tensor
     targets: torch.Tensor
     classes: torch.Tensor
-    """Each target's `WordClass`, or `IGNORED`."""
+    """Each target's `WordClass`, or `IGNORE_INDEX`."""
     step_classes: torch.Tensor
     """The `classes` of the whole step."""
 
@@ -69,22 +69,31 @@ class Generator(nn.Module, ABC):
         """Further columns to store beside the reports."""
         return {}
 
-    def tower(self, sources: Sources) -> VisionTower:
+    def build_vision_encoder(self, sources: Sources) -> VisionEncoder:
         assert self.settings.vision
         size, pretrained = self.settings.images.seen, sources.pretrained_vision
-        return VisionTower(self.settings.vision, size, pretrained, trains_norms=True)
+        return VisionEncoder(self.settings.vision, size, pretrained, train_batch_norm=True)
+
+    def tower(self, sources: Sources) -> VisionEncoder:
+        """An alias of `build_vision_encoder`, which users' models may call."""
+        return self.build_vision_encoder(sources)
 
     def own_weights(self) -> dict[str, torch.Tensor]:
         prefix = self.frozen_prefix
         return {n: w for n, w in self.state_dict().items() if not (prefix and n.startswith(prefix))}
 
 
-def grids(tower: VisionTower, images: torch.Tensor) -> torch.Tensor:
+def encode_images(vision_encoder: VisionEncoder, images: torch.Tensor) -> torch.Tensor:
     """[B, planes, H, W] → [B, planes, patches, width]"""
     # A frontal that stands in for its missing lateral goes through the tower once.
-    new = torch.ones(images.shape[:2], dtype=torch.bool, device=images.device)
-    new[:, 1:] = (images[:, 1:] != images[:, :-1]).flatten(2).any(dim=2)
-    return tower(images[new]).flatten(1, 2)[new.flatten().cumsum(0).view_as(new) - 1]
+    is_distinct = torch.ones(images.shape[:2], dtype=torch.bool, device=images.device)
+    is_distinct[:, 1:] = (images[:, 1:] != images[:, :-1]).flatten(2).any(dim=2)
+    return vision_encoder(images[is_distinct]).flatten(1, 2)[
+        is_distinct.flatten().cumsum(0).view_as(is_distinct) - 1
+    ]
+
+
+grids = encode_images  # Users' models may import this name.
 
 
 def word_losses(logits: torch.Tensor, batch: Examples, smoothing: float = 0) -> torch.Tensor:
@@ -92,11 +101,11 @@ def word_losses(logits: torch.Tensor, batch: Examples, smoothing: float = 0) -> 
     return functional.cross_entropy(
         logits.flatten(0, 1).float(),
         batch.targets.flatten(),
-        ignore_index=IGNORED,
+        ignore_index=IGNORE_INDEX,
         reduction="none",
         label_smoothing=smoothing,
     ).view_as(batch.targets)
 
 
 def mean_word_loss(logits: torch.Tensor, batch: Examples, smoothing: float = 0) -> torch.Tensor:
-    return word_losses(logits, batch, smoothing).sum() / (batch.step_classes != IGNORED).sum()
+    return word_losses(logits, batch, smoothing).sum() / (batch.step_classes != IGNORE_INDEX).sum()

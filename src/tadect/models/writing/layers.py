@@ -11,15 +11,21 @@ from tadect.config.architectures import TransformerOptions
 KeysValues = tuple[torch.Tensor, torch.Tensor]
 
 
-class Past:
+class KVCache:
     """What the words so far have left in a decoder. Each tensor has a row for each beam."""
 
     def __init__(self) -> None:
         self.length = 0
-        self.kept: dict[nn.Module, tuple[torch.Tensor, ...]] = {}
+        self.states: dict[nn.Module, tuple[torch.Tensor, ...]] = {}
 
-    def follow(self, beams: torch.Tensor) -> None:
-        self.kept = {key: tuple(part[beams] for part in parts) for key, parts in self.kept.items()}
+    def reorder(self, beam_indices: torch.Tensor) -> None:
+        self.states = {
+            key: tuple(tensor[beam_indices] for tensor in tensors)
+            for key, tensors in self.states.items()
+        }
+
+
+Past = KVCache  # Users' models may import this name.
 
 
 class Attention(nn.Module):
@@ -28,35 +34,38 @@ class Attention(nn.Module):
         self.heads, self.dropout = heads, dropout
         self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
 
-    def keys_values(self, source: torch.Tensor) -> KeysValues:
-        return self.by_head(self.key(source)), self.by_head(self.value(source))
+    def project_kv(self, source: torch.Tensor) -> KeysValues:
+        return self.split_heads(self.key(source)), self.split_heads(self.value(source))
 
     def forward(
-        self, hidden: torch.Tensor, source: KeysValues, present: torch.Tensor | None = None
+        self, hidden: torch.Tensor, source: KeysValues, key_mask: torch.Tensor | None = None
     ) -> torch.Tensor:
         """[B x beams, T, width] → the same. A study's beams lie together and share its source."""
-        by_study = hidden.reshape(len(source[0]), -1, hidden.shape[-1])
-        mask = None if present is None else present[:, None, None]
-        return self._attend(by_study, source, mask, is_causal=False).view_as(hidden)
+        grouped = hidden.reshape(len(source[0]), -1, hidden.shape[-1])
+        mask = None if key_mask is None else key_mask[:, None, None]
+        return self._attend(grouped, source, mask, is_causal=False).view_as(hidden)
 
-    def among(self, tokens: torch.Tensor) -> torch.Tensor:
-        return self(tokens, self.keys_values(tokens))
+    def self_attention(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self(tokens, self.project_kv(tokens))
 
-    def backwards(self, hidden: torch.Tensor, past: Past) -> torch.Tensor:
+    def causal_self_attention(self, hidden: torch.Tensor, past: KVCache) -> torch.Tensor:
         """To the earlier words. It takes a whole report at first, and then one word a call."""
-        keys, values = self.keys_values(hidden)
-        if earlier := past.kept.get(self):
-            keys, values = torch.cat([earlier[0], keys], 2), torch.cat([earlier[1], values], 2)
-        past.kept[self] = keys, values
-        return self._attend(hidden, (keys, values), None, is_causal=not earlier)
+        keys, values = self.project_kv(hidden)
+        if cached := past.states.get(self):
+            keys, values = torch.cat([cached[0], keys], 2), torch.cat([cached[1], values], 2)
+        past.states[self] = keys, values
+        return self._attend(hidden, (keys, values), None, is_causal=not cached)
 
-    def by_head(self, tokens: torch.Tensor) -> torch.Tensor:
+    def split_heads(self, tokens: torch.Tensor) -> torch.Tensor:
         return tokens.unflatten(-1, (self.heads, -1)).transpose(1, 2)
 
     def _attend(
         self, hidden: torch.Tensor, source: KeysValues, mask: torch.Tensor | None, is_causal: bool
     ) -> torch.Tensor:
-        queries, dropout = self.by_head(self.query(hidden)), self.dropout * self.training
+        queries, dropout = (
+            self.split_heads(self.query(hidden)),
+            self.dropout if self.training else 0.0,
+        )
         attended = functional.scaled_dot_product_attention(
             queries, *source, mask, dropout, is_causal
         )
@@ -88,14 +97,17 @@ class FeedForwardBlock(nn.Module):
 class WordEmbedding(nn.Module):
     """[B, T] words → [B, T, width], with their places after those of the past."""
 
-    def __init__(self, words: int, options: TransformerOptions) -> None:
+    def __init__(self, vocab_size: int, options: TransformerOptions) -> None:
         super().__init__()
-        self.table, self.dropout = nn.Embedding(words, options.width), nn.Dropout(options.dropout)
+        self.table, self.dropout = (
+            nn.Embedding(vocab_size, options.width),
+            nn.Dropout(options.dropout),
+        )
         nn.init.normal_(self.table.weight, std=options.width**-0.5)
 
-    def forward(self, words: torch.Tensor, past: Past) -> torch.Tensor:
+    def forward(self, words: torch.Tensor, past: KVCache) -> torch.Tensor:
         return self.dropout(
-            with_places(self.table(words) * self.table.embedding_dim**0.5, past.length)
+            add_positional_encoding(self.table(words) * self.table.embedding_dim**0.5, past.length)
         )
 
 
@@ -112,9 +124,9 @@ def feed_forward(options: TransformerOptions) -> nn.Sequential:
     )
 
 
-def with_places(tokens: torch.Tensor, first: int = 0) -> torch.Tensor:
+def add_positional_encoding(tokens: torch.Tensor, offset: int = 0) -> torch.Tensor:
     """Adds the sinusoids of each token's place along the axis before the last."""
     (length, width), device = tokens.shape[-2:], tokens.device
-    rates = torch.exp(torch.arange(0, width, 2, device=device) * (-math.log(10_000) / width))
-    angles = torch.arange(first, first + length, device=device)[:, None] * rates
+    frequencies = torch.exp(torch.arange(0, width, 2, device=device) * (-math.log(10_000) / width))
+    angles = torch.arange(offset, offset + length, device=device)[:, None] * frequencies
     return tokens + torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from tadect.config.architectures import GridOptions, TransformerOptions
-from tadect.models.writing.layers import KeysValues, Past, attention, feed_forward
+from tadect.models.writing.layers import KeysValues, KVCache, attention, feed_forward
 
 
 class Encoder(nn.Module):
@@ -25,18 +25,22 @@ class Encoder(nn.Module):
 class Decoder(nn.Module):
     """[B x beams, T, width] → logits. `norm` builds the norms, which are given `conditions`."""
 
-    def __init__(self, words: int, options: TransformerOptions, norm: Callable[[], nn.Module]):
+    def __init__(self, vocab_size: int, options: TransformerOptions, norm: Callable[[], nn.Module]):
         super().__init__()
         self.layers: Any = nn.ModuleList(
             _DecoderLayer(options, norm) for _ in range(options.layers)
         )
-        self.norm, self.output = nn.LayerNorm(options.width), nn.Linear(options.width, words)
+        self.norm, self.output = nn.LayerNorm(options.width), nn.Linear(options.width, vocab_size)
 
     def context(self, encoded: torch.Tensor) -> list[KeysValues]:
-        return [layer.to_image.keys_values(encoded) for layer in self.layers]
+        return [layer.to_image.project_kv(encoded) for layer in self.layers]
 
     def forward(
-        self, hidden: torch.Tensor, context: list[KeysValues], past: Past, *conditions: torch.Tensor
+        self,
+        hidden: torch.Tensor,
+        context: list[KeysValues],
+        past: KVCache,
+        *conditions: torch.Tensor,
     ) -> torch.Tensor:
         for layer, source in zip(self.layers, context, strict=True):
             hidden = layer(hidden, source, past, *conditions)
@@ -57,7 +61,7 @@ class _EncoderLayer(nn.Module):
         self.dropout = nn.Dropout(options.dropout)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        tokens = tokens + self.dropout(self.attention.among(self.norms[0](tokens)))
+        tokens = tokens + self.dropout(self.attention.self_attention(self.norms[0](tokens)))
         return tokens + self.dropout(self.network(self.norms[1](tokens)))
 
 
@@ -69,9 +73,11 @@ class _DecoderLayer(nn.Module):
         self.norms = nn.ModuleList(norm() for _ in range(3))
 
     def forward(
-        self, hidden: torch.Tensor, source: KeysValues, past: Past, *conditions: torch.Tensor
+        self, hidden: torch.Tensor, source: KeysValues, past: KVCache, *conditions: torch.Tensor
     ) -> torch.Tensor:
         first, second, third = self.norms
-        hidden = hidden + self.dropout(self.to_words.backwards(first(hidden, *conditions), past))
+        hidden = hidden + self.dropout(
+            self.to_words.causal_self_attention(first(hidden, *conditions), past)
+        )
         hidden = hidden + self.dropout(self.to_image(second(hidden, *conditions), source))
         return hidden + self.dropout(self.network(third(hidden, *conditions)))

@@ -8,7 +8,7 @@ import torch
 from tadect.config.generators import GeneratorSettings
 from tadect.models.writing.beam import beam_search
 from tadect.models.writing.generator import Examples, Generator, Sources, mean_word_loss
-from tadect.models.writing.layers import Past
+from tadect.models.writing.layers import KVCache
 from tadect.models.writing.vocabulary import BEGIN, Vocabulary
 
 
@@ -24,22 +24,22 @@ class WordModel(Generator):
         """All that the decoder needs of a batch's images. It is worked out once for a search."""
 
     @abstractmethod
-    def logits(self, words: torch.Tensor, context: Any, past: Past) -> torch.Tensor:
+    def logits(self, words: torch.Tensor, context: Any, past: KVCache) -> torch.Tensor:
         """[B x beams, T] words that follow `past` → [B x beams, T, vocabulary]"""
 
     def losses(self, batch: Examples) -> dict[str, torch.Tensor]:
-        logits = self.logits(batch.inputs, self.context(batch.images), Past())
+        logits = self.logits(batch.inputs, self.context(batch.images), KVCache())
         return {"loss": mean_word_loss(logits, batch)}
 
     @torch.no_grad()
     def write(self, images: torch.Tensor, beams: int, cached: bool = True) -> list[str]:
         context = self.context(images)
         start = torch.full([len(images)], BEGIN, device=images.device)
-        found = beam_search(
+        sequences = beam_search(
             lambda words, past: self.logits(words, context, past),
             start,
             beams,
             self.settings.text.longest,
             cached,
         )
-        return self.tokenizer.decode(found)
+        return self.tokenizer.decode(sequences)

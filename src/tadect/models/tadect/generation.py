@@ -3,7 +3,7 @@
 import torch
 from transformers import GenerationConfig, LogitsProcessorList
 
-from tadect.models.language import ReportTokenizer, search_settings
+from tadect.models.language import ReportTokenizer, generation_config
 from tadect.models.tadect.decoder import ReportDecoder
 
 TEMPERATURES = (0.6, 1.0)
@@ -12,7 +12,7 @@ MIN_P = 0.1
 """A token is never drawn if it has less than this share of the likeliest one's probability."""
 
 
-def write_reports(
+def decode_reports(
     decoder: ReportDecoder,
     tokenizer: ReportTokenizer,
     memory: torch.Tensor,
@@ -20,8 +20,8 @@ def write_reports(
     max_tokens: int,
 ) -> list[str]:
     """One report for each row of `memory`, without dropout. One beam is greedy search."""
-    search = search_settings(tokenizer, beams, max_tokens)
-    return _generate(decoder, tokenizer, memory, len(memory), search, LogitsProcessorList())
+    config = generation_config(tokenizer, beams, max_tokens)
+    return _generate(decoder, tokenizer, memory, len(memory), config, LogitsProcessorList())
 
 
 def sample_reports(
@@ -32,7 +32,7 @@ def sample_reports(
     max_tokens: int,
 ) -> list[list[str]]:
     """Return `samples` reports for each row of `memory`. They do not depend on the other rows."""
-    greedy, noise = search_settings(tokenizer, 1, max_tokens), _GumbelNoise(samples)
+    greedy, noise = generation_config(tokenizer, 1, max_tokens), _GumbelNoise(samples)
     rows = len(memory) * samples
     reports = _generate(decoder, tokenizer, memory, rows, greedy, LogitsProcessorList([noise]))
     return [reports[start : start + samples] for start in range(0, rows, samples)]
@@ -63,17 +63,17 @@ def _generate(
     tokenizer: ReportTokenizer,
     memory: torch.Tensor,
     rows: int,
-    search: GenerationConfig,
+    config: GenerationConfig,
     processors: LogitsProcessorList,
 ) -> list[str]:
-    start = torch.full((rows, 1), tokenizer.begin, device=memory.device)
+    start = torch.full((rows, 1), tokenizer.bos_id, device=memory.device)
     was_training = decoder.training
     try:
-        with decoder.eval().attending_to(memory) as language:
+        with decoder.eval().conditioned_on(memory) as language:
             tokens = language.generate(
                 input_ids=start,
                 attention_mask=torch.ones_like(start),
-                generation_config=search,
+                generation_config=config,
                 logits_processor=processors,
             )
     finally:

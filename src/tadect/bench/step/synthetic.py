@@ -42,65 +42,69 @@ REPORT = "no small left pleural effusion . the heart is enlarged . mild basilar 
 WORDS = REPORT.split()
 
 
-class _Keys:
+class _AttrDict:
     """A config section, read as attributes, without pydantic."""
 
     def __init__(self, section: dict[str, Any]) -> None:
         for key, value in section.items():
             nested = isinstance(value, dict) and key != "options"
-            setattr(self, key, _Keys(value) if nested else value)
+            setattr(self, key, _AttrDict(value) if nested else value)
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
         return iter(vars(self).items())
 
 
-class _Words:
+class _StubTokenizer:
     """Stands in for a tokenizer, so that the labelers have something like a report to read."""
 
-    begin, end = 1, 2
+    bos_id, eos_id = 1, 2
 
     def decode(self, tokens: list[list[int]]) -> list[str]:
-        return [" ".join(WORDS[t % len(WORDS)] for t in row if t > self.end) for row in tokens]
+        return [" ".join(WORDS[t % len(WORDS)] for t in row if t > self.eos_id) for row in tokens]
 
 
 def random_workload(
     overlays: Sequence[Path], modality: Modality, replayed: Path | None, device: Device
 ) -> Workload:
-    written: list[list[int]] = []
+    replayed_tokens: list[list[int]] = []
     if replayed:
-        from tadect.bench.step.trained import written_by
+        from tadect.bench.step.trained import report_tokens_of
 
-        written = written_by(replayed)
+        replayed_tokens = report_tokens_of(replayed)
     config = load_config(overlays)
     sections = for_modality({name: config[name] for name in SECTIONS}, modality)
-    settings: Any = _Keys(merge(DEFAULTS, sections))
-    training, shape, words = settings.training, settings.model.decoder.shape, _Words()
+    settings: Any = _AttrDict(merge(DEFAULTS, sections))
+    training, shape, tokenizer = settings.training, settings.model.decoder.shape, _StubTokenizer()
     torch.manual_seed(0)
     with torch.device(device.name):
         language = random_language_model(shape, device.dtype)
     model = TaDect(settings, CHEXPERT_CONCEPTS, language, pretrained_vision=False).to(device.name)
-    planes = getattr(settings.images, "slices", 1) if modality == "ct" else 1
-    images = torch.rand(training.batch, planes, settings.images.size, settings.images.size)
+    slices = getattr(settings.images, "slices", 1) if modality == "ct" else 1
+    images = torch.rand(training.batch, slices, settings.images.size, settings.images.size)
     images = images.pin_memory() if device.name == "cuda" else images
 
     def batches(step: int) -> list[Batch]:
         rng, size, usable = np.random.default_rng(step), training.batch, shape.vocab_size - 3
         lengths = np.interp(rng.uniform(0, 100, size), list(LENGTHS), list(LENGTHS.values()))
         reports = [rng.integers(usable, size=round(length) - 1).tolist() for length in lengths]
-        if written:
-            reports = [written[(step * size + row) % len(written)] for row in range(size)]
-        ended = [[*(3 + token % usable for token in report), words.end] for report in reports]
+        if replayed_tokens:
+            reports = [
+                replayed_tokens[(step * size + row) % len(replayed_tokens)] for row in range(size)
+            ]
+        ended = [
+            [*(3 + token % usable for token in report), tokenizer.eos_id] for report in reports
+        ]
         rows = sorted((report[: training.report_tokens] for report in ended), key=len)
         states = torch.from_numpy(rng.integers(2, size=(size, len(CHEXPERT_CONCEPTS))))
         cells = [grid_cells(3)[cell] for cell in rng.integers(9, size=size)]
-        inputs, targets = next_token_pairs(rows, words.begin, words.end)
+        inputs, targets = next_token_pairs(rows, tokenizer.bos_id, tokenizer.eos_id)
         return [Batch(images, states, inputs, targets, cells, size, sum(map(len, rows)), size)]
 
     extractors = [LABELERS[name] for name in settings.objective.extractors]
     weights = torch.ones(len(CHEXPERT_CONCEPTS), device=device.name)
     reports = f"replayed from {replayed}" if replayed else "random, as long as Open-i's impressions"
     return Workload(
-        Objective(model, words, extractors, weights),  # type: ignore[arg-type]
+        Objective(model, tokenizer, extractors, weights),  # type: ignore[arg-type]
         batches,
         device,
         {
@@ -111,6 +115,6 @@ def random_workload(
             "settings": sections,
         },
         warm_up=2 if modality == "cxr" else 1,
-        real_reports=bool(written),
-        scripted=True,
+        real_reports=bool(replayed_tokens),
+        forced=True,
     )

@@ -9,10 +9,12 @@ from torch.utils.data import DataLoader
 from tadect.models.device import Device
 
 
-def in_steps(batches: Any, parts: int, done: int, device: Device) -> Iterator[Iterable[Any]]:
-    remaining = range(done * parts, len(batches))
+def load_steps(
+    batches: Any, accumulation_steps: int, start_step: int, device: Device
+) -> Iterator[Iterable[Any]]:
+    remaining = range(start_step * accumulation_steps, len(batches))
     workers, pinned = device.loader_workers, device.name == "cuda"
     loaded = iter(
         DataLoader(batches, None, sampler=remaining, num_workers=workers, pin_memory=pinned)
     )
-    return (islice(loaded, parts) for _ in remaining[::parts])
+    return (islice(loaded, accumulation_steps) for _ in remaining[::accumulation_steps])

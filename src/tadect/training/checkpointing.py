@@ -13,19 +13,19 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import nn
 
-from tadect.models.checkpoint import under
+from tadect.models.checkpoint import strip_prefix
 from tadect.schema.errors import InputError
 from tadect.schema.storage import atomic, check_stamp, stamp
-from tadect.training.ranks import Ranks
+from tadect.training.distributed import Ranks
 
 log = logging.getLogger(__name__)
 
-KEPT = 2
+KEEP_LAST = 2
 Tensors = dict[str, torch.Tensor]
 
 
 @dataclass
-class Position:
+class TrainState:
     """The schedule and the place in the data follow from `step`."""
 
     step: int = 0
@@ -37,7 +37,7 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Progress:
+class CheckpointManager:
     folder: Path
     model: nn.Module
     optimiser: torch.optim.Optimizer
@@ -47,45 +47,48 @@ class Progress:
         """Named by its step, so that each checkpoint finds the one that was best in its time."""
         return self.folder / f"best-{step:09d}.safetensors"
 
-    def save(self, position: Position) -> None:
-        generators = self.ranks.gather(_random_state())
-        if not self.ranks.leads:
+    def save(self, train_state: TrainState) -> None:
+        rng_states = self.ranks.all_gather(_rng_state())
+        if not self.ranks.is_main_process:
             return
         tensors = {f"weight.{name}": weight for name, weight in self._weights().items()}
         for index, state in self.optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser.{index}.{key}": value for key, value in state.items()}
-        for rank, states in enumerate(generators):
+        for rank, states in enumerate(rng_states):
             tensors |= {f"random.{rank}.{kind}": state for kind, state in states.items()}
         tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-        place = json.dumps(asdict(position))
-        metadata = stamp("progress") | {"position": place, "checksum": _checksum(tensors, place)}
-        with atomic(self.folder / f"step-{position.step:09d}.safetensors") as draft:
+        state_json = json.dumps(asdict(train_state))
+        metadata = stamp("progress") | {
+            "position": state_json,
+            "checksum": _checksum(tensors, state_json),
+        }
+        with atomic(self.folder / f"step-{train_state.step:09d}.safetensors") as draft:
             save_file(tensors, draft, metadata)
         self._prune()
 
-    def restore(self) -> tuple[Position, Tensors]:
-        """Load the newest sound checkpoint, if any. Its random states are for `resume_random`."""
-        path = self.ranks.follow(self._newest_sound)
+    def restore(self) -> tuple[TrainState, Tensors]:
+        """Load the newest sound checkpoint, if any. Its random states are for `restore_rng`."""
+        path = self.ranks.run_on_main_and_broadcast(self._latest_valid)
         if path is None:
-            return Position(), {}
-        position, tensors = _read(path)
+            return TrainState(), {}
+        train_state, tensors = _read(path)
         with torch.no_grad():
             for name, weight in self._weights().items():
                 weight.copy_(tensors[f"weight.{name}"])
         saved = self.optimiser.state_dict()
-        for name, tensor in under("optimiser.", tensors).items():
+        for name, tensor in strip_prefix("optimiser.", tensors).items():
             index, key = name.split(".")
             saved["state"].setdefault(int(index), {})[key] = tensor
         self.optimiser.load_state_dict(saved)
-        log.info("Going on from step %d.", position.step)
-        return position, under(f"random.{self.ranks.rank}.", tensors)
+        log.info("Going on from step %d.", train_state.step)
+        return train_state, strip_prefix(f"random.{self.ranks.rank}.", tensors)
 
-    def resume_random(self, states: Tensors, step: int) -> None:
+    def restore_rng(self, states: Tensors, step: int) -> None:
         if "cpu" in states:
             torch.set_rng_state(states["cpu"])
             if "cuda" in states and torch.cuda.is_available():
                 torch.cuda.set_rng_state(states["cuda"])
-        elif not self.ranks.leads:
+        elif not self.ranks.is_main_process:
             # All ranks were seeded alike to build one model, and must not drop the same units.
             torch.manual_seed(
                 zlib.crc32(f"{torch.initial_seed()} {self.ranks.rank} {step}".encode())
@@ -98,7 +101,7 @@ class Progress:
     def _checkpoints(self) -> list[Path]:
         return sorted(self.folder.glob("step-*.safetensors"), reverse=True)
 
-    def _newest_sound(self) -> Path | None:
+    def _latest_valid(self) -> Path | None:
         for draft in self.folder.glob(".*"):
             draft.unlink()
         for path in self._checkpoints():
@@ -117,9 +120,9 @@ class Progress:
 
     def _prune(self) -> None:
         checkpoints, needed = self._checkpoints(), set()
-        for path in checkpoints[KEPT:]:
+        for path in checkpoints[KEEP_LAST:]:
             path.unlink()
-        for path in checkpoints[:KEPT]:
+        for path in checkpoints[:KEEP_LAST]:
             try:
                 with safe_open(path, "pt") as file:
                     needed.add(json.loads(file.metadata()["position"])["best"].get("step"))
@@ -130,7 +133,7 @@ class Progress:
                 path.unlink()
 
 
-def _read(path: Path) -> tuple[Position, Tensors]:
+def _read(path: Path) -> tuple[TrainState, Tensors]:
     with safe_open(path, "pt") as file:
         metadata, names = file.metadata() or {}, file.keys()
         tensors = {name: file.get_tensor(name).clone() for name in names}
@@ -138,16 +141,16 @@ def _read(path: Path) -> tuple[Position, Tensors]:
         check_stamp(metadata, "progress", path)
     if metadata["checksum"] != _checksum(tensors, metadata["position"]):
         raise ValueError("its checksum is wrong")
-    return Position(**json.loads(metadata["position"])), tensors
+    return TrainState(**json.loads(metadata["position"])), tensors
 
 
-def _checksum(tensors: Mapping[str, torch.Tensor], position: str) -> str:
-    checksum = zlib.crc32(f"{position}{sorted(tensors)}".encode())
+def _checksum(tensors: Mapping[str, torch.Tensor], train_state: str) -> str:
+    checksum = zlib.crc32(f"{train_state}{sorted(tensors)}".encode())
     for name in sorted(tensors):
         checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
     return str(checksum)
 
 
-def _random_state() -> Tensors:
+def _rng_state() -> Tensors:
     on_gpu = {"cuda": torch.cuda.get_rng_state()} if torch.cuda.is_initialized() else {}
     return {"cpu": torch.get_rng_state(), **on_gpu}

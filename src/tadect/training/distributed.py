@@ -14,83 +14,81 @@ from torch.nn.parallel import DistributedDataParallel
 
 log = logging.getLogger(__name__)
 
-Shared = TypeVar("Shared")
+Value = TypeVar("Value")
 Losses = dict[str, torch.Tensor]
 # For a rank that hangs. One that dies is noticed by torchrun at once.
-LONGEST_WAIT = timedelta(minutes=60)
+TIMEOUT = timedelta(minutes=60)
 
 
 @dataclass(frozen=True)
 class Ranks:
     rank: int = 0
-    size: int = 1
-    on_node: int = 0
+    world_size: int = 1
+    local_rank: int = 0
     """The rank among those of its own node."""
 
     @classmethod
     @contextmanager
-    def joined(cls) -> Iterator[Self]:
+    def init_process_group(cls) -> Iterator[Self]:
         ranks = cls(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
         if on_gpus := torch.cuda.is_available():
-            torch.cuda.set_device(ranks.on_node)
-        distributed.init_process_group(
-            "cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=LONGEST_WAIT
-        )
+            torch.cuda.set_device(ranks.local_rank)
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=TIMEOUT)
         yield ranks
         # Not after an error, when it could wait for a rank that is gone.
         distributed.destroy_process_group()
 
     @property
-    def leads(self) -> bool:
+    def is_main_process(self) -> bool:
         """The one that writes."""
         return self.rank == 0
 
-    def gather(self, own: Shared) -> list[Shared]:
+    def all_gather(self, value: Value) -> list[Value]:
         """Every rank's, in order. It waits for them all."""
-        found = [own] * self.size
-        if self.size > 1:
-            distributed.all_gather_object(found, own)
-        return found
+        gathered = [value] * self.world_size
+        if self.world_size > 1:
+            distributed.all_gather_object(gathered, value)
+        return gathered
 
-    def follow(self, decide: Callable[[], Shared]) -> Shared:
+    def run_on_main_and_broadcast(self, function: Callable[[], Value]) -> Value:
         """What the leader alone does, with its result for all."""
-        return self.gather(decide() if self.leads else None)[0]  # type: ignore[return-value]
+        return self.all_gather(function() if self.is_main_process else None)[0]  # type: ignore[return-value]
 
 
-ALONE = Ranks()
+SINGLE_PROCESS = Ranks()
 
 
-class Replicated:
+class DataParallelLoss:
     """A task's losses, with the gradients of its trained weights summed over the ranks."""
 
     def __init__(self, losses: Callable[[Any], Losses], weights: list[nn.Parameter], ranks: Ranks):
-        self.size, self.losses = ranks.size, losses
-        if ranks.size > 1:
+        self.world_size, self.losses = ranks.world_size, losses
+        if ranks.world_size > 1:
             # Only the trained weights, so that it is the same whether or not the rest is sharded.
             self.losses = DistributedDataParallel(
-                _Trained(losses, weights), find_unused_parameters=True
+                _LossModule(losses, weights), find_unused_parameters=True
             )
 
-    def backward(self, part: Any, is_last: bool) -> Losses:
-        with self._accumulating(is_last):
-            losses = self.losses(part)
+    def backward(self, micro_batch: Any, is_last: bool) -> Losses:
+        with self._sync_context(is_last):
+            losses = self.losses(micro_batch)
             # Parts are shares of the whole step, and DDP would average them.
-            (losses["loss"] * self.size).backward()
+            (losses["loss"] * self.world_size).backward()
         return losses
 
-    def _accumulating(self, is_last: bool) -> AbstractContextManager[None]:
-        waits = isinstance(self.losses, DistributedDataParallel) and not is_last
-        return self.losses.no_sync() if waits else nullcontext()  # type: ignore[attr-defined]
+    def _sync_context(self, is_last: bool) -> AbstractContextManager[None]:
+        skip_sync = isinstance(self.losses, DistributedDataParallel) and not is_last
+        return self.losses.no_sync() if skip_sync else nullcontext()  # type: ignore[attr-defined]
 
 
-class _Trained(nn.Module):
+class _LossModule(nn.Module):
     def __init__(self, losses: Callable[[Any], Losses], weights: list[nn.Parameter]) -> None:
         super().__init__()
         self.losses, self.weights = losses, nn.ParameterList(weights)
 
-    def forward(self, part: Any) -> Losses:
+    def forward(self, micro_batch: Any) -> Losses:
         # Terms that are only logged must not count as uses of a weight.
-        losses = self.losses(part)
+        losses = self.losses(micro_batch)
         return {name: loss if name == "loss" else loss.detach() for name, loss in losses.items()}
 
 
@@ -107,5 +105,5 @@ def shard_frozen(language: Any, device: str) -> None:
         fully_shard(getattr(layer, "block", layer), mesh=mesh, ignored_params=trained)
     fully_shard(language, mesh=mesh, ignored_params=trained)
     frozen = [weight for weight in language.parameters() if not weight.requires_grad]
-    held, whole = (sum(w.numel() for w in ws) for ws in ([w.to_local() for w in frozen], frozen))
-    log.info("Each GPU holds %.0f%% of the frozen decoder.", 100 * held / whole)
+    local, total = (sum(w.numel() for w in ws) for ws in ([w.to_local() for w in frozen], frozen))
+    log.info("Each GPU holds %.0f%% of the frozen decoder.", 100 * local / total)

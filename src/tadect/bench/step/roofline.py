@@ -17,7 +17,7 @@ DATA_SHEETS = {"H100 80GB HBM3": (989e12, 3.35e12), "H200": (989e12, 4.8e12)}
 
 
 @dataclass(frozen=True)
-class Limits:
+class HardwareLimits:
     flops: float
     bandwidth: float
     source: str
@@ -31,13 +31,13 @@ class Limits:
         matrix = torch.randn(side, side, device=device.name, dtype=device.dtype)
         source, target = torch.zeros(2, 2**26, device=device.name)
         return cls(
-            2 * side**3 / seconds_of(lambda: matrix @ matrix),
-            2 * source.nbytes / seconds_of(lambda: target.copy_(source)),
+            2 * side**3 / best_seconds(lambda: matrix @ matrix),
+            2 * source.nbytes / best_seconds(lambda: target.copy_(source)),
             "measured by a matrix product and a copy",
         )
 
 
-def seconds_of(run: Callable[[], torch.Tensor], tries: int = 4) -> float:
+def best_seconds(run: Callable[[], torch.Tensor], tries: int = 4) -> float:
     """The best try. Reading a value back waits for the device."""
     times = []
     for _ in range(tries):
@@ -47,31 +47,46 @@ def seconds_of(run: Callable[[], torch.Tensor], tries: int = 4) -> float:
     return min(times)
 
 
-def plane_flops(model: TaDect) -> float:
+def slice_flops(model: TaDect) -> float:
     """Of the tower's forward pass. On `meta`, attention is counted as the products that it is."""
-    tower, size = copy.deepcopy(model.classifier.vision).to("meta"), model.settings.images.size
+    vision_encoder, size = (
+        copy.deepcopy(model.classifier.vision).to("meta"),
+        model.settings.images.size,
+    )
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        tower(torch.zeros(1, size, size, device="meta"))
+        vision_encoder(torch.zeros(1, size, size, device="meta"))
     return counter.get_total_flops()
 
 
-def floor(
-    model: TaDect, limits: Limits, planes: int, tokens: float, passes: float, written: float
+def roofline_seconds(
+    model: TaDect,
+    limits: HardwareLimits,
+    slices: int,
+    tokens: float,
+    passes: float,
+    generated: float,
 ) -> dict[str, float]:
     """Seconds by phase. A frozen weight needs no gradient, so it costs 4 FLOPs a token, not 6."""
     language = model.decoder.language
-    read = [
+    decoder_weights = [
         w for name, w in language.named_parameters(remove_duplicate=False) if "embed" not in name
     ]
-    weights, held = sum(w.numel() for w in read), sum(w.nbytes for w in read)
-    adapters = sum(w.numel() for w in read if w.requires_grad)
-    tower = [*model.classifier.vision.parameters()]
-    share_trained = sum(w.numel() for w in tower if w.requires_grad) / sum(map(torch.numel, tower))
-    trained = sum(w.nbytes for w in model.parameters() if w.requires_grad)
+    weights, weight_bytes = (
+        sum(w.numel() for w in decoder_weights),
+        sum(w.nbytes for w in decoder_weights),
+    )
+    adapters = sum(w.numel() for w in decoder_weights if w.requires_grad)
+    vision_encoder = [*model.classifier.vision.parameters()]
+    share_trained = sum(w.numel() for w in vision_encoder if w.requires_grad) / sum(
+        map(torch.numel, vision_encoder)
+    )
+    trainable_bytes = sum(w.nbytes for w in model.parameters() if w.requires_grad)
     return {
-        "vision": planes * plane_flops(model) * (1 + 2 * share_trained) / limits.flops,
-        "decode": max(passes * held / limits.bandwidth, 2 * weights * written / limits.flops),
+        "vision": slices * slice_flops(model) * (1 + 2 * share_trained) / limits.flops,
+        "decode": max(
+            passes * weight_bytes / limits.bandwidth, 2 * weights * generated / limits.flops
+        ),
         "text": tokens * (4 * weights + 2 * adapters) / limits.flops,
         # It reads a weight, its gradient and two moments, and writes three of them.
-        "optimiser": 7 * trained / limits.bandwidth,
+        "optimiser": 7 * trainable_bytes / limits.bandwidth,
     }

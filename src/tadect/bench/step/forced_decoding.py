@@ -1,0 +1,55 @@
+"""Making random weights write a batch's own targets. Every pass still runs in full."""
+
+from itertools import count
+from typing import Any
+
+import torch
+
+from tadect.fastpath.objective import FastObjective
+from tadect.models.tokens import IGNORE_INDEX
+from tadect.objective.total import Batch, Objective
+
+
+class ForcedDecoding:
+    """Set `batch` before each call of `terms`."""
+
+    batch: Batch
+
+    def __init__(self, objective: Objective) -> None:
+        self.eos_id = objective.tokenizer.eos_id
+        if isinstance(objective, FastObjective):
+            self._force_fast_path(objective.search)
+        else:
+            self._force_plain_path(objective)
+
+    def _targets(self) -> torch.Tensor:
+        targets = self.batch.targets
+        return targets.masked_fill(targets == IGNORE_INDEX, self.eos_id)
+
+    def _force_fast_path(self, search: Any) -> None:
+        def predict(tokens: list[list[int]], starts: list[int], rows: list[int]) -> list[list[int]]:
+            search.decode_step(tokens, starts)
+            if not any(starts):
+                self._rows = self._targets().tolist()
+            width = len(tokens[0])
+            positions = zip(rows, starts, strict=True)
+            return [
+                (self._rows[row][start:] + [self.eos_id] * width)[:width]
+                for row, start in positions
+            ]
+
+        search._predict = predict
+
+    def _force_plain_path(self, objective: Any) -> None:
+        generate, head = objective.generate, objective.model.decoder.language.lm_head
+
+        def forced_generate(memory: torch.Tensor) -> list[str]:
+            targets, positions = self._targets(), count()
+
+            def force(_module: Any, _inputs: Any, logits: torch.Tensor) -> None:
+                logits[:, -1].scatter_(1, targets[:, next(positions), None], 1e4)
+
+            with head.register_forward_hook(force):
+                return generate(memory)
+
+        objective.generate = forced_generate

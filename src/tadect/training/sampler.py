@@ -1,0 +1,21 @@
+"""Which examples a step sees. It depends on the seed and the step, and on no state."""
+
+from functools import lru_cache
+
+import numpy as np
+
+
+@lru_cache(maxsize=2)
+def _epoch_order(dataset_size: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, 0, epoch]).permutation(dataset_size)
+
+
+def batch_indices(step: int, batch_size: int, dataset_size: int, seed: int) -> np.ndarray:
+    """Steps count from 0. A batch runs on across the end of an epoch, so none is short."""
+    positions = (
+        divmod(position, dataset_size)
+        for position in range(step * batch_size, (step + 1) * batch_size)
+    )
+    return np.array(
+        [_epoch_order(dataset_size, seed, epoch)[offset] for epoch, offset in positions]
+    )
