@@ -130,7 +130,7 @@ def base_decoder(phantoms, config):
 def make_task(phantoms, base_decoder, config):
     """The smoke config's task. Weights that start at 0 are stirred, or they would hide faults."""
 
-    def make(dataset="mimic", device=None, stirred=True, seed=1, **changes):
+    def make(dataset="mimic", device=None, perturbed=True, seed=1, **changes):
         modality = "ct" if dataset == "ctrate" else "cxr"
         settings = validate(config("smoke", **changes)).run("tadect", modality)
         cohort = Cohort.read(dataset, phantoms / "data" / dataset)
@@ -140,7 +140,7 @@ def make_task(phantoms, base_decoder, config):
             settings, cohort, images, base_decoder, extractors, seed, device or Device()
         )
         for weight in task.model.parameters():
-            if stirred and weight.requires_grad and not weight.any():
+            if perturbed and weight.requires_grad and not weight.any():
                 torch.nn.init.normal_(weight, std=0.5 if weight.numel() == 1 else 0.05)
         return task
 

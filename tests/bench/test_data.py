@@ -32,4 +32,7 @@ def test_the_bootstrap_benchmark_gives_the_loops_interval(bench):
     sizes = "--studies 150 --methods 1 --seeds 2 --draws 300 --loop-draws 300 --trials 2"
     figures = bench("bootstrap", *sizes.split())
     assert figures["first_interval"] == pytest.approx(figures["first_interval_by_loop"], abs=0.02)
-    assert figures["speedup"] > 0
+    # The figures are rounded, so the ratio is known only within these bounds.
+    loop, ours = figures["loop_seconds"], figures["seconds"]
+    assert (figures["speedup"] - 0.05) * (ours - 0.0005) <= loop + 0.05
+    assert (figures["speedup"] + 0.05) * (ours + 0.0005) >= loop - 0.05

@@ -6,18 +6,18 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from tadect.bench.step.floor import Limits, floor, plane_flops
-from tadect.bench.step.scripting import Script
-from tadect.bench.step.shapes import random_workload
+from tadect.bench.step.forced_decoding import ForcedDecoding
+from tadect.bench.step.roofline import HardwareLimits, roofline_seconds, slice_flops
+from tadect.bench.step.synthetic import random_workload
 from tadect.fastpath.objective import FastObjective
 from tadect.models.device import Device
-from tadect.models.tokens import IGNORED
+from tadect.models.tokens import IGNORE_INDEX
 
 ABSENT = ("pandas", "pyarrow", "pydantic", "scipy", "sklearn", "snakemake", "open_clip", "tabulate")
 
 
 @pytest.fixture(scope="module")
-def work(repository):
+def workload(repository):
     return random_workload([repository / "config/smoke.yaml"], "cxr", None, Device())
 
 
@@ -37,33 +37,32 @@ def test_the_papers_benchmark_runs_with_the_models_libraries_alone(repository, t
         assert all(plain["phases"].values()) and all(fast["phases"].values())
 
 
-def test_with_random_weights_both_paths_write_the_batchs_own_reports(work):
-    (batch,), memory = work.batches(0), torch.randn(4, 3, 16)
-    rows = [[token for token in row if token != IGNORED] for row in batch.targets.tolist()]
-    for objective in (FastObjective(work.plain, 4, 64, False, False), work.plain):
-        Script(objective).batch = batch
+def test_with_random_weights_both_paths_write_the_batchs_own_reports(workload):
+    (batch,), memory = workload.batches(0), torch.randn(4, 3, 16)
+    rows = [[token for token in row if token != IGNORE_INDEX] for row in batch.targets.tolist()]
+    for objective in (FastObjective(workload.plain, 4, 64, False, False), workload.plain):
+        ForcedDecoding(objective).batch = batch
         assert (
-            objective.write(memory) == objective.write(memory) == objective.tokenizer.decode(rows)
+            objective.generate(memory)
+            == objective.generate(memory)
+            == objective.tokenizer.decode(rows)
         )
 
 
-def test_a_planes_flops_by_hand(work):
-    patches, tokens, width = 9, 10, 16
-    embedding, linear, attention = (
-        patches * 768 * width,
-        tokens * 12 * width**2,
-        2 * tokens**2 * width,
-    )
-    assert plane_flops(work.plain.model) == 2 * (embedding + linear + attention)
+def test_a_slices_flops_by_hand(workload):
+    # Multiply-adds: 110,592 in the patch embedding, 30,720 in linear layers, 3,200 in attention.
+    assert slice_flops(workload.plain.model) == 289_024
 
 
-def test_a_decodes_floor_is_its_bytes_or_its_arithmetic_whichever_takes_longer(work):
-    model = work.plain.model
+def test_a_decodes_floor_is_its_bytes_or_its_arithmetic_whichever_takes_longer(workload):
+    model = workload.plain.model
     weights = sum(map(torch.numel, model.decoder.parameters())) - 400 * 32
 
     def decode(**limits):
-        return floor(model, SimpleNamespace(**limits), 1, 1, passes=10, written=30)["decode"]
+        return roofline_seconds(model, SimpleNamespace(**limits), 1, 1, passes=10, generated=30)[
+            "decode"
+        ]
 
     assert decode(flops=1e9, bandwidth=1) == 10 * 4 * weights
     assert decode(flops=1, bandwidth=1e9) == 30 * 2 * weights
-    assert Limits.of(Device()).source.startswith("measured")
+    assert HardwareLimits.of(Device()).source.startswith("measured")

@@ -62,13 +62,10 @@ def test_the_steps_that_a_run_resumes_from_are_taken_off(config, tmp_path):
 
 
 def test_an_estimated_ct_step_by_hand(config):
-    expected = {
-        "plain": 4096 * 2.1e-3 + 64 * 192 * 1.45e-4 + 8 * 192 * 0.035,
-        "fast": 4096 * 2.1e-3 + 64 * 48 * 1e-4 + 192 * 0.01,
-    }
-    for path, seconds in expected.items():
+    # Vision takes 8.60 s. Text and decoding add 1.78 and 53.76 s, or 0.31 and 1.92 s when fast.
+    for path, seconds in {"plain": 64.14, "fast": 10.83}.items():
         settings = Plan(config(training={"path": path})).methods.get("ctrate", "tadect").settings
-        assert estimated_step(settings, "ct") == pytest.approx(seconds)
+        assert estimated_step(settings, "ct") == pytest.approx(seconds, abs=0.005)
 
 
 def test_a_gpus_benchmark_prices_each_path_until_a_run_has_been_timed(config, tmp_path):
@@ -94,7 +91,7 @@ def test_a_gpus_benchmark_prices_each_path_until_a_run_has_been_timed(config, tm
 def test_a_cache_takes_a_byte_for_each_pixel(config):
     shard = {"dataset": "ctrate", "cache": "448px_64slices_-1000to400hu"}
     table = costs(Plan(config()), [("cache_shard", shard)] * 128)
-    assert table.disk_gb.sum() == pytest.approx(25_700 * 64 * 448**2 / 1e9)
+    assert table.disk_gb.sum() == pytest.approx(330.1, abs=0.05)  # 25,700 volumes of 12.845 MB
 
 
 @pytest.mark.workflow

@@ -6,15 +6,15 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from tadect.fastpath import agreement
-from tadect.fastpath.blocks import Blocks
+from tadect.fastpath import self_check
+from tadect.fastpath.blocks import FunctionalDecoder
 from tadect.fastpath.objective import FastObjective
-from tadect.fastpath.recomputation import Recomputation, kept_by_one_more
+from tadect.fastpath.recomputation import RecomputationPlan, activation_bytes_per_item
 from tadect.models.device import Device
+from tadect.models.tadect.generation import decode_reports
 from tadect.models.tadect.model import TaDect
-from tadect.models.tadect.search import write_reports
 from tadect.objective.total import Objective
-from tadect.training.loop import Checkpointing, fit
+from tadect.training.loop import CheckpointConfig, fit
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 ON_GPU = [pytest.mark.gpu, needs_gpu]
@@ -27,7 +27,7 @@ TRAINING |= {"gradient_checkpointing": False, "learning_rate": 0.01}
 def task(request, make_task, tmp_path_factory):
     folder, device = tmp_path_factory.mktemp("trained"), Device(request.param)
     task = make_task(device=device, training=TRAINING, model={"lora": {"dropout": 0}})
-    fit(task, task.model.settings.training, Checkpointing(folder), folder / "metrics.jsonl")
+    fit(task, task.model.settings.training, CheckpointConfig(folder), folder / "metrics.jsonl")
     for name, weight in task.model.decoder.named_parameters():
         # So short a training leaves every study with the same report.
         if "cross_attention.output" in name:
@@ -35,17 +35,17 @@ def task(request, make_task, tmp_path_factory):
     return task
 
 
-def fast_one(task, tokens_in_a_pass=64, graphs=False):
+def make_fast_objective(task, tokens_in_a_pass=64, graphs=False):
     return FastObjective(task.objective, 11, tokens_in_a_pass, graphs, compiled=False)
 
 
 def step_of(task, objective, step=0):
     """Each term, and the gradient."""
     task.model.train().zero_grad()
-    each, terms = task.batches.parts, {}
-    parts = [task.batches[step * each + part] for part in range(each)]
-    for part in objective.parts(parts, task.device):
-        found = objective.terms(part.to(task.device.name))
+    each, terms = task.batches.accumulation_steps, {}
+    micro_batches = [task.batches[step * each + micro_batch] for micro_batch in range(each)]
+    for micro_batch in objective.regroup(micro_batches, task.device):
+        found = objective.terms(micro_batch.to(task.device.name))
         objective.total(found).backward()
         terms = {name: terms.get(name, 0) + value.item() for name, value in found.items()}
     return terms, {
@@ -62,32 +62,34 @@ def assert_same_step(task, fast, step=0):
 @pytest.mark.parametrize("graphs", [False, True], ids=["free shapes", "fixed shapes"])
 @pytest.mark.parametrize("tokens_in_a_pass", [1, 24, 256])
 def test_the_tokens_are_exactly_those_of_generate(task, tokens_in_a_pass, graphs):
-    fast, tokenizer, written = (
-        fast_one(task, tokens_in_a_pass, graphs),
+    fast, tokenizer, generated = (
+        make_fast_objective(task, tokens_in_a_pass, graphs),
         task.objective.tokenizer,
         [],
     )
     torch.manual_seed(0)
     for rows, limit in [(11, 16), (11, 16), (7, 16), (1, 16), (11, 5), (3, 1)]:
         memory = torch.randn(rows, 3, 16, device=task.device.name)
-        start = torch.full((rows, 1), tokenizer.begin, device=memory.device)
-        with torch.no_grad(), task.model.decoder.eval().attending_to(memory) as language:
+        start = torch.full((rows, 1), tokenizer.bos_id, device=memory.device)
+        with torch.no_grad(), task.model.decoder.eval().conditioned_on(memory) as language:
             plain = language.generate(
-                start, max_new_tokens=limit, do_sample=False, pad_token_id=tokenizer.end
+                start, max_new_tokens=limit, do_sample=False, pad_token_id=tokenizer.eos_id
             ).tolist()
-        ends = [row.index(tokenizer.end) + 1 if tokenizer.end in row else None for row in plain]
-        written += (found := fast.search(memory, limit))
+        ends = [
+            row.index(tokenizer.eos_id) + 1 if tokenizer.eos_id in row else None for row in plain
+        ]
+        generated += (found := fast.search(memory, limit))
         assert found == [row[:end] for row, end in zip(plain, ends, strict=True)]
-    tally = fast.search.tally
-    assert len({len(report) for report in written}) > 3
-    assert 0 < tally.accepted < tally.drafted if tokens_in_a_pass > 1 else not tally.drafted
+    stats = fast.search.stats
+    assert len({len(report) for report in generated}) > 3
+    assert 0 < stats.accepted < stats.drafted if tokens_in_a_pass > 1 else not stats.drafted
 
 
 def test_a_report_that_was_written_before_takes_one_pass(task):
-    fast, memory = fast_one(task), torch.ones(1, 3, 16, device=task.device.name)
+    fast, memory = make_fast_objective(task), torch.ones(1, 3, 16, device=task.device.name)
     first = fast.search(memory, 12)
-    passes = fast.search.tally.passes
-    assert fast.search(memory, 12) == first and fast.search.tally.passes == passes + 1 > 2
+    passes = fast.search.stats.passes
+    assert fast.search(memory, 12) == first and fast.search.stats.passes == passes + 1 > 2
 
 
 @pytest.mark.parametrize("graphs", [False, True])
@@ -97,53 +99,55 @@ def test_a_decode_reads_the_weights_as_they_are_now(task, graphs):
         FastObjective(own, 8, 64, graphs, False),
         torch.randn(8, 3, 16).to(task.device.name),
     )
-    before = fast.write(memory)
+    before = fast.generate(memory)
     for name, weight in own.model.named_parameters():
         if "lora_B" in name:
             weight.data *= -5
     assert (
         before
-        != fast.write(memory)
-        == write_reports(own.model.decoder, own.tokenizer, memory, 1, 16)
+        != fast.generate(memory)
+        == decode_reports(own.model.decoder, own.tokenizer, memory, 1, 16)
     )
 
 
 def test_three_micro_batches_as_one_give_the_plain_terms_and_gradient_from_one_decode(task):
-    fast, decoded = fast_one(task), []
-    write = fast.write
-    fast.write = lambda memory: decoded.append(len(memory)) or write(memory)
+    fast, decoded = make_fast_objective(task), []
+    generate = fast.generate
+    fast.generate = lambda memory: decoded.append(len(memory)) or generate(memory)
     for step in range(3):
         assert_same_step(task, fast, step)
     assert decoded == [11, 11, 11]
 
 
-@pytest.mark.parametrize("room", [1, 16, 100])
-def test_recomputing_changes_no_gradient(task, room):
-    fast = fast_one(task)
-    fast.recomputation = Recomputation(room, plane=1, token=0.3)
+@pytest.mark.parametrize("free_bytes", [1, 16, 100])
+def test_recomputing_changes_no_gradient(task, free_bytes):
+    fast = make_fast_objective(task)
+    fast.recomputation = RecomputationPlan(free_bytes, slice_bytes=1, token_bytes=0.3)
     assert_same_step(task, fast)
 
 
 def test_volumes_and_a_batch_without_any_report_agree_too(make_task):
     task = make_task("ctrate", training=TRAINING, model={"lora": {"dropout": 0}})
-    assert_same_step(task, fast_one(task))
+    assert_same_step(task, make_fast_objective(task))
     task.batches.texts = [None] * len(task.batches.texts)
-    assert_same_step(task, fast_one(task))
+    assert_same_step(task, make_fast_objective(task))
 
 
 def test_recomputation_by_hand():
-    # 50 planes fit, and 300 bytes of text.
-    plan = Recomputation(room=1000, plane=10, token=1, padded_token=0.5)
-    assert [plan.examples_at_once(64, planes) for planes in (2, 20, 64)] == [22, 2, 1]
-    assert plan.examples_at_once(25, 2) == 25 and Recomputation().examples_at_once(64, 64) == 64
+    # 50 slices fit, and 300 bytes of text.
+    plan = RecomputationPlan(free_bytes=1000, slice_bytes=10, token_bytes=1, padded_token_bytes=0.5)
+    assert [plan.chunk_size(64, slices) for slices in (2, 20, 64)] == [22, 2, 1]
+    assert plan.chunk_size(25, 2) == 25 and RecomputationPlan().chunk_size(64, 64) == 64
     assert plan.fits_one_example(50) and not plan.fits_one_example(51)
-    assert [plan.blocks(tokens, 200, 32) for tokens in (200, 500, 1100)] == [0, 16, 24]
+    assert [plan.recomputed_blocks(tokens, 200, 32) for tokens in (200, 500, 1100)] == [0, 16, 24]
 
 
-def test_what_a_row_keeps_is_measured_without_the_weights():
+def test_activation_bytes_are_measured_without_the_weights():
     layer = torch.nn.Linear(100, 30)
     # A linear layer keeps its input, and tanh its output.
-    assert kept_by_one_more(lambda rows: layer(torch.ones(rows, 100)).tanh(), 2) == 4 * (100 + 30)
+    assert activation_bytes_per_item(lambda rows: layer(torch.ones(rows, 100)).tanh(), 2) == 4 * (
+        100 + 30
+    )
 
 
 def test_the_start_up_check_leaves_the_weights_and_the_random_state_as_the_plain_path_does(
@@ -151,7 +155,7 @@ def test_the_start_up_check_leaves_the_weights_and_the_random_state_as_the_plain
 ):
     found = []
     for path in ("fast", "plain"):
-        task = make_task(stirred=False, training={"path": path})
+        task = make_task(perturbed=False, training={"path": path})
         assert isinstance(task.objective, FastObjective) == (path == "fast")
         assert all(weight.grad is None for weight in task.model.parameters())
         found.append({**task.model.state_dict(), "random": torch.rand(3)})
@@ -161,20 +165,24 @@ def test_the_start_up_check_leaves_the_weights_and_the_random_state_as_the_plain
 @pytest.mark.parametrize(
     ("target", "fault", "said"),
     [
-        ("models.tadect.blocks.Blocks._normed", lambda _, hidden, weight: hidden, "off the plain"),
         (
-            "decoding.passes.Passes._remember",
+            "fastpath.blocks.FunctionalDecoder._rms_norm",
+            lambda _, hidden, weight: hidden,
+            "off the plain",
+        ),
+        (
+            "fastpath.decode_step.DecodeStep._set_memory",
             lambda self, kv: setattr(self, "memory", [None] * 2),
             "other tokens",
         ),
-        ("decoding.passes.Passes.start", lambda *_: 1 / 0, "division by zero"),
+        ("fastpath.decode_step.DecodeStep.reset", lambda *_: 1 / 0, "division by zero"),
     ],
 )
 def test_a_fast_path_that_fails_or_differs_gives_way_with_a_warning(
     make_task, monkeypatch, caplog, target, fault, said
 ):
     monkeypatch.setattr(f"tadect.{target}", fault)
-    task = make_task(stirred=False)
+    task = make_task(perturbed=False)
     assert type(task.objective) is Objective and said in caplog.text
 
 
@@ -184,17 +192,17 @@ def test_other_decoders_agree_or_are_left_to_the_plain_path(task, kind):
     language = AutoModelForCausalLM.from_config(AutoConfig.for_model(**shape))
     model = TaDect(task.model.settings, task.model.concepts, language, False).to(task.device.name)
     plain = Objective(model, task.objective.tokenizer, [], task.objective.slot_weights)
-    fast = agreement.fast_objective(plain, task.batches[0], 4, task.device, 64)
+    fast = self_check.fast_objective(plain, task.batches[0], 4, task.device, 64)
     assert (fast is None) == (kind == "qwen3")
 
 
 def test_a_window_shorter_than_a_report_is_refused(task):
     with pytest.raises(NotImplementedError, match="sliding window"):
-        Blocks(task.model.decoder, longest=5000)
+        FunctionalDecoder(task.model.decoder, longest=5000)
 
 
 @pytest.mark.gpu
 @needs_gpu
-def test_on_a_gpu_in_bf16_graphs_and_the_compiled_tower_pass_their_check(make_task):
+def test_on_a_gpu_in_bf16_graphs_and_the_compiled_encoder_pass_their_check(make_task):
     objective = make_task(device=Device("cuda", torch.bfloat16)).objective
     assert objective.graphs and objective.compiled

@@ -16,7 +16,7 @@ from tadect.inference.classifier import Inference
 from tadect.inference.grids import occlude_grid
 from tadect.inference.saliency import localisation, roi_mask
 from tadect.models.device import Device
-from tadect.models.tadect.classifier import Reading
+from tadect.models.tadect.classifier import ClassifierOutput
 from tadect.models.tadect.head import AtomicHead
 from tadect.paper.tadect.table7 import table7
 from tadect.schema.errors import InputError
@@ -79,7 +79,7 @@ class Known(torch.nn.Module):
         # Tokens of one length, which the head's layer norm treats alike.
         angle = 3 * pi / 4 - self.evidence(images)[:, 0] * pi / 2
         tokens = torch.stack([angle.cos(), -angle.cos(), angle.sin(), -angle.sin()], dim=-1)
-        return Reading(tokens, self.head(tokens))
+        return ClassifierOutput(tokens, self.head(tokens))
 
 
 @pytest.fixture

@@ -126,11 +126,11 @@ def test_a_generators_resumed_reports_equal_uninterrupted_ones(
         return write(*arguments)
 
     monkeypatch.setattr(model, "write", killed_at_the_fifth_batch)
-    generation.write_test_reports(run, cohort, images, None, None, Device())
+    generation.generate_test_reports(run, cohort, images, None, None, Device())
     whole = run.read("reports")
     with pytest.raises(Killed):
-        generation.write_test_reports(run, cohort, images, None, None, Device())
-    generation.write_test_reports(run, cohort, images, None, None, Device())
+        generation.generate_test_reports(run, cohort, images, None, None, Device())
+    generation.generate_test_reports(run, cohort, images, None, None, Device())
     assert len(calls) == 3 + 2 + 2 and "attention" in whole
     pd.testing.assert_frame_equal(run.read("reports"), whole, check_exact=True)
     assert not (tmp_path / "parts").exists()

@@ -4,7 +4,7 @@ import huggingface_hub
 import pytest
 from huggingface_hub.errors import GatedRepoError
 
-from tadect.models.hub import fetch, fetched, needed_files
+from tadect.models.hub import fetch, fetched_folder, needed_files
 from tadect.schema.errors import InputError
 
 COMMIT = "a" * 40
@@ -44,7 +44,7 @@ def test_without_internet_only_a_whole_copy_of_the_pinned_commit_will_do(monkeyp
     with pytest.raises(InputError, match="can't be fetched"):
         fetch("lab/big", "b" * 40, receipt)
     fetch("lab/big", COMMIT, receipt)
-    assert fetched(receipt) == snapshot
+    assert fetched_folder(receipt) == snapshot
     snapshot.rename(tmp_path / "moved")
     with pytest.raises(InputError, match="HF_HOME"):
-        fetched(receipt)
+        fetched_folder(receipt)

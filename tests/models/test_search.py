@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from tadect.models.tadect.search import write_reports
+from tadect.models.tadect.generation import decode_reports
 
 
 @pytest.fixture
@@ -15,12 +15,12 @@ def writer(make_task):
 
 def test_greedy_search_equals_an_uncached_argmax_loop_without_dropout(writer):
     decoder, tokenizer, memory = writer
-    found = write_reports(decoder.train(), tokenizer, memory, beams=1, max_tokens=12)
+    found = decode_reports(decoder.train(), tokenizer, memory, beams=1, max_tokens=12)
     assert decoder.training
     decoder.eval()
     for report, row in zip(found, memory, strict=True):
-        tokens = [tokenizer.begin]
-        while len(tokens) <= 12 and tokens[-1] != tokenizer.end:
+        tokens = [tokenizer.bos_id]
+        while len(tokens) <= 12 and tokens[-1] != tokenizer.eos_id:
             tokens.append(int(decoder(torch.tensor([tokens]), row[None])[0, -1].argmax()))
         assert [report] == tokenizer.decode([tokens])
     assert len(set(found)) > 1
@@ -28,7 +28,7 @@ def test_greedy_search_equals_an_uncached_argmax_loop_without_dropout(writer):
 
 def test_each_studys_beams_attend_to_its_own_memory(writer):
     decoder, tokenizer, memory = writer
-    together = write_reports(decoder, tokenizer, memory, beams=3, max_tokens=12)
-    alone = [write_reports(decoder, tokenizer, row[None], 3, 12)[0] for row in memory]
+    together = decode_reports(decoder, tokenizer, memory, beams=3, max_tokens=12)
+    alone = [decode_reports(decoder, tokenizer, row[None], 3, 12)[0] for row in memory]
     assert together == alone
     assert len(set(together)) > 1

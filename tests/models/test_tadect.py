@@ -19,7 +19,7 @@ from tadect.models.tadect.loading import load_model
 from tadect.models.tadect.model import TaDect
 from tadect.models.tadect.slice_pooling import SlicePooling
 from tadect.models.tadect.summary import AtomicSummary
-from tadect.models.tokens import IGNORED
+from tadect.models.tokens import IGNORE_INDEX
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.errors import InputError
 from tadect.schema.regions import REGIONS
@@ -43,11 +43,14 @@ def test_the_papers_config_has_the_papers_sizes(config):
     assert memory.shape == (1, 256 + 64, 768)
 
 
-@pytest.mark.parametrize("stirred", [False, True])
-def test_logits_equal_the_base_models_until_gates_and_lora_move(make_task, base_decoder, stirred):
-    decoder, tokens = make_task(stirred=stirred).model.decoder.eval(), torch.randint(3, 200, (2, 7))
+@pytest.mark.parametrize("perturbed", [False, True])
+def test_logits_equal_the_base_models_until_gates_and_lora_move(make_task, base_decoder, perturbed):
+    decoder, tokens = (
+        make_task(perturbed=perturbed).model.decoder.eval(),
+        torch.randint(3, 200, (2, 7)),
+    )
     base = AutoModelForCausalLM.from_pretrained(base_decoder)(tokens).logits
-    assert torch.equal(decoder(tokens, torch.randn(2, 5, 16)), base) != stirred
+    assert torch.equal(decoder(tokens, torch.randn(2, 5, 16)), base) != perturbed
 
 
 def test_a_slot_is_the_log_mean_exp_of_its_patches():
@@ -119,9 +122,9 @@ def test_a_decoder_that_lacks_a_weight_is_refused(base_decoder, tmp_path):
 def test_targets_are_the_next_tokens_and_a_study_without_text_has_none(base_decoder):
     tokenizer = ReportTokenizer(base_decoder)
     inputs, targets = tokenizer.encode(["Edema </s>.", None, "x " * 50], 20)
-    text = targets[0][targets[0] != IGNORED]
+    text = targets[0][targets[0] != IGNORE_INDEX]
     assert tokenizer.decode(text[None]) == ["Edema </s>."]
-    assert text[-1] == tokenizer.end
-    assert inputs[0, : len(text)].tolist() == [tokenizer.begin, *text[:-1]]
-    assert (targets[1] == IGNORED).all()
-    assert tokenizer.end not in targets[2]
+    assert text[-1] == tokenizer.eos_id
+    assert inputs[0, : len(text)].tolist() == [tokenizer.bos_id, *text[:-1]]
+    assert (targets[1] == IGNORE_INDEX).all()
+    assert tokenizer.eos_id not in targets[2]

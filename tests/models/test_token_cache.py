@@ -3,26 +3,29 @@ import torch
 
 from tadect.config.run import VisionSettings
 from tadect.config.workflow import validate
-from tadect.models.vision import VisionTower, keep_tokens_in
+from tadect.models.vision import VisionEncoder, attach_token_cache
 from tadect.schema.errors import InputError
 
 SETTINGS = VisionSettings(architecture="test_resnet", weights=None, cache_tokens=True)
 
 
-def tower(seed, folder=None):
+def vision_encoder(seed, folder=None):
     """Return a tower, and the list of the sizes of the batches that its trunk has encoded."""
     torch.manual_seed(seed)
-    built, encoded = VisionTower(SETTINGS, 96, pretrained=False).train(), []
+    built, encoded = VisionEncoder(SETTINGS, 96, pretrained=False).train(), []
     built.trunk.conv1.register_forward_hook(lambda _, given, __: encoded.append(len(given[0])))
     if folder:
-        keep_tokens_in(folder, built)
+        attach_token_cache(folder, built)
     return built, encoded
 
 
 def test_each_image_is_encoded_once_for_all_models_with_the_same_weights(tmp_path):
     images = torch.rand(3, 96, 96)
-    (first, by_first), (second, by_second) = tower(0, tmp_path), tower(0, tmp_path)
-    expected = tower(0)[0](images)
+    (first, by_first), (second, by_second) = (
+        vision_encoder(0, tmp_path),
+        vision_encoder(0, tmp_path),
+    )
+    expected = vision_encoder(0)[0](images)
     torch.testing.assert_close(first(images[[0, 1, 0]]), expected[[0, 1, 0]], atol=1e-4, rtol=2e-3)
     torch.testing.assert_close(second(images), expected, atol=1e-4, rtol=2e-3)
     assert (sum(by_first), sum(by_second)) == (2, 1)
@@ -30,15 +33,15 @@ def test_each_image_is_encoded_once_for_all_models_with_the_same_weights(tmp_pat
 
 
 def test_other_weights_and_an_occluded_image_are_never_served_from_the_cache(tmp_path):
-    image, (first, encoded) = torch.rand(1, 96, 96), tower(0, tmp_path)
+    image, (first, encoded) = torch.rand(1, 96, 96), vision_encoder(0, tmp_path)
     clean = first(image)
-    assert not torch.allclose(tower(1, tmp_path)[0](image), clean)
+    assert not torch.allclose(vision_encoder(1, tmp_path)[0](image), clean)
     image[0, :32, :32] = 0.5
     assert not torch.allclose(first(image), clean) and sum(encoded) == 2
 
 
 def test_a_damaged_entry_is_named(tmp_path):
-    image, (cached, _) = torch.rand(1, 96, 96), tower(0, tmp_path)
+    image, (cached, _) = torch.rand(1, 96, 96), vision_encoder(0, tmp_path)
     cached(image)
     (entry,) = tmp_path.rglob("*.safetensors")
     entry.write_bytes(entry.read_bytes()[:100])

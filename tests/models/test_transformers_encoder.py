@@ -13,10 +13,10 @@ from tadect.config.run import VisionSettings
 from tadect.config.workflow import validate
 from tadect.models.device import Device
 from tadect.models.tadect.loading import load_classifier
-from tadect.models.vision import VisionTower
+from tadect.models.vision import VisionEncoder
 from tadect.models.writing.building import build, load_generator, save_generator
 from tadect.models.writing.generator import Sources
-from tadect.preflight.models import check_towers, check_weights
+from tadect.preflight.models import check_vision_encoders, check_weights
 from tadect.schema.errors import InputError
 
 MEAN, STD = [0.1, 0.2, 0.3], [0.5, 0.25, 0.125]
@@ -65,21 +65,23 @@ def test_the_tokens_are_the_models_own_patches_under_its_own_normalisation(model
     hidden = getattr(model, "vision_model", model)(normalised(images), **resized).last_hidden_state
     expected = hidden.movedim(1, -1) if prefix is None else hidden[:, prefix:].unflatten(1, (6, 6))
 
-    tower = VisionTower(settings(tmp_path), 48, pretrained=True).eval()
-    torch.testing.assert_close(tower(images), expected, atol=1e-5, rtol=1e-4)
-    assert tower.width == 16
-    rebuilt = VisionTower(settings("gone"), 48, json.loads(json.dumps(tower.stored_config))).eval()
-    rebuilt.load_state_dict(tower.state_dict())
+    vision_encoder = VisionEncoder(settings(tmp_path), 48, pretrained=True).eval()
+    torch.testing.assert_close(vision_encoder(images), expected, atol=1e-5, rtol=1e-4)
+    assert vision_encoder.width == 16
+    rebuilt = VisionEncoder(
+        settings("gone"), 48, json.loads(json.dumps(vision_encoder.stored_config))
+    ).eval()
+    rebuilt.load_state_dict(vision_encoder.state_dict())
     torch.testing.assert_close(rebuilt(images), expected, atol=1e-5, rtol=1e-4)
 
 
 def test_layers_reads_an_earlier_hidden_state_through_the_final_norm(tmp_path):
     model, images = saved(tmp_path), torch.rand(1, 48, 48)
     first = model(normalised(images), output_hidden_states=True).hidden_states[1]
-    tokens = VisionTower(settings(tmp_path, layers=1), 48, True).eval()(images)
+    tokens = VisionEncoder(settings(tmp_path, layers=1), 48, True).eval()(images)
     torch.testing.assert_close(tokens.flatten(1, 2), model.layernorm(first)[:, 1:])
     with pytest.raises(InputError, match="no stack of 3 layers"):
-        VisionTower(settings(tmp_path, layers=3), 48, True)
+        VisionEncoder(settings(tmp_path, layers=3), 48, True)
 
 
 def test_a_checkpoint_of_either_family_loads_after_the_encoders_folder_is_gone(
@@ -107,9 +109,9 @@ def test_r2gengpts_delta_alignment_adapts_such_an_encoder(config, base_decoder, 
     own = {"vision": {"weights": str(tmp_path)}, "model": {"alignment": "delta"}}
     entries = validate(config("smoke", generators={"r2gengpt": own})).entries()
     sources = Sources((), base_decoder, torch.float32, True)
-    tower = build(entries.settings("r2gengpt", "mimic", "cxr"), sources).vision
-    tower(torch.rand(1, 48, 48)).pow(3).sum().backward()
-    trained = [weight for weight in tower.parameters() if weight.requires_grad]
+    vision_encoder = build(entries.settings("r2gengpt", "mimic", "cxr"), sources).vision
+    vision_encoder(torch.rand(1, 48, 48)).pow(3).sum().backward()
+    trained = [weight for weight in vision_encoder.parameters() if weight.requires_grad]
     # Two layers, each with a pair of rank 2 on its query and on its value.
     assert sum(weight.numel() for weight in trained) == 2 * 2 * (2 * 2 * 16)
     assert any(weight.grad.any() for weight in trained)
@@ -118,28 +120,28 @@ def test_r2gengpts_delta_alignment_adapts_such_an_encoder(config, base_decoder, 
 def test_what_would_misplace_or_randomise_a_patch_is_refused(tmp_path):
     saved(tmp_path)
     with pytest.raises(InputError, match=r"do not tile an image of 50 px.*such as 48"):
-        check_towers([("model.vision", settings(tmp_path), 50)])
-    assert "builds 1" in check_towers([("model.vision", settings(tmp_path), 48)])
+        check_vision_encoders([("model.vision", settings(tmp_path), 50)])
+    assert "builds 1" in check_vision_encoders([("model.vision", settings(tmp_path), 48)])
 
     weights = load_file(tmp_path / "model.safetensors")
     del weights["layernorm.bias"]
     save_file(weights, tmp_path / "model.safetensors", {"format": "pt"})
     with pytest.raises(InputError, match=r"lacks 1 .* layernorm\.bias"):
-        VisionTower(settings(tmp_path), 48, True)
+        VisionEncoder(settings(tmp_path), 48, True)
 
     AutoConfig.for_model("vit_mae").save_pretrained(tmp_path)
     with pytest.raises(InputError, match="'vit_mae' model"):
-        VisionTower(settings(tmp_path), 48, True)
+        VisionEncoder(settings(tmp_path), 48, True)
 
 
 def test_the_normalisation_is_never_guessed(tmp_path):
     saved(tmp_path)
     (tmp_path / "preprocessor_config.json").write_text("{}")
     with pytest.raises(InputError, match="no image_mean"):
-        VisionTower(settings(tmp_path), 48, True)
+        VisionEncoder(settings(tmp_path), 48, True)
     (tmp_path / "preprocessor_config.json").unlink()
     with pytest.raises(InputError, match=r"preprocessor_config\.json"):
-        VisionTower(settings(tmp_path), 48, True)
+        VisionEncoder(settings(tmp_path), 48, True)
     with pytest.raises(InputError, match=r"no preprocessor_config\.json"):
         check_weights([("model.vision", settings(tmp_path), 48)], {}, {})
 

@@ -6,7 +6,7 @@ from open_clip import create_model
 from safetensors.torch import load_file, save_file
 
 from tadect.config.run import VisionSettings
-from tadect.models.vision import VisionTower
+from tadect.models.vision import VisionEncoder
 from tadect.schema.errors import InputError
 
 SHRUNK = {"embed_dim": 16, "depth": 1, "num_heads": 2}
@@ -34,9 +34,9 @@ def clip_folder(tmp_path):
     return tmp_path
 
 
-def tower(weights, size=448):
+def vision_encoder(weights, size=448):
     settings = VisionSettings(architecture="vit_base_patch16_224", weights=weights, options=SHRUNK)
-    return VisionTower(settings, size, pretrained=True).eval()
+    return VisionEncoder(settings, size, pretrained=True).eval()
 
 
 def test_at_448_px_the_tokens_equal_open_clips_own(clip_folder):
@@ -45,7 +45,7 @@ def test_at_448_px_the_tokens_equal_open_clips_own(clip_folder):
     normalised = (images[:, None] - torch.tensor([0.1, 0.2, 0.3])[:, None, None]) / 0.5
     expected = theirs.forward_features(normalised)[:, 1:].reshape(2, 28, 28, 16)
     torch.testing.assert_close(
-        tower(f"local-dir:{clip_folder}")(images), expected, atol=1e-4, rtol=0
+        vision_encoder(f"local-dir:{clip_folder}")(images), expected, atol=1e-4, rtol=0
     )
 
 
@@ -63,7 +63,7 @@ def test_the_hubs_pickled_checkpoint_loads_without_the_text_towers_repository(
     monkeypatch.setattr("tadect.models.vision.hf_hub_download", download)
     monkeypatch.setattr("open_clip.pretrained.hf_hub_download", download)
     for name in ("hf-hub:lab/clip", f"local-dir:{clip_folder}"):
-        assert torch.equal(tower(name).trunk.cls_token, weights["visual.trunk.cls_token"])
+        assert torch.equal(vision_encoder(name).trunk.cls_token, weights["visual.trunk.cls_token"])
 
 
 def test_a_missing_weight_is_an_error_and_not_a_random_layer(clip_folder):
@@ -71,12 +71,12 @@ def test_a_missing_weight_is_an_error_and_not_a_random_layer(clip_folder):
     del weights["visual.trunk.blocks.0.mlp.fc1.weight"]
     save_file(weights, clip_folder / "open_clip_model.safetensors")
     with pytest.raises(InputError, match=r"blocks\.0\.mlp\.fc1\.weight"):
-        tower(f"local-dir:{clip_folder}")
+        vision_encoder(f"local-dir:{clip_folder}")
 
 
 def test_in_training_an_image_is_read_the_same_in_any_batch():
     settings = VisionSettings(architecture="test_resnet", weights=None, frozen=("conv1",))
-    resnet, images = VisionTower(settings, 96, pretrained=False).train(), torch.rand(3, 96, 96)
+    resnet, images = VisionEncoder(settings, 96, pretrained=False).train(), torch.rand(3, 96, 96)
     assert any(isinstance(m, torch.nn.BatchNorm2d) for m in resnet.modules())
     torch.testing.assert_close(resnet(images)[:1], resnet(images[:1]))
     assert not any(weight.requires_grad for weight in resnet.trunk.conv1.parameters())

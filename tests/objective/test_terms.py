@@ -7,7 +7,7 @@ import torch
 
 from tadect.config.run import CounterfactualSettings
 from tadect.metrics.classification import prevalence
-from tadect.models.tokens import IGNORED
+from tadect.models.tokens import IGNORE_INDEX
 from tadect.objective.completeness import completeness_loss
 from tadect.objective.counterfactual import counterfactual_loss
 from tadect.objective.minimax import anchor_gate, minimax_loss
@@ -71,7 +71,7 @@ def test_eq_8_counts_only_positive_labels():
 
 def test_the_text_loss_skips_padding():
     logits = torch.tensor([[[0.5, 0.25, 0.25], [0.1, 0.7, 0.2], [0.3, 0.3, 0.4]]]).log()
-    loss = text_loss(logits, torch.tensor([[0, 2, IGNORED]]))
+    loss = text_loss(logits, torch.tensor([[0, 2, IGNORE_INDEX]]))
     assert loss.item() == pytest.approx(-log(0.5) - log(0.2))
 
 

@@ -24,9 +24,9 @@ def reached(model):
 
 
 @pytest.fixture
-def always_writes(monkeypatch):
+def always_generates(monkeypatch):
     def fix(report):
-        monkeypatch.setattr(FastObjective, "write", lambda _, memory: [report] * len(memory))
+        monkeypatch.setattr(FastObjective, "generate", lambda _, memory: [report] * len(memory))
 
     return fix
 
@@ -98,8 +98,10 @@ def test_the_share_of_reports_that_the_extractors_read_differently_is_logged_and
 
 
 @pytest.mark.parametrize(("gate", "parts"), [(True, set()), (False, IMAGE_HALF)])
-def test_a_report_that_contradicts_every_label_moves_nothing(make_task, always_writes, gate, parts):
-    always_writes("")
+def test_a_report_that_contradicts_every_label_moves_nothing(
+    make_task, always_generates, gate, parts
+):
+    always_generates("")
     task = make_task(objective={"anchor_gate": gate})
     batch = task.batches[0]
     all_positive = batch._replace(states=torch.full_like(batch.states, State.POSITIVE))
@@ -107,8 +109,8 @@ def test_a_report_that_contradicts_every_label_moves_nothing(make_task, always_w
     assert reached(task.model) == parts
 
 
-def test_on_ct_minimax_covers_only_the_labelers_concepts(make_task, always_writes):
-    always_writes("Cardiomegaly.")
+def test_on_ct_minimax_covers_only_the_labelers_concepts(make_task, always_generates):
+    always_generates("Cardiomegaly.")
     task = make_task("ctrate", training={"micro_batch": 4})
     batch = task.batches[0]
     blank = batch._replace(states=torch.full_like(batch.states, State.BLANK))

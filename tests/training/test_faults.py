@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from tadect.labelers import LABELERS
 from tadect.methods.kinds import train
 from tadect.schema.errors import InputError
-from tadect.training.ranks import ALONE
+from tadect.training.distributed import SINGLE_PROCESS
 from tadect.training.staging import staged
 from tadect.training.status import run_status
 
@@ -34,27 +34,27 @@ def folder(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def unbroken(make_job, start, tmp_path_factory):
-    run = start(make_job(tmp_path_factory.mktemp("an unbroken run"), training=LONG))
+def uninterrupted(make_job, start, tmp_path_factory):
+    run = start(make_job(tmp_path_factory.mktemp("an uninterrupted run"), training=LONG))
     assert run.status() == 0
     return run
 
 
 @pytest.fixture
-def ends_as_if_unbroken(unbroken, start):
+def ends_as_if_uninterrupted(uninterrupted, start):
     def check(job):
         run = start(job)
         assert run.status() == 0
-        assert figures(run.lines()) == figures(unbroken.lines())
-        ours, theirs = (load_file(r.job.folder / "model.safetensors") for r in (run, unbroken))
+        assert figures(run.lines()) == figures(uninterrupted.lines())
+        ours, theirs = (load_file(r.job.folder / "model.safetensors") for r in (run, uninterrupted))
         assert ours.keys() == theirs.keys()
         assert all(torch.equal(ours[name], theirs[name]) for name in ours)
 
     return check
 
 
-def test_a_run_killed_ten_times_ends_bit_for_bit_as_an_unbroken_one(
-    make_job, start, folder, ends_as_if_unbroken
+def test_a_run_killed_ten_times_ends_bit_for_bit_as_an_uninterrupted_one(
+    make_job, start, folder, ends_as_if_uninterrupted
 ):
     rng, cut_short = random.Random(0), 0
     for kill in range(10):
@@ -72,12 +72,12 @@ def test_a_run_killed_ten_times_ends_bit_for_bit_as_an_unbroken_one(
         assert run.status() == -signal.SIGKILL
         cut_short += any(folder.glob("checkpoints/*/.step-*"))
     assert cut_short and any(folder.glob("checkpoints/*/step-*"))
-    ends_as_if_unbroken(job)
+    ends_as_if_uninterrupted(job)
     assert len(json.loads((folder / "provenance.json").read_text())["jobs"]) == 11
 
 
 def test_the_warning_signal_saves_the_step_at_hand_and_a_second_job_is_turned_away(
-    make_job, start, folder, ends_as_if_unbroken
+    make_job, start, folder, ends_as_if_uninterrupted
 ):
     job = make_job(folder, training=LONG)
     run = start(job)
@@ -93,11 +93,11 @@ def test_the_warning_signal_saves_the_step_at_hand_and_a_second_job_is_turned_aw
     assert saved.stem == f"step-{len(run.lines()):09d}"
     names = load_file(saved)
     assert any("lora" in name for name in names) and not any("base_layer" in name for name in names)
-    ends_as_if_unbroken(job)
+    ends_as_if_uninterrupted(job)
 
 
 def test_a_full_disk_fails_the_job_and_spoils_no_checkpoint(
-    make_job, start, folder, ends_as_if_unbroken
+    make_job, start, folder, ends_as_if_uninterrupted
 ):
     job = make_job(folder, training=LONG, cluster={"checkpoint_minutes": 0})
     run = start(job)
@@ -114,16 +114,16 @@ def test_a_full_disk_fails_the_job_and_spoils_no_checkpoint(
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {path: path.read_bytes() for path in folder.glob("checkpoints/*/*step-*")} == before
-    ends_as_if_unbroken(job)
+    ends_as_if_uninterrupted(job)
 
 
-def test_a_changed_config_starts_afresh(make_job, start, folder, ends_as_if_unbroken):
+def test_a_changed_config_starts_afresh(make_job, start, folder, ends_as_if_uninterrupted):
     other = LONG | {"learning_rate": 0.01}
     run = start(make_job(folder, training=other, cluster={"checkpoint_minutes": 0}))
     run.wait_for_step(3)
     run.process.kill()
     run.status()
-    ends_as_if_unbroken(make_job(folder, training=LONG))
+    ends_as_if_uninterrupted(make_job(folder, training=LONG))
 
 
 def test_a_labeler_that_dies_fails_the_job_at_once(make_job, folder, monkeypatch):
@@ -156,10 +156,10 @@ def test_the_cache_is_staged_for_the_job_alone_or_else_read_in_place(
 ):
     index = phantoms / "cache/mimic/index.parquet"
     monkeypatch.setenv("SCRATCH", str(tmp_path))
-    with staged(index, "$SCRATCH", ALONE) as copy:
+    with staged(index, "$SCRATCH", SINGLE_PROCESS) as copy:
         (pixels,) = tmp_path.glob("*/*.pixels")
         assert copy.parent == pixels.parent
         assert pixels.read_bytes() == index.with_name(pixels.name).read_bytes()
     assert not any(tmp_path.iterdir())
-    with staged(index, "$SCRATCH/absent", ALONE) as copy:
+    with staged(index, "$SCRATCH/absent", SINGLE_PROCESS) as copy:
         assert copy == index and "read in place" in caplog.text

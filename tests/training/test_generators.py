@@ -14,9 +14,9 @@ from tadect.datasets.cache.building import fill_shard
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.views import StudyViews, write_lateral_index, write_laterals
-from tadect.inference.generation import write_test_reports
+from tadect.inference.generation import generate_test_reports
 from tadect.methods.generator.batches import Stage
-from tadect.methods.generator.semantics import write_semantics
+from tadect.methods.generator.semantics import save_word_classes
 from tadect.methods.generator.task import prepare
 from tadect.methods.kinds import train
 from tadect.models.checkpoint import read_checkpoint
@@ -26,8 +26,8 @@ from tadect.schema.errors import InputError
 from tadect.schema.storage import read_parquet
 from tadect.schema.stored_run import StoredRun
 from tadect.schema.words import words_of
-from tadect.training.loop import Checkpointing, Paused, fit
-from tadect.training.optimiser import adamw, learning_rate
+from tadect.training.loop import CheckpointConfig, Paused, fit
+from tadect.training.optimiser import build_adamw, learning_rate
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def cohort(phantoms):
 
 @pytest.fixture
 def job_of(make_job, config, cohort, tmp_path):
-    write_semantics(cohort, "findings", tmp_path / "findings.parquet")
+    save_word_classes(cohort, "findings", tmp_path / "findings.parquet")
 
     def make(method, **changes):
         entries = validate(config("smoke", generators={method: changes})).entries()
@@ -79,18 +79,20 @@ def test_the_test_reports_are_the_same_whatever_the_references_and_labels_say(jo
     )
     job.semantics.unlink()
     for given in (cohort, blind):
-        write_test_reports(run, given, images, None, None, Device())
+        generate_test_reports(run, given, images, None, None, Device())
         found.append(run.read("reports"))
     pd.testing.assert_frame_equal(*found)
     assert len(found[0]) == len(cohort.split("test")) and "validation_bleu4" in run.record()
 
 
-def test_a_paused_run_ends_as_an_unbroken_one(job_of, tmp_path):
+def test_a_paused_run_ends_as_an_uninterrupted_one(job_of, tmp_path):
     job, ends = job_of("nadm"), []
     for name, pauses in (("whole", False), ("broken", True)):
         for _ in range(4):
             task, loop, *_ = prepared(job)
-            checkpointing = Checkpointing(tmp_path / name, must_pause=lambda pauses=pauses: pauses)
+            checkpointing = CheckpointConfig(
+                tmp_path / name, should_pause=lambda pauses=pauses: pauses
+            )
             try:
                 ends.append(
                     read_checkpoint(fit(task, loop, checkpointing, tmp_path / f"{name}.jsonl")[0])[
@@ -141,7 +143,7 @@ def test_r2gens_two_rates_fall_by_a_fifth_each_epoch(config, job_of):
     model = prepared(job_of("r2gen")).task.model
     halved = [
         w
-        for group in adamw(model, loop).param_groups
+        for group in build_adamw(model, loop).param_groups
         if group["share"] == 0.5
         for w in group["params"]
     ]
@@ -168,7 +170,7 @@ def test_a_judge_that_misreads_an_obvious_sentence_is_refused(base_decoder, tmp_
     (folder / "chat_template.jinja").write_text("{{ messages[0].content }}")
     judge = Judge(str(folder), Device())
     monkeypatch.setattr(judge, "finds_abnormal", lambda asked: ["effusion" in q for q in asked])
-    judge.require_sense("sound")
+    judge.sanity_check("sound")
     monkeypatch.setattr(judge, "finds_abnormal", lambda asked: [False] * len(asked))
     with pytest.raises(InputError, match=r"weak calls '.*effusion' normal"):
-        judge.require_sense("weak")
+        judge.sanity_check("weak")

@@ -16,12 +16,12 @@ from tadect.inference import selection
 from tadect.inference.predict import predict
 from tadect.labelers.decisions import report_decisions
 from tadect.methods.kinds import train
-from tadect.methods.tadect.augmented_reports import rearranged
-from tadect.methods.tadect.batches import with_abnormal_repeated
+from tadect.methods.tadect.augmented_reports import augment_report
+from tadect.methods.tadect.batches import oversample_abnormal
 from tadect.methods.tadect.decisions import ReferenceDecisions
 from tadect.models.device import Device
 from tadect.models.tadect.decisions import DecisionSummary, head_decisions
-from tadect.models.tadect.search import sample_reports
+from tadect.models.tadect.generation import sample_reports
 from tadect.objective.place import place_loss
 from tadect.objective.total import Batch
 from tadect.schema.decisions import FIELDS
@@ -104,24 +104,24 @@ def test_training_decisions_are_the_reports_but_where_the_labeler_lacks_the_conc
 
 def test_finding_dropout_removes_only_sentences_with_a_finding_and_never_all():
     rng, report = np.random.default_rng(0), "Cardiomegaly. No edema. Possible 1.5 cm nodule."
-    assert {rearranged(report, False, 0.5, rng) for _ in range(60)} == {
+    assert {augment_report(report, False, 0.5, rng) for _ in range(60)} == {
         report,
         "Cardiomegaly. No edema.",
         "No edema. Possible 1.5 cm nodule.",
         "No edema.",
     }
-    assert rearranged("Cardiomegaly.", False, 0.999, rng) == "Cardiomegaly."
+    assert augment_report("Cardiomegaly.", False, 0.999, rng) == "Cardiomegaly."
 
 
 def test_findings_come_first_in_their_own_order():
     report, rng = "Clear lungs. Edema.\nNo effusion. Large heart", np.random.default_rng(0)
-    assert rearranged(report, True, 0, rng) == "Edema. Large heart. Clear lungs. No effusion."
+    assert augment_report(report, True, 0, rng) == "Edema. Large heart. Clear lungs. No effusion."
 
 
 def test_a_batchs_decisions_are_those_of_its_text_after_the_dropout(make_task):
     changes = {"training": {"finding_dropout": 0.9, "report_tokens": 64, "batch": 16}}
     task = make_task(**GUIDED | changes, labels={"section": "findings"})
-    batch = Batch.joined([task.batches[part] for part in range(4)])
+    batch = Batch.concat([task.batches[part] for part in range(4)])
     texts = task.objective.tokenizer.decode(batch.targets.clamp(min=0).tolist())
     assert set(texts) - set(task.batches.texts)
     assert (batch.decisions.numpy() == report_decisions(texts, task.model.concepts)).all()
@@ -129,7 +129,7 @@ def test_a_batchs_decisions_are_those_of_its_text_after_the_dropout(make_task):
 
 def test_only_a_positive_finding_makes_a_study_abnormal():
     states = np.array([[1, 0], [0, 1], [-2, -1]])
-    assert with_abnormal_repeated(states, ("no_finding", "edema"), 3).tolist() == [0, 1, 1, 1, 2]
+    assert oversample_abnormal(states, ("no_finding", "edema"), 3).tolist() == [0, 1, 1, 1, 2]
 
 
 def test_an_epoch_shows_each_abnormal_study_three_times(make_task):
@@ -143,14 +143,18 @@ def test_an_epoch_shows_each_abnormal_study_three_times(make_task):
 def test_the_text_loss_reads_the_reference_and_the_minimax_decode_reads_the_head(task, monkeypatch):
     assert isinstance(task.objective, FastObjective)
     batch, seen, model = task.batches[0], {}, task.model
-    write, text = task.objective.write, task.objective.text
-    monkeypatch.setattr(task.objective, "write", lambda m: write(seen.setdefault("write", m)))
-    monkeypatch.setattr(task.objective, "text", lambda b, m: text(b, seen.setdefault("text", m)))
+    generate, text = task.objective.generate, task.objective.summed_text_loss
+    monkeypatch.setattr(
+        task.objective, "generate", lambda m: generate(seen.setdefault("generate", m))
+    )
+    monkeypatch.setattr(
+        task.objective, "summed_text_loss", lambda b, m: text(b, seen.setdefault("text", m))
+    )
     terms, count = task.objective.terms(batch), len(model.concepts)
     own = model.decide(model.classifier(batch.images).logits)
     assert not torch.equal(own, batch.decisions) and terms["place"] > 0
     torch.testing.assert_close(seen["text"][:, -count:], model.summary(batch.decisions))
-    torch.testing.assert_close(seen["write"][:, -count:], model.summary(own))
+    torch.testing.assert_close(seen["generate"][:, -count:], model.summary(own))
 
 
 def test_a_decoder_that_trains_takes_the_fast_path_under_bf16_too(make_task):
@@ -174,11 +178,11 @@ def test_selection_keeps_the_earliest_coherent_candidate_that_agrees_best(task, 
     samples = ["Left effusion. No effusion.", "Left effusion. Pneumothorax.", "Right effusion."]
     samples += ["Small left effusion.", "Left effusion."]
     monkeypatch.setattr(model, "decide", lambda _: decisions)
-    monkeypatch.setattr(selection, "write_reports", lambda *_: ["Clear lungs."] * 2)
+    monkeypatch.setattr(selection, "decode_reports", lambda *_: ["Clear lungs."] * 2)
     monkeypatch.setattr(selection, "sample_reports", lambda _, __, m, *___: [samples] * len(m))
-    reading = model.classifier(torch.rand(2, 1, 48, 48))
+    output = model.classifier(torch.rand(2, 1, 48, 48))
     settings = DecodingSettings(beams=1, max_tokens=8, candidates=6)
-    found = selection.generate_reports(model, None, reading, settings)
+    found = selection.generate_reports(model, None, output, settings)
     assert found["report"] == ["Clear lungs.", "Small left effusion."]
     assert found["unselected"] == ["Clear lungs."] * 2 and "6 candidates" in found["selection"][0]
 

@@ -12,9 +12,9 @@ from tadect.models.device import Device
 from tadect.schema.errors import InputError
 from tadect.schema.storage import FORMAT_VERSIONS
 from tadect.training.augmentation import augment
-from tadect.training.loop import Checkpointing, Paused, fit
+from tadect.training.loop import CheckpointConfig, Paused, fit
 from tadect.training.optimiser import learning_rate
-from tadect.training.order import examples_of_step
+from tadect.training.sampler import batch_indices
 
 SETTINGS = LoopSettings(
     steps=6,
@@ -39,11 +39,11 @@ class Slope:
         )
         torch.nn.init.zeros_(self.model.weight)
 
-    def steps(self, done):
-        return ([0.25 * slope, 0.75 * slope] for slope in self.slopes[done:])
+    def steps(self, start_step):
+        return ([0.25 * slope, 0.75 * slope] for slope in self.slopes[start_step:])
 
-    def losses(self, part):
-        return {"loss": -part * self.model.weight.sum()}
+    def losses(self, micro_batch):
+        return {"loss": -micro_batch * self.model.weight.sum()}
 
     def validate(self):
         return {"score": next(self.scores)}
@@ -61,7 +61,9 @@ def test_the_rate_warms_up_and_then_follows_a_cosine():
 def fitted(tmp_path):
     def run(task, **checkpointing):
         metrics = tmp_path / "metrics.jsonl"
-        best, end = fit(task, SETTINGS, Checkpointing(tmp_path / "saved", **checkpointing), metrics)
+        best, end = fit(
+            task, SETTINGS, CheckpointConfig(tmp_path / "saved", **checkpointing), metrics
+        )
         lines = [json.loads(line) for line in metrics.read_text().splitlines()]
         return read_checkpoint(best)[0]["weight"].item(), end, lines
 
@@ -92,7 +94,7 @@ def test_five_in_a_row_stop_the_run_and_none_is_ever_saved(fitted, tmp_path):
 def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(fitted, tmp_path, damage, caplog):
     warnings = iter([False, False, False, True])
     with pytest.raises(Paused, match="step 4 of 6"):
-        fitted(Slope([0.1, 0.2, 0.3, 0.9]), seconds=0, must_pause=warnings.__next__)
+        fitted(Slope([0.1, 0.2, 0.3, 0.9]), seconds=0, should_pause=warnings.__next__)
     _, newest = sorted(tmp_path.glob("saved/step-*"))
     content = newest.read_bytes()
     if damage == "best is gone":
@@ -108,14 +110,14 @@ def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(fitted, tmp_pat
 def test_a_later_releases_checkpoint_is_refused_and_left_alone(fitted, tmp_path, monkeypatch):
     with monkeypatch.context() as later, pytest.raises(Paused):
         later.setitem(FORMAT_VERSIONS, "progress", 99)
-        fitted(Slope([0]), must_pause=lambda: True)
+        fitted(Slope([0]), should_pause=lambda: True)
     with pytest.raises(InputError, match="Upgrade"):
         fitted(Slope([0] * 6))
     assert any(tmp_path.glob("saved/step-*.safetensors"))
 
 
 def test_each_epoch_sees_each_example_once_in_a_new_order():
-    first, second = np.concatenate([examples_of_step(s, 4, 10, 1) for s in range(5)]).reshape(2, 10)
+    first, second = np.concatenate([batch_indices(s, 4, 10, 1) for s in range(5)]).reshape(2, 10)
     assert sorted(first) == sorted(second) == list(range(10))
     assert list(first) != list(second)
 

@@ -5,7 +5,7 @@ import torch
 
 from tadect.config.workflow import validate
 from tadect.models.language import ReportTokenizer, load_language_model
-from tadect.models.tokens import IGNORED
+from tadect.models.tokens import IGNORE_INDEX
 from tadect.models.writing.building import build
 from tadect.models.writing.generator import Examples, Sources
 from tadect.models.writing.vocabulary import common_words
@@ -40,7 +40,7 @@ def prompted_decoder(base_decoder, tmp_path_factory):
     )
     inputs, targets = tokenizer.encode(REPORTS, 32)
     prompts = [
-        [tokenizer.begin, *[10 + row] * 9, *tokenizer.tokens(" Report:")] for row in range(8)
+        [tokenizer.bos_id, *[10 + row] * 9, *tokenizer.tokens(" Report:")] for row in range(8)
     ]
     whole = torch.cat([torch.tensor(prompts), inputs[:, 1:]], dim=1)
     optimiser = torch.optim.Adam(model.parameters(), 0.005)
@@ -70,9 +70,9 @@ def make_batch():
         """Eight studies of noise, whose words take the given classes in turn."""
         inputs, targets = model.tokenizer.encode(REPORTS, 32)
         classes = torch.tensor(kinds)[torch.arange(targets.numel()) % len(kinds)].view_as(targets)
-        classes = classes.masked_fill(targets == IGNORED, IGNORED)
-        planes = 4 if model.settings.architecture == "ct2rep" else 1
-        images = torch.rand(8, planes, 3, 3, generator=torch.Generator().manual_seed(0))
+        classes = classes.masked_fill(targets == IGNORE_INDEX, IGNORE_INDEX)
+        slices = 4 if model.settings.architecture == "ct2rep" else 1
+        images = torch.rand(8, slices, 3, 3, generator=torch.Generator().manual_seed(0))
         return Examples(
             torch.nn.functional.interpolate(images, 48), inputs, targets, classes, classes
         )

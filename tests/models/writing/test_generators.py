@@ -9,9 +9,10 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from tadect.config.workflow import validate
 from tadect.models.baselines import r2gengpt
 from tadect.models.device import Device
+from tadect.models.writing import generator, layers
 from tadect.models.writing.beam import beam_search
 from tadect.models.writing.building import build, load_generator, save_generator
-from tadect.models.writing.generator import Sources, grids
+from tadect.models.writing.generator import Sources, encode_images
 from tadect.models.writing.vocabulary import BEGIN, END, common_words
 
 WORD_MODELS = ["nadm", "nadm_code", "r2gen", "r2gencmn", "ct2rep"]
@@ -108,7 +109,13 @@ def test_at_the_published_sizes_it_trains_as_many_weights_as_the_original(
     assert trained / 1e6 == pytest.approx(millions, rel=0.01)
 
 
-def test_a_repeated_plane_is_read_once_and_lands_in_both_places():
+def test_a_repeated_slice_is_read_once_and_lands_in_both_places():
     images, read = torch.tensor([[1, 1], [1, 2], [2, 2]]).view(3, 2, 1, 1), []
-    found = grids(lambda planes: read.append(len(planes)) or planes[..., None], images)
+    found = encode_images(lambda slices: read.append(len(slices)) or slices[..., None], images)
     assert torch.equal(found, images) and read == [4]
+
+
+def test_the_names_that_a_users_model_calls_still_work(make_model):
+    model = make_model("r2gen")
+    features = generator.grids(model.tower(Sources()), torch.rand(2, 1, 48, 48))
+    assert features.shape[:2] == (2, 1) and layers.Past().length == 0

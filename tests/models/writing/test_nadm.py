@@ -12,7 +12,7 @@ from tadect.config.run import VisionSettings
 from tadect.models.hub import BIOVIL_FILE
 from tadect.models.nadm.codebook import Codebook
 from tadect.models.nadm.losses import WordWeights, asymmetric_loss
-from tadect.models.vision import VisionTower
+from tadect.models.vision import VisionEncoder
 from tadect.models.writing.generator import Examples
 from tadect.schema.errors import InputError
 
@@ -147,5 +147,5 @@ def test_a_checkpoint_in_biovils_layout_gives_torchvisions_features(tmp_path):
     expected = torch.nn.Sequential(*list(resnet.children())[:-2])(
         images[:, None].repeat(1, 3, 1, 1)
     )
-    found = VisionTower(settings, 64, pretrained=True).eval()(images)
+    found = VisionEncoder(settings, 64, pretrained=True).eval()(images)
     torch.testing.assert_close(found, expected.permute(0, 2, 3, 1), rtol=1e-3, atol=1e-3)
