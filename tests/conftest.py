@@ -67,7 +67,7 @@ def phantom_settings():
 
 @pytest.fixture(scope="session")
 def build_cache():
-    """What the workflow does after the splits, in one shard."""
+    """Build the image cache as the workflow does after the splits, in one shard."""
 
     def build(tables, root, folder, settings, max_share=0.05):
         receipt = folder / "001-of-001.receipt.parquet"
@@ -128,7 +128,7 @@ def base_decoder(phantoms, config):
 
 @pytest.fixture(scope="session")
 def make_task(phantoms, base_decoder, config):
-    """The smoke config's task. Weights that start at 0 are stirred, or they would hide faults."""
+    """Build the smoke config's task. Zero weights are perturbed, or they would hide faults."""
 
     def make(dataset="mimic", device=None, perturbed=True, seed=1, **changes):
         modality = "ct" if dataset == "ctrate" else "cxr"

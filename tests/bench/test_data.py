@@ -1,4 +1,4 @@
-"""That the benchmarks run and report. How fast they find things is not tested."""
+"""The benchmarks run and report consistent figures. No test asserts a timing."""
 
 import json
 

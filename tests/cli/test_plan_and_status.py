@@ -22,7 +22,7 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 def trained(folder, settings, seconds, steps=8):
-    """What a training leaves. Its start and a validation are slow, and a line is half written."""
+    """Write a run's logs, with a slow start, a slow validation and a half-written last line."""
     times = [100 + seconds * step + 50 * (step > 4) for step in range(1, steps + 1)]
     lines = [{"step": n, "loss": 1 / n, "seconds": time} for n, time in enumerate(times, start=1)]
     write_text(

@@ -40,7 +40,7 @@ def make_fast_objective(task, tokens_in_a_pass=64, graphs=False):
 
 
 def step_of(task, objective, step=0):
-    """Each term, and the gradient."""
+    """Return each loss term and the gradients of one step."""
     task.model.train().zero_grad()
     each, terms = task.batches.accumulation_steps, {}
     micro_batches = [task.batches[step * each + micro_batch] for micro_batch in range(each)]

@@ -1,4 +1,4 @@
-"""What a week on a cluster brings. Every folder's name has spaces."""
+"""Training survives kills, signals and full disks. Every folder's name has spaces."""
 
 import json
 import os

@@ -59,7 +59,7 @@ def measure(options: Namespace) -> dict[str, Any]:
 
 
 def _loop(patient_ids: Any, states: Any, predictions: Any, draws: int) -> list[float]:
-    """The plain way: resample the rows, and score each drawn seed."""
+    """Return bootstrap F1 scores from a plain loop that resamples patients and seeds."""
     import numpy as np
     from sklearn.metrics import f1_score
 

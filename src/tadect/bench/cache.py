@@ -1,4 +1,4 @@
-"""Read images from the cache, and decode their originals at the releases' sizes, in one run."""
+"""Time reading images from the cache against decoding full-size originals."""
 
 import os
 import time
@@ -77,7 +77,7 @@ def _write_original(path: Path, kind: str, shape: tuple[int, ...], seed: int) ->
         voxels = volume([], shape[1], shape[0], rng).T
         nibabel.save(nibabel.Nifti1Image(voxels, np.diag([-0.7, -0.7, 1, 1])), path)
         return
-    # The least noisy look, since noise makes a file larger and the comparison kinder.
+    # This style has the least noise. Noise enlarges a file, which would flatter the cache.
     pixels = radiograph([], (shape[0], shape[1]), rng, "vindr")
     if kind == "jpeg":
         Image.fromarray(pixels).save(path, quality=95)
@@ -86,7 +86,7 @@ def _write_original(path: Path, kind: str, shape: tuple[int, ...], seed: int) ->
 
 
 def _seconds_each(load: Callable[[Any], object], items: Iterable[Any], folder: Path) -> float:
-    """The median of a few rounds, each of which reads from the disk."""
+    """Return the median seconds per item, over rounds that each read from disk."""
     items, rounds = list(items), []
     for _ in range(ROUNDS):
         for path in folder.iterdir() if hasattr(os, "posix_fadvise") else ():

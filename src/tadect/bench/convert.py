@@ -29,7 +29,7 @@ def measure(options: Namespace) -> dict[str, Any]:
 
 
 def _convert(studies: int, unpacked: bool) -> dict[str, Any]:
-    """Both steps get a process of their own, so that the peak memory is the conversion's alone."""
+    """Time one conversion in a subprocess, so that the peak memory is its own."""
     images = studies * IMAGES // STUDIES
     with TemporaryDirectory() as folder:
         root, out = Path(folder, "release"), Path(folder, "tables")

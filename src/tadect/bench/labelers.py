@@ -1,4 +1,4 @@
-"""The built-in labelers: speed on one core, growth with length, disagreement and accuracy."""
+"""Measure the built-in labelers' speed, growth with length, disagreement and accuracy."""
 
 import time
 from argparse import ArgumentParser, Namespace
@@ -30,7 +30,7 @@ MESH_COLUMNS = {
     "Pneumonia": "pneumonia",
     "Pneumothorax": "pneumothorax",
 }
-# What an untrained decoder writes: one phrase over and over, with no full stop.
+# An untrained decoder repeats one phrase like this, with no full stop.
 RUN_ON = "no left effusion or edema, the heart is enlarged and "
 
 
@@ -83,7 +83,7 @@ def _synthetic() -> list[str]:
 
 
 def _seconds(labeler: "Labeler", reports: Sequence[str]) -> float:
-    """Processor time, so that other work on the machine counts for less."""
+    """Return the CPU time of labelling, which other processes affect less than wall time."""
     start = time.process_time()
     labeler.states(reports)
     return time.process_time() - start
@@ -124,7 +124,7 @@ def _disagreement(labelers: Mapping[str, "Labeler"], reports: Sequence[str]) -> 
 
 
 def _openi(root: Path) -> tuple["pd.DataFrame", "pd.DataFrame", str]:
-    """The studies' texts, [study, finding] truths for those that were coded, and their source."""
+    """Return Open-i's texts, the [study, finding] MeSH labels, and the labels' source."""
     import pandas as pd
 
     from tadect.config.workflow import DatasetSettings
@@ -158,7 +158,7 @@ def _f1(predicted: "np.ndarray", true: "np.ndarray") -> Figures:
 
 
 def _accuracy(labeler: "Labeler", studies: "pd.DataFrame", coded: "pd.DataFrame") -> Figures:
-    """Uncertain counts as positive. The rules were written with the development half in view."""
+    """Return F1 with uncertain as positive. The rules were tuned on the development half."""
     import numpy as np
 
     from tadect.datasets.hashing import hash_share
@@ -183,7 +183,7 @@ def _accuracy(labeler: "Labeler", studies: "pd.DataFrame", coded: "pd.DataFrame"
 
 
 def _against_original(labeler: "Labeler", root: Path) -> Figures:
-    """The share of cells read alike, as positive or not, where the original's output is at hand."""
+    """Return the agreement with the original CheXpert labeler, if its output is present."""
     from tadect.files.csv_files import CsvFile
     from tadect.schema.mapping import parser_indicator
 

@@ -1,4 +1,4 @@
-"""Measure, on the validation split, whether a run's decoder listens to its summary."""
+"""Measure on the validation split whether a run's decoder uses its summary."""
 
 from argparse import ArgumentParser, Namespace
 from math import isqrt

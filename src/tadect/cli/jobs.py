@@ -1,4 +1,4 @@
-"""What every workflow script does around its one call: a log, and errors in plain words."""
+"""What the workflow's scripts share: logging, error messages and access to their inputs."""
 
 import gc
 import logging
@@ -15,14 +15,14 @@ from tadect.schema.errors import InputError
 from tadect.schema.paths import on
 from tadect.schema.stored_run import StoredRun
 
-# A script imports this first. Collecting garbage takes a third of the time of the imports that
-# follow, and finds none, so it waits until the job begins.
+# A script imports this first. Garbage collection takes a third of the time of the imports that
+# follow and frees nothing, so it is off until the job begins.
 gc.disable()
 
 
 @contextmanager
 def logged_to(path: str, errors_only: bool = False) -> Iterator[None]:
-    """Everything goes to the rule's log. Warnings and errors also reach the terminal."""
+    """Log to the rule's log file. Warnings and errors also reach the terminal."""
     gc.freeze()
     gc.enable()
     terminal = logging.StreamHandler()
@@ -45,13 +45,13 @@ def logged_to(path: str, errors_only: bool = False) -> Iterator[None]:
 
 
 def run_of(job: Any) -> StoredRun:
-    """The run whose checkpoint a job reads, in the folder of the job's target if it has one."""
+    """Return the run whose checkpoint a job reads, in its target's subfolder if it has one."""
     target = job.wildcards.get("target")
     return StoredRun(Path(job.input.checkpoint).parent, on(target) if target else "")
 
 
 def decoder_of(job: Any) -> Any:
-    """A folder, so that no job needs the internet; or None, for a model without one."""
+    """Return the local folder of the job's language model, or None if it has none."""
     if checkpoint := job.input.get("checkpoint"):
         # The shared decoder may have been pretrained again since the run was trained.
         decoder_copy = Path(checkpoint).with_name(DECODER_COPY)
@@ -67,5 +67,5 @@ def cohort_of(job: Any) -> Cohort:
 
 
 def optional_path(paths: Iterable[str]) -> Path | None:
-    """Of an input that may be empty."""
+    """Return the first path of a rule's input, or None if the input is empty."""
     return next(map(Path, paths), None)

@@ -1,4 +1,4 @@
-"""What `torchrun` starts for each GPU of a training."""
+"""The entry point that `torchrun` starts for each GPU."""
 
 import sys
 from pathlib import Path

@@ -1,7 +1,7 @@
 """The decoder's blocks as plain functions of its weights, for the fast path.
 
-Tokens are flat, [N, width], so no projection sees padding. Only attention needs them by report,
-and a `Layout` arranges that: one for the text loss, and one for a decode's cache.
+Tokens are packed as [N, width], so no projection sees padding. Only attention needs them grouped by
+report, and a `Layout` does that: one for the text loss, and one for the KV cache.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ ProjectionFactory = Callable[[Sequence[LoraLayer]], Projection]
 
 class Layout(Protocol):
     positions: torch.Tensor
-    """[N]: each token's place in its report."""
+    """Each token's position in its report, [N]."""
 
     def unpack(self, flat: torch.Tensor) -> torch.Tensor:
         """[N, ...] → [B, T, ...]"""
@@ -38,7 +38,7 @@ class Layout(Protocol):
     def attend(
         self, block: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
     ) -> torch.Tensor:
-        """Causal. All are [N, heads, head width], with fewer heads for keys and values."""
+        """Apply causal attention to [N, heads, head_dim]. Keys and values may have fewer heads."""
 
 
 class Block(NamedTuple):
@@ -46,7 +46,7 @@ class Block(NamedTuple):
     attention_norm: torch.Tensor
     mlp_norm: torch.Tensor
     projections: list[Projection]
-    """In the order of `PROJECTION_GROUPS`."""
+    """They are in the order of `PROJECTION_GROUPS`."""
 
 
 class FunctionalDecoder:
@@ -71,7 +71,7 @@ class FunctionalDecoder:
             part[0, :, None] for part in language.model.rotary_emb(self.embedding, positions)
         )
         self.head_dim: int = cos.shape[-1]
-        # With the sign in the table, rotating by half is one roll.
+        # With the sign folded into the table, RoPE's `rotate_half` is one roll.
         first, second = sin.chunk(2, dim=-1)
         self.cos, self.sin = cos, torch.cat([-first, second], dim=-1)
 

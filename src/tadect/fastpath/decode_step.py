@@ -1,4 +1,4 @@
-"""One pass of the decoder over a few new tokens of each report, with a cache that never moves."""
+"""One decoder forward pass over a few new tokens per report, with a static KV cache."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,11 +12,11 @@ from tadect.models.tadect.cross_attention import KeysValues
 from tadect.models.tadect.decoder import ReportDecoder
 
 MAX_STEP_WIDTH = 16
-"""The most tokens of one report in a pass."""
+"""The most tokens that one report can have in one decode step."""
 
 
 class DecodeStep:
-    """Unfinished reports fill the first rows of the cache."""
+    """Owns the static KV cache, whose first rows hold the unfinished reports."""
 
     def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
         self.rows, self.tokens_in_a_pass = rows, tokens_in_a_pass
@@ -30,14 +30,14 @@ class DecodeStep:
         self.memory: list[KeysValues | None] = []
 
     def width(self, rows: int) -> int:
-        """Fewer rows leave room for longer drafts at no more cost."""
+        """Return the tokens per row. With fewer rows, longer drafts cost no more."""
         return min(max(self.tokens_in_a_pass // rows, 1), MAX_STEP_WIDTH)
 
     def reset(self, memory: torch.Tensor) -> None:
         for block in self.blocks.blocks:
             for projection in block.projections:
                 projection.refresh()  # type: ignore[attr-defined]
-        # A masked NaN from a step that diverged would still spread.
+        # A NaN left by a diverged step would spread even through the mask.
         self.cache.zero_()
         self._set_memory(self.blocks.project_kv(memory))
 
@@ -48,7 +48,7 @@ class DecodeStep:
             tensor[new] = tensor[old]
 
     def __call__(self, tokens: list[list[int]], starts: list[int]) -> list[list[int]]:
-        """The likeliest token after each of the [rows, width] that begin at `starts`."""
+        """Return the argmax after each of the [rows, width] tokens, which begin at `starts`."""
         inputs = torch.tensor([[s, *row] for s, row in zip(starts, tokens, strict=True)])
         return self._greedy_tokens(
             inputs.to(self.cache.device), max(starts) + len(tokens[0])
@@ -66,10 +66,10 @@ class DecodeStep:
 
 
 class CudaGraphDecodeStep(DecodeStep):
-    """Passes of a few fixed shapes, each recorded once as a CUDA graph and then replayed.
+    """A decode step with a few fixed shapes, each captured once as a CUDA graph and replayed.
 
     Launching a 7B model's kernels one by one takes longer than running them. Without CUDA the same
-    shapes run eagerly, which is how all but the recording is tested.
+    shapes run eagerly, so everything but the capture is tested on a CPU.
     """
 
     def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
@@ -102,7 +102,7 @@ class CudaGraphDecodeStep(DecodeStep):
                 pair and (self._static_buffer(pair[0]), self._static_buffer(pair[1]))
                 for pair in memory
             ]
-            # All of them now, so that none can fail hours into a run.
+            # Capture every graph now, so that none can fail hours into a run.
             for size, inputs in self._static_inputs.items():
                 self._replays[size] = self._capture_graph(
                     partial(self._greedy_tokens, inputs, len(self.blocks.cos))
@@ -123,7 +123,7 @@ class CudaGraphDecodeStep(DecodeStep):
             for _ in range(3):
                 run()
         torch.cuda.current_stream().wait_stream(stream)
-        # Thread-local, or NCCL's watchdog would break the recording.
+        # The mode is thread-local, or NCCL's watchdog would break the capture.
         with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
             chosen = run()
 
@@ -135,7 +135,7 @@ class CudaGraphDecodeStep(DecodeStep):
 
 
 class _CachedLayout:
-    """A `Layout`. A rejected draft stays in the cache, hidden by the mask, until overwritten."""
+    """The `Layout` for decoding. A rejected draft stays in the cache, masked, until overwritten."""
 
     def __init__(self, cache: torch.Tensor, starts: torch.Tensor, width: int) -> None:
         self.cache, self.shape = cache, (len(starts), width)
@@ -156,7 +156,7 @@ class _CachedLayout:
         all_keys, all_values = self.cache[block]
         all_keys[self.rows, :, self.row_positions] = self.unpack(keys)
         all_values[self.rows, :, self.row_positions] = self.unpack(values)
-        # The heads that share a key head count as further queries, so the cache is read once.
+        # Heads that share a KV head are treated as extra queries, so the cache is read once.
         grouped = self.unpack(queries).unflatten(2, (keys.shape[1], -1)).transpose(1, 2)
         if self.mask is None:
             row_positions = self.row_positions.repeat_interleave(grouped.shape[3], dim=1)[

@@ -1,4 +1,4 @@
-"""Guesses at how a report goes on, from the reports that were written lately."""
+"""Draft tokens for speculative decoding, looked up in recently generated reports."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ Tokens = tuple[int, ...]
 
 
 class NgramDrafter:
-    """An n-gram table. A wrong guess costs time, and never changes a token."""
+    """An n-gram table. A wrong draft costs time, but never changes the output."""
 
     def __init__(self) -> None:
         self._continuations: dict[Tokens, tuple[Tokens, int]] = {}
@@ -17,7 +17,7 @@ class NgramDrafter:
     def update(self, reports: Iterable[list[int]]) -> None:
         if len(self._continuations) > MAX_ENTRIES:
             self._continuations.clear()
-        # The commonest last, so that it has the last word.
+        # The commonest report goes last, so that its entries overwrite the others.
         for report, _ in reversed(Counter(map(tuple, reports)).most_common()):
             for position in range(1, len(report)):
                 for length in NGRAM_LENGTHS:
@@ -27,7 +27,7 @@ class NgramDrafter:
                     )
 
     def propose(self, prefix: list[int], max_tokens: int) -> Tokens:
-        """What last followed the longest known ending of `prefix`."""
+        """Return the tokens that last followed the longest known suffix of `prefix`."""
         for length in NGRAM_LENGTHS:
             if entry := self._continuations.get(tuple(prefix[-length:])):
                 report, position = entry

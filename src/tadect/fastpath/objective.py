@@ -1,4 +1,4 @@
-"""Eq. 9 by the fast path: the same terms as `Objective`, for all of a GPU's share of a step."""
+"""Eq. 9 on the fast path, which processes a GPU's whole share of a step at once."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -27,7 +27,7 @@ class FastObjective(Objective):
     def __init__(
         self, plain: Objective, max_batch: int, tokens_in_a_pass: int, graphs: bool, compiled: bool
     ) -> None:
-        """`max_batch` is the most examples that it will be given at once."""
+        """`max_batch` is the most examples that one call will be given."""
         super().__init__(plain.model, plain.tokenizer, plain.extractors, plain.slot_weights)
         training, tokenizer = self.model.settings.training, self.tokenizer
         self.graphs, self.compiled = graphs, compiled
@@ -48,7 +48,7 @@ class FastObjective(Objective):
         self._label_thread = ThreadPoolExecutor(1)
 
     def fit_to_memory(self, images: torch.Tensor) -> None:
-        """Measure what a plane and a token keep, given one example's [1, slices, H, W]."""
+        """Measure activation sizes on one [1, slices, H, W] example, and plan the recomputation."""
         if not self.model.settings.training.gradient_checkpointing:
             return
         model, blocks = self.model, self.blocks
@@ -75,7 +75,7 @@ class FastObjective(Objective):
             model.classifier.vision.trunk.set_grad_checkpointing(True)
 
     def regroup(self, micro_batches: Iterable[Batch], device: Device) -> Iterable[Batch]:
-        """As one, so that a step has one decode and one pass for the text."""
+        """Merge the micro-batches, so that a step has one decode and one text pass."""
         return [Batch.concat([batch.to(device.name) for batch in micro_batches])]
 
     def classify(self, batch: Batch) -> tuple[ClassifierOutput, torch.Tensor | None]:
@@ -84,7 +84,7 @@ class FastObjective(Objective):
         )
         outputs = []
         for start in range(0, len(batch.images), size):
-            # The backward pass begins with the last part, so that one's activations are kept.
+            # The backward pass begins with the last chunk, so its activations are kept.
             is_last = start + size >= len(batch.images)
             classify = (
                 self._classify
@@ -102,7 +102,7 @@ class FastObjective(Objective):
         return self.tokenizer.decode(reports)
 
     def label_lazily(self, reports: list[str]) -> Callable[[], np.ndarray]:
-        """Only the reports that are new, and on a thread, while the GPU goes on with the text."""
+        """Label the uncached reports on a thread, while the GPU computes the text loss."""
         if len(self._label_cache) > MAX_CACHE_ENTRIES:
             self._label_cache.clear()
         new = [report for report in dict.fromkeys(reports) if report not in self._label_cache]
@@ -126,7 +126,7 @@ class FastObjective(Objective):
         return images.shape[1] * (2 if self.model.settings.objective.counterfactual_weight else 1)
 
     def _classify(self, images: torch.Tensor, cells: list[Box]) -> tuple[torch.Tensor, ...]:
-        """The clean and the occluded images go through the tower together."""
+        """Encode the clean and the occluded images in one batch."""
         if not self.model.settings.objective.counterfactual_weight:
             return self.model.classifier(images, self.vision_encoder)
         tokens, logits = self.model.classifier(

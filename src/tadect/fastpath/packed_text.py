@@ -1,4 +1,4 @@
-"""L_text on the reports' own tokens, with no padding."""
+"""The text loss on packed sequences, which have no padding."""
 
 import torch
 from torch.nn import functional
@@ -18,7 +18,7 @@ def packed_text_loss(
     training: bool,
     recomputed: int = 0,
 ) -> torch.Tensor:
-    """The sum of `text_loss` over the batch. `inputs` and `targets` are [B, T]."""
+    """Return the sum of `text_loss` over the batch. `inputs` and `targets` are [B, T]."""
     layout = _PackedLayout(targets != IGNORE_INDEX)
     tokens, memory_kv = layout.pack(inputs), decoder.project_kv(memory)
     hidden = decoder.hidden(tokens, memory_kv, layout, training, recomputed)
@@ -36,10 +36,10 @@ def packed_text_loss(
 
 
 class _PackedLayout:
-    """A `Layout`. Padding comes back, as zeros on the right, for attention alone."""
+    """The `Layout` for training. Sequences are padded on the right only inside attention."""
 
     def __init__(self, is_token: torch.Tensor) -> None:
-        # So that a batch without any report still runs, and gives 0.
+        # Keep one token, so that a batch without any report still runs and gives 0.
         is_token[0, 0] = True
         self.shape = is_token.shape
         self.index = is_token.flatten().nonzero()[:, 0]

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 
 class Projection(Protocol):
-    """[N, width] → the outputs of the layers that read it, side by side."""
+    """Maps [N, width] inputs to the concatenated outputs of the layers that share them."""
 
     def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor: ...
 
@@ -29,7 +29,7 @@ class LoraLayer(NamedTuple):
 
     @classmethod
     def of(cls, adapted: Any) -> "LoraLayer":
-        """From one of `peft`'s, whose weights it shares."""
+        """Wrap a `peft` LoRA layer, sharing its weights."""
         (name,) = adapted.active_adapters
         return cls(
             adapted.base_layer.weight,
@@ -42,7 +42,7 @@ class LoraLayer(NamedTuple):
 
 
 class LoraProjection(NamedTuple):
-    """For training. Each layer has a dropout mask of its own, as in `peft`."""
+    """The projection for training. Each layer has its own dropout mask, as in `peft`."""
 
     layers: Sequence[LoraLayer]
 
@@ -56,7 +56,7 @@ class LoraProjection(NamedTuple):
 
 
 class MergedProjection:
-    """For a decode in float32: one matrix, which `refresh` brings up to date."""
+    """The projection for float32 decoding: one matrix, into which `refresh` merges LoRA."""
 
     def __init__(self, layers: Sequence[LoraLayer]) -> None:
         self.layers, self.sizes = layers, [len(layer.weight) for layer in layers]
@@ -75,7 +75,7 @@ class MergedProjection:
 
 
 class FusedProjection:
-    """For a decode on a GPU: the layers' adapters as one pair of matrices, cast once by `refresh`.
+    """The projection for GPU decoding: `refresh` fuses all adapters into one pair of matrices.
 
     Merging would hold the frozen weights twice and, in bf16, round a small update away.
     """

@@ -1,4 +1,4 @@
-"""How much of a step must be recomputed in the backward pass for it to fit in memory."""
+"""Selective activation checkpointing: how much of a step to recompute so that it fits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from math import ceil, inf
 import torch
 
 VISION_SHARE, TEXT_SHARE = 0.5, 0.3
-"""Of the room. The rest is for the images, the backward pass's own buffers, and fragments."""
+"""Shares of free memory. The rest is for images, backward buffers and fragmentation."""
 CPU_FREE_BYTES = 6e9
 
 
@@ -19,10 +19,10 @@ class RecomputationPlan:
     slice_bytes: float = 0
     token_bytes: float = 0
     padded_token_bytes: float = 0
-    """What attention keeps besides, for each place of the padded batch."""
+    """The extra bytes that attention saves for each position of the padded batch."""
 
     def chunk_size(self, examples: int, slices: int) -> int:
-        """In parts of even size. All but the last part are recomputed."""
+        """Return the examples per vision chunk. All chunks but the last are recomputed."""
         chunks = ceil(examples / max(self._max_examples(slices), 1))
         return ceil(examples / max(chunks, 1))
 
@@ -30,7 +30,7 @@ class RecomputationPlan:
         return self._max_examples(slices) >= 1
 
     def recomputed_blocks(self, tokens: int, padded: int, blocks: int) -> int:
-        """How many of the decoder's blocks to recompute."""
+        """Return how many of the decoder's blocks to recompute."""
         needed, free_bytes = (
             tokens * self.token_bytes + padded * self.padded_token_bytes,
             TEXT_SHARE * self.free_bytes,
@@ -46,7 +46,7 @@ class RecomputationPlan:
 
 
 def free_memory(device: torch.device, trainable_bytes: int) -> float:
-    """What is left beside the weights, their gradients and AdamW's two moments."""
+    """Return the bytes left beside the weights, their gradients and AdamW's two moments."""
     if device.type != "cuda":
         return CPU_FREE_BYTES
     total = torch.cuda.get_device_properties(device).total_memory
@@ -54,12 +54,12 @@ def free_memory(device: torch.device, trainable_bytes: int) -> float:
 
 
 def activation_bytes_per_item(forward: Callable[[int], object], size: int) -> float:
-    """The bytes that autograd keeps for each further unit of input, measured at two sizes."""
+    """Return the bytes that autograd saves per extra input item, measured at two sizes."""
     return (_saved_bytes(lambda: forward(2 * size)) - _saved_bytes(lambda: forward(size))) / size
 
 
 def _saved_bytes(forward: Callable[[], object]) -> int:
-    # Held, so that no address is used twice.
+    # Keep the storages alive, so that no address is reused.
     storages = {}
 
     def pack_hook(tensor: torch.Tensor) -> None:

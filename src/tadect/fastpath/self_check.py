@@ -1,4 +1,4 @@
-"""The fast path is used only once it has agreed with the plain one, here and on this model."""
+"""The start-up check that the fast path matches the plain one, on this machine and model."""
 
 import logging
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 EXAMPLES, SLICES, TOKENS = 4, 2, 24
 TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 0.15}
-"""Relative to a tensor's norm, or for a token to the spread of its logits."""
+"""Errors are relative to a tensor's norm or, for a token, to the deviation of its logits."""
 
 
 class MismatchError(Exception):
@@ -28,7 +28,7 @@ class MismatchError(Exception):
 def fast_objective(
     plain: Objective, sample: Batch, rows: int, device: Device, tokens_in_a_pass: int
 ) -> FastObjective | None:
-    """The fastest kind that agrees with `plain` on the sample, if any does."""
+    """Return the fastest variant that matches `plain` on the sample, or None."""
     gpus = [torch.cuda.current_device()] if device.name == "cuda" else []
     variants = [(True, True), (True, False), (False, True)] if gpus else []
     for graphs, compiled in [*variants, (False, False)]:
@@ -43,7 +43,7 @@ def fast_objective(
             log.warning("Training can't take %s: %s", description, str(error) or repr(error))
             continue
         if compiled:
-            # A shape that comes later, and won't compile, then runs eagerly.
+            # If a later shape fails to compile, it then runs eagerly.
             torch._dynamo.config.suppress_errors = True
         log.info("Training takes %s.", description)
         return fast
@@ -51,7 +51,7 @@ def fast_objective(
 
 
 def check(fast: FastObjective, plain: Objective, sample: Batch, tolerance: float) -> None:
-    """Raises `MismatchError`. It leaves the weights and their gradients as they were."""
+    """Raise `MismatchError` if the paths differ. Weights and gradients are left unchanged."""
     small_batch = sample._replace(
         images=sample.images[-EXAMPLES:, :SLICES],
         inputs=sample.inputs[-EXAMPLES:, :TOKENS],
@@ -78,7 +78,7 @@ def _outputs_and_gradients(objective: Objective, batch: Batch) -> dict[str, torc
     output, occluded = objective.classify(batch)
     memory = model.memory(output)
     logits = output.logits if occluded is None else torch.cat([output.logits, occluded])
-    # A memory of its own, since in bf16 a near tie may order the summary's tokens differently.
+    # Use a fixed memory, since in bf16 a near tie may reorder the summary's tokens.
     fixed = torch.randn(memory.shape, generator=torch.Generator().manual_seed(0)).to(memory)
     text = objective.summed_text_loss(batch, fixed.requires_grad_())
     return {
@@ -98,12 +98,12 @@ def _gradient(loss: torch.Tensor, module: nn.Module, *inputs: torch.Tensor) -> t
 
 @torch.no_grad()
 def _check_decoding(fast: FastObjective, memory: torch.Tensor, tolerance: float) -> None:
-    """The plain decoder must rank each token first, but for rounding, in every shape of pass."""
+    """Check at each batch size that every token is the plain decoder's argmax, up to rounding."""
     decode_step, limit = (
         fast.search.decode_step,
         min(TOKENS, fast.model.settings.training.report_tokens),
     )
-    # Twice, so that the second decode has drafts.
+    # Run each size twice, so that the second decode has drafts.
     for rows in 2 * getattr(decode_step, "sizes", [min(len(memory), decode_step.rows)]):
         random_memory = torch.randn(rows, *memory.shape[1:], device=memory.device)
         reports = [torch.tensor(r, device=memory.device) for r in fast.search(random_memory, limit)]
@@ -117,14 +117,14 @@ def _check_decoding(fast: FastObjective, memory: torch.Tensor, tolerance: float)
 
 @contextmanager
 def _perturb_zero_init(model: nn.Module) -> Iterator[None]:
-    """Without dropout, and with no weight at 0: a closed gate would hide what lies behind it."""
+    """Turn dropout off and randomise zero weights, since a closed gate would hide errors."""
     zeros = [weight for weight in model.parameters() if weight.requires_grad and not weight.any()]
     was_training = model.training
     try:
         for weight in zeros:
             nn.init.normal_(weight, mean=0.3 if weight.numel() == 1 else 0.0, std=0.01)
         for layer in model.modules():
-            # At that spread, a narrow projection would let too little of the memory through.
+            # With std 0.01, a narrow projection would let too little of the memory through.
             if isinstance(layer, GatedCrossAttention) and id(layer.output.weight) in map(id, zeros):
                 layer.output.reset_parameters()
         model.eval()

@@ -1,4 +1,4 @@
-"""Greedy search for the fast path: a pass checks a draft, and keeps what it would have written."""
+"""Greedy speculative decoding: each step verifies a draft, and keeps its correct prefix."""
 
 from dataclasses import dataclass, field
 
@@ -26,7 +26,7 @@ class SpeculativeDecoder:
 
     @torch.inference_mode()
     def __call__(self, memory: torch.Tensor, max_tokens: int) -> list[list[int]]:
-        """For each row of `memory`: `bos_id`, then tokens up to `eos_id` or to the limit."""
+        """Return each row's tokens, from `bos_id` up to `eos_id` or the length limit."""
         self.decode_step.reset(memory)
         reports = [[self.bos_id] for _ in range(len(memory))]
         unfinished = list(range(len(memory)))
@@ -66,11 +66,11 @@ class SpeculativeDecoder:
     def _predict(
         self, tokens: list[list[int]], starts: list[int], rows: list[int]
     ) -> list[list[int]]:
-        """The benchmark, whose weights are random, puts its own reports in here by `rows`."""
+        """Run one decode step. The benchmark overrides this, and needs `rows` to force tokens."""
         return self.decode_step(tokens, starts)
 
     def _compact(self, unfinished: list[int], active: list[bool]) -> list[int]:
-        """The last rows take the places of finished ones, so few rows of the cache move."""
+        """Move the last active rows into the finished rows' slots, so that few cache rows move."""
         remaining = sum(active)
         holes = [row for row in range(remaining) if not active[row]]
         movers = [row for row in range(remaining, len(active)) if active[row]]

@@ -1,4 +1,4 @@
-"""Held-out images, loaded ahead and in order."""
+"""A data loader for held-out images, which keeps their order."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -26,8 +26,8 @@ class _ImageDataset(Dataset[np.ndarray]):
 def image_batches(
     load: Callable[..., np.ndarray], ids: pd.DataFrame, batch_size: int, device: Device
 ) -> Iterator[torch.Tensor]:
-    """[B, planes, H, W] on the device. `load` is given the cells of one row of `ids`."""
-    # Its own generator, so that validating leaves training's random numbers alone.
+    """Yield [B, slices, H, W] images on the device. `load` gets one row of `ids` as arguments."""
+    # A separate generator keeps validation from consuming training's random numbers.
     loader = DataLoader(
         _ImageDataset(load, ids),
         batch_size,

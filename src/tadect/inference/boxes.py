@@ -1,4 +1,4 @@
-"""A run on held-out boxes: ROI occlusion, the box contrast, and saliency."""
+"""Evaluates a run on held-out boxes: ROI occlusion, the box contrast, and saliency."""
 
 from collections.abc import Sequence
 
@@ -37,10 +37,10 @@ def occlude_and_localise(
 
 
 def anchor_boxes(cohort: Cohort, boxes: pd.DataFrame, concepts: Sequence[str]) -> pd.DataFrame:
-    """The test images' boxes of findings that the anchor holds, each with its `control`."""
+    """Return the test boxes whose finding the anchor labels positive, each with a `control` box."""
     rows = boxes.merge(cohort.split("test")[KEYS[:3]], on="image_id")
     rows["box"] = list(rows[CORNERS].itertuples(index=False, name=None))
-    # Clear of every rater's boxes of any concept, and the same for every run.
+    # A control avoids every annotated box on its image, and is the same for every run.
     rng, on_image = np.random.default_rng(0), rows.groupby("image_id")["box"].agg(list).to_dict()
     rows["control"] = [control_box(r.box, on_image[r.image_id], rng) for r in rows.itertuples()]
     labels = cohort.tuples[cohort.tuples["source"].isin(cohort.anchors()[0].sources)]

@@ -1,4 +1,4 @@
-"""Figure 6's case from one dataset. Labels and a hash choose the study, and no model does."""
+"""Figure 6's example study. Labels and a hash choose it, so it does not depend on a model."""
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,10 @@ from tadect.schema.tuples import State
 
 
 def probe_case(run: StoredRun, inference: Inference, cohort: Cohort, boxes: pd.DataFrame) -> None:
-    """The first study with two findings, or else with the most, and what hiding one place does.
+    """Store the effect of one occlusion on the first study with two findings, or else the most.
 
-    The place is its largest box or, without boxes, the grid cell that its findings most rest on.
+    The occluded region is the study's largest box or, without boxes, the grid cell that lowers its
+    findings' probabilities most.
     """
     anchor, concepts = cohort.anchors()[0], inference.concepts
     rows = cohort.primary_studies()
@@ -46,7 +47,7 @@ def probe_case(run: StoredRun, inference: Inference, cohort: Cohort, boxes: pd.D
     candidates: list[Box] = list(study["box"]) if len(boxes) else grid_cells(TRAINING_GRID)
     region = min(candidates, key=lambda box: confidence(occlude(image, [box])))
     hidden = occlude(image, [region])
-    # The slice to show is the one on which hiding that place matters most.
+    # Show the slice on which the occlusion matters most.
     one_slice = torch.eye(image.shape[1], dtype=torch.bool, device=image.device)[..., None, None]
     shown_slice = np.argmin(
         [confidence(torch.where(slice_mask, hidden, image)) for slice_mask in one_slice]

@@ -22,7 +22,7 @@ from tadect.schema.stored_run import StoredRun
 
 class Images(Protocol):
     def load(self, image_id: str) -> np.ndarray:
-        """[slice, row, column] in [0, 1]."""
+        """Return [slice, row, column] pixels in [0, 1]."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Inference:
     device: Device
     batch: int
     size: int
-    """That of the training images. Another modality's cache may have another."""
+    """The size of the training images. Images of any other size are resized to it."""
 
     @classmethod
     def of(
@@ -52,11 +52,11 @@ class Inference:
 
     @classmethod
     def load(cls, run: StoredRun, images: Images, device: Device, batch: int | None = None) -> Self:
-        """Without the decoder."""
+        """Load a run's classifier, without its decoder."""
         return cls.of(*load_classifier(run.checkpoint, device), images, device, batch)
 
     def batches(self, rows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, torch.Tensor]]:
-        """Some of the rows, with their [B, slices, H, W] images."""
+        """Yield each batch of rows with its [B, slices, H, W] images."""
         loader = image_batches(self.images.load, rows[["image_id"]], self.batch, self.device)
         for start, images in zip(range(0, len(rows), self.batch), loader, strict=True):
             if images.shape[-1] != self.size:
@@ -69,20 +69,20 @@ class Inference:
             return self.classifier(images)
 
     def probabilities(self, images: torch.Tensor) -> np.ndarray:
-        """[B, concept, region]"""
+        """Return [B, concept, region] probabilities."""
         return self.classify(images).logits.sigmoid().cpu().numpy()
 
     def probabilities_of(self, rows: pd.DataFrame) -> np.ndarray:
         return np.concatenate([self.probabilities(images) for _, images in self.batches(rows)])
 
     def slot_rows(self, examples: pd.DataFrame, probabilities: np.ndarray) -> pd.DataFrame:
-        """[example, concept, region] probabilities as they are stored."""
+        """Return [example, concept, region] probabilities as the long table that is stored."""
         slots = cross_join(examples, concept=self.concepts, anatomy_region_id=REGIONS)
         return slots.assign(probability=probabilities.ravel())
 
 
 def cross_join(examples: pd.DataFrame, **axes: Sequence[object]) -> pd.DataFrame:
-    """A row for each example and each point of the axes, in an array's flat order."""
+    """Return a row for each example and combination of the axes, in row-major order."""
     rows = examples[["study_id", "image_id", "split"]].reset_index(drop=True)
     for name, values in axes.items():
         rows = rows.merge(pd.DataFrame({name: values}), how="cross")

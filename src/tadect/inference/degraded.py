@@ -1,4 +1,4 @@
-"""Figure 4's strata: a shift's target images, made worse by a severity."""
+"""Predictions for Figure 4, on a shift's target images degraded at several severities."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from tadect.schema.stored_run import StoredRun
 
 @dataclass(frozen=True)
 class DegradedImages:
-    """Gamma, then blur within each slice, then noise that depends on the image's id alone."""
+    """Applies gamma, then blur within each slice, then noise seeded by the image's id."""
 
     images: Images
     settings: Degradation

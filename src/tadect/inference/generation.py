@@ -33,13 +33,13 @@ Columns = dict[str, list[Any]]
 def study_batches(
     rows: pd.DataFrame, views: StudyViews, batch: int, side: int, device: Device
 ) -> Iterator[torch.Tensor]:
-    """[B, planes, side, side]. Of `rows`, only the ids are read."""
+    """Yield [B, views or slices, side, side] images for the ids in `rows`."""
     for images in image_batches(views.load, rows[["study_id", "image_id"]], batch, device):
         yield centre_crop(images, side)
 
 
 def centre_crop(images: torch.Tensor, side: int) -> torch.Tensor:
-    """The middle of what training cropped at random."""
+    """Crop the centre, or upsample an image that is smaller than `side`."""
     if (margin := images.shape[-1] - side) < 0:
         return functional.interpolate(images, side, mode="bilinear")
     return images[..., margin // 2 : margin // 2 + side, margin // 2 : margin // 2 + side]
@@ -77,7 +77,7 @@ def store_reports(
     device: Device,
     model: Mapping[str, Any] | None = None,
 ) -> None:
-    """Store the test studies' reports. It resumes only if `model` says what decides `generate`."""
+    """Store the test reports. It can resume only if `model` identifies what `generate` runs."""
     test = cohort.primary_studies() if run.subfolder else cohort.split("test")
     ids = test[["study_id", "image_id", "split"]]
 

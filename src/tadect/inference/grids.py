@@ -1,4 +1,4 @@
-"""Grid occlusion: every cell in turn."""
+"""Grid occlusion, which hides each cell of the image in turn."""
 
 from collections.abc import Sequence
 
@@ -19,9 +19,9 @@ from tadect.schema.stored_run import StoredRun
 def occlude_grid(
     inference: Inference, examples: pd.DataFrame, images: torch.Tensor, clean: np.ndarray, grid: int
 ) -> pd.DataFrame:
-    """For each example and concept, the two components of selectivity, averaged over the cells."""
+    """Return selectivity's two components per example and concept, averaged over the cells."""
     cells = grid_cells(grid)
-    # The answers stay on the device until the last, so it never waits.
+    # The logits stay on the device until the end, to avoid synchronising.
     logits = [
         inference.classify(batch).logits
         for batch in occlude_each_box(images, cells, inference.batch)
@@ -39,7 +39,7 @@ def occlude_grid(
 def occlude_finely(
     run: StoredRun, inference: Inference, cohort: Cohort, grids: Sequence[int], studies: int
 ) -> None:
-    """On a subsample that is the same for every run, since 16 x 16 takes 256 passes a study."""
+    """Store fine-grid occlusion for a fixed subsample, since 16 x 16 takes 256 passes a study."""
     sample, tables = in_hashed_order(cohort.primary_studies(), "fine grids").head(studies), []
     for rows, images in inference.batches(sample):
         clean = inference.probabilities(images)

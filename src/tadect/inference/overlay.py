@@ -1,4 +1,4 @@
-"""A study's picture, with where each finding is."""
+"""Draws a study's image with a heat map for each finding."""
 
 import textwrap
 from pathlib import Path
@@ -12,7 +12,7 @@ MAX_PANELS = 4
 
 
 def save_overlay(prediction: Prediction, path: Path) -> None:
-    """The image as the model saw it, or a volume's middle slice, and then a panel for each map."""
+    """Save the model's input, or a volume's middle slice, beside a panel for each heat map."""
     maps = [("as the model saw it", None), *prediction.heatmaps.items()][: 1 + MAX_PANELS]
     figure = Figure((3 * len(maps), 3.7), layout="constrained")
     for panel, (name, heat) in zip(

@@ -43,12 +43,12 @@ def predict(
     device: Device,
     batch: int | None = None,
 ) -> None:
-    """Probabilities, reports and grid occlusion for test; at home, validation's probabilities."""
+    """Store test probabilities, reports and occlusion, and in-domain validation probabilities."""
     model, tokenizer = load_model(run.checkpoint, decoder, device), ReportTokenizer(decoder)
     inference = Inference.of(model.classifier, model.settings, model.concepts, cache, device, batch)
     test, validate = cohort.split("test"), cohort.split("validate")
     if run.subfolder:
-        # A shift's target is only tested on.
+        # A shift's target dataset is used only for testing.
         test, validate = cohort.primary_studies(), validate.head(0)
 
     def classified(studies: pd.DataFrame) -> Iterator[Tables]:

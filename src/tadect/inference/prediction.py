@@ -1,4 +1,4 @@
-"""What a model says of one study."""
+"""A model's prediction for one study."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -36,7 +36,7 @@ class Prediction:
     notices: list[str]
     middle_slice: np.ndarray
     heatmaps: dict[str, np.ndarray]
-    """[rows, columns] maps from 0 to 1, by what they show."""
+    """The [rows, columns] maps from 0 to 1, keyed by what they show."""
 
     def record(self) -> dict[str, Any]:
         return {

@@ -18,10 +18,10 @@ from tadect.schema.storage import read_json, read_parquet, write_json, write_par
 log = logging.getLogger(__name__)
 
 PARTS = "parts"
-"""The subfolder of a trial. It is no rule's output, or Snakemake would delete it before a retry."""
+"""The subfolder for partial results. As a rule's output, Snakemake would delete it on a retry."""
 SAVE_EVERY_SECONDS = 30
 Tables = Mapping[str, pd.DataFrame]
-"""Rows to store, by their kind."""
+"""The rows to store, keyed by their kind."""
 
 
 def file_hash(path: Path) -> str:
@@ -39,7 +39,7 @@ def model_identity(name: str | None) -> list[Any]:
 class ResumablePass:
     folder: Path
     inputs: Mapping[str, Any]
-    """All that decides the results besides the studies. Parts made from others are discarded."""
+    """Everything but the studies that affects the results. A change discards the saved parts."""
 
     def run(
         self,
@@ -62,7 +62,7 @@ class ResumablePass:
 
         def save() -> None:
             nonlocal done, saved_at
-            # Emptied first, so that an interrupt in here can't save the same batches twice.
+            # Empty the list first, so that an interrupt here can't save the same batches twice.
             pending, unsaved[:] = unsaved[:], []
             if pending:
                 done = min(done + len(pending) * batch_size, len(studies))

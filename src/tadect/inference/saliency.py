@@ -17,7 +17,7 @@ TIE = 1e-5
 
 
 def localise(inference: Inference, findings: pd.DataFrame) -> pd.DataFrame:
-    """A row of scores for each finding, whose `box` lists its boxes."""
+    """Return a row of localisation scores for each finding, whose `box` lists its boxes."""
     rows = []
     for batch_rows, images in inference.batches(findings):
         concepts = [inference.concepts.index(concept) for concept in batch_rows["concept"]]
@@ -35,9 +35,10 @@ def localise(inference: Inference, findings: pd.DataFrame) -> pd.DataFrame:
 
 
 def saliency(inference: Inference, images: torch.Tensor, concepts: Sequence[int]) -> torch.Tensor:
-    """[B, rows, columns]: the mean absolute gradient at the final patch tokens.
+    """Return the mean absolute gradient at the final patch tokens, [B, rows, columns].
 
-    It is that of the concept's global logit: a regional one would give the answer away.
+    It is the gradient of the concept's global logit, since a regional logit would leak the
+    location.
     """
     tokens = inference.classify(images).tokens.float().requires_grad_()
     with torch.enable_grad():
@@ -47,7 +48,7 @@ def saliency(inference: Inference, images: torch.Tensor, concepts: Sequence[int]
 
 
 def localisation(patches: torch.Tensor, roi: torch.Tensor) -> dict[str, float]:
-    """Of a [rows, columns] map. Tied peaks share the point, so a flat map scores chance."""
+    """Score a [rows, columns] map. Tied peaks share the point, so a flat map scores chance."""
     spread = patches.max() - patches.min()
     flat = spread <= TIE * patches.max()
     patches = torch.ones_like(patches) if flat else (patches - patches.min()) / spread

@@ -53,7 +53,7 @@ def generate_reports(
 def count_faults(report: str, decisions: np.ndarray, concepts: tuple[str, ...]) -> tuple[int, ...]:
     """Count a report's faults against the head's [concept, field] decisions, the gravest first.
 
-    They are incoherence, findings on which the two differ, and findings with other sides.
+    The faults are incoherence, findings on which the two disagree, and findings on the wrong side.
     """
     readable = readable_findings(concepts)
     reported, decided = report_decisions([report], concepts)[0, readable], decisions[readable]

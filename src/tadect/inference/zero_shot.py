@@ -1,4 +1,4 @@
-"""A zero-shot model's reports, stored as a run's."""
+"""Generates a zero-shot model's reports, and stores them like those of a trained run."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,7 +24,7 @@ def generate_zero_shot_reports(
     folder: str,
     device: Device,
 ) -> None:
-    """`folder` holds the model or, where no weights are named, the decoder to build one on."""
+    """`folder` holds the model or, if no weights are named, the decoder for a stand-in."""
     with TemporaryDirectory() as scratch:
         if not settings.weights:
             save_stand_in(folder, Path(scratch))

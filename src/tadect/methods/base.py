@@ -55,7 +55,7 @@ class Cost(NamedTuple):
     gpu_hours: float = 0
     disk_gb: float = 0
     basis: str = ""
-    """What the GPU-hours rest on, such as "estimated" or "measured"."""
+    """The source of the GPU-hours, such as "estimated" or "measured"."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class TrainedMethod(Method[Settings]):
     def prepare(
         job: TrainingJob, index: Path, extractors: Sequence[Labeler], device: Device, ranks: Ranks
     ) -> PreparedTask:
-        """Build the task for the training loop. `index` is that of the job's staged images."""
+        """Build the task for the training loop. `index` is the index of the staged image cache."""
 
     @staticmethod
     @abstractmethod

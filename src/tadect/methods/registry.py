@@ -35,7 +35,7 @@ class Methods:
         self.listings = {name: self.entries.listing(name) for name in self.entries.given}
         self.selecting = settings.selecting()
         self._with_images, self._modality = with_images, modality
-        # Each of a thousand jobs asks several times.
+        # These are cached, since each of a thousand jobs calls them several times.
         self.get, self._run = cache(self._resolve), cache(settings.run)
 
         runs = {dataset: list(settings.runs.get(dataset, ())) for dataset in datasets}
@@ -80,7 +80,7 @@ class Methods:
         return (1,) if name.startswith(CONSTANT) else self.settings.seeds
 
     def with_unselected(self, names: Iterable[str]) -> list[str]:
-        """Follow each method whose reports a labeler selects by its reports without selection."""
+        """Return the names, each followed by its unselected variant if it has one."""
         return [
             variant
             for name in names

@@ -1,1 +1,1 @@
-"""Plain modules, with shapes in their docstrings, and their checkpoints."""
+"""The PyTorch models and their checkpoints."""

@@ -1,4 +1,4 @@
-"""A checkpoint: the weights that no download can restore, with all it takes to rebuild a model."""
+"""Model checkpoints: the weights that no download can restore, and the model's settings."""
 
 import json
 from collections.abc import Mapping
@@ -35,7 +35,7 @@ def load_strict(
     origin: object,
     expected: Mapping[str, torch.Tensor] | None = None,
 ) -> None:
-    """Load all of `expected` (by default, the whole module), or fail: no layer stays random."""
+    """Load exactly the keys of `expected` (by default the whole state dict), or raise."""
     expected = module.state_dict() if expected is None else expected
     mismatched = [
         name

@@ -10,12 +10,12 @@ import torch
 class Device:
     name: str = "cpu"
     dtype: torch.dtype = torch.float32
-    """Of frozen weights and of activations. Trained weights are always float32."""
+    """The type of frozen weights and activations. Trained weights are always float32."""
     loader_workers: int = 0
 
     @classmethod
     def claim(cls, threads: int) -> Self:
-        """A GPU in bf16, fed by the job's other cores, if there is one; else all of the cores."""
+        """Return a GPU, in bf16 and with the spare cores as loader workers, or else the CPU."""
         torch.set_num_threads(threads)
         if not torch.cuda.is_available():
             return cls()
@@ -23,7 +23,7 @@ class Device:
         return cls("cuda", dtype, loader_workers=threads - 1)
 
     def autocast(self) -> torch.autocast:
-        # No cache: a cast kept from the no-grad decode must never reach the text loss, where it
-        # would leave the adapters without a gradient.
+        # The cast cache is off: a cast cached in the no-grad decode would be reused by the text
+        # loss, and leave the adapters without a gradient.
         enabled = self.dtype != torch.float32
         return torch.autocast(self.name, torch.bfloat16, enabled=enabled, cache_enabled=False)

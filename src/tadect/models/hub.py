@@ -14,14 +14,14 @@ BIOVIL_FILE = "biovil_image_resnet50_proj_size_128.pt"
 
 
 def fetch(repository: str, revision: str, receipt: Path) -> None:
-    """The receipt says where it went, and which commit it was."""
+    """Download a model, and record its folder and commit in `receipt`."""
     folder = download_snapshot(repository := _with_timm_tag(repository), revision)
     record = {"repository": repository, "commit": folder.name, "folder": str(folder)}
     write_json(record, receipt, "model")
 
 
 def download_snapshot(repository: str, revision: str) -> Path:
-    """Its folder in the hub's own cache."""
+    """Download a model into the hub's cache, and return its folder."""
     from huggingface_hub import list_repo_files, snapshot_download
     from huggingface_hub.errors import GatedRepoError
 
@@ -49,7 +49,7 @@ def fetched_folder(receipt: Path) -> Path:
 
 
 def needed_files(listed: Sequence[str]) -> list[str]:
-    """The settings, the tokenizer, and the weights in one format."""
+    """Return the config and tokenizer files, and the weights in one format."""
     if BIOVIL_FILE in listed:
         return [BIOVIL_FILE]
     top_level = [name for name in listed if "/" not in name]
@@ -59,7 +59,7 @@ def needed_files(listed: Sequence[str]) -> list[str]:
 
 
 def _with_timm_tag(repository: str) -> str:
-    """timm's names may leave out the tag that their repository has."""
+    """Return the repository's full name, since a timm name may omit its pretrained tag."""
     if not repository.startswith("timm/") or "." in repository:
         return repository
     import timm
@@ -69,7 +69,7 @@ def _with_timm_tag(repository: str) -> str:
 
 
 def _cached_snapshot(repository: str, revision: str, cause: Exception) -> Path:
-    """A machine without internet may have been given a copy of the cache."""
+    """Return a complete cached copy, which a machine without internet may have been given."""
     from huggingface_hub import snapshot_download
 
     try:

@@ -28,7 +28,7 @@ SANITY_CASES = {"the lungs are clear": False, "there is a large right pleural ef
 
 
 class Judge:
-    """It compares the two answers' first tokens, so no reply is ever unreadable."""
+    """Compares the logits of the two answers' first tokens, so no reply needs parsing."""
 
     def __init__(self, folder: str, device: Device) -> None:
         tokenizer = ReportTokenizer(folder)
@@ -57,7 +57,7 @@ class Judge:
         return verdicts
 
     def sanity_check(self, name: str) -> None:
-        """A model too weak for the task gives one answer throughout, and NADM would train on it."""
+        """Refuse a model that misjudges obvious sentences, before NADM trains on its answers."""
         answers = self.finds_abnormal([SENTENCE.format(sentence) for sentence in SANITY_CASES])
         for (sentence, expected), answer in zip(SANITY_CASES.items(), answers, strict=True):
             if answer != expected:

@@ -52,7 +52,7 @@ def random_language_model(
 
 
 class ReportTokenizer:
-    """A report is `bos_id`, its tokens, `end`."""
+    """Encodes a report as BOS, its tokens, and EOS."""
 
     def __init__(self, name: str) -> None:
         try:
@@ -65,12 +65,12 @@ class ReportTokenizer:
         self._cache: dict[str, list[int]] = {}
 
     def encode(self, texts: Sequence[str | None], limit: int) -> tuple[torch.Tensor, torch.Tensor]:
-        """[B, T] inputs and next-token targets. A text cut at `limit` gets no end token."""
+        """Return [B, T] inputs and next-token targets. A text cut at `limit` gets no EOS."""
         rows = [[*self.tokens(text), self.eos_id][:limit] if text else [] for text in texts]
         return next_token_pairs(rows, self.bos_id, self.eos_id)
 
     def tokens(self, text: str) -> list[int]:
-        """Remembered, since reports repeat and each micro-batch asks for all of its step's."""
+        """Tokenise with a cache, since each micro-batch encodes all reports of its step."""
         if text not in self._cache:
             if len(self._cache) > MAX_CACHE_ENTRIES:
                 self._cache.clear()
@@ -90,7 +90,7 @@ def generation_config(tokenizer: ReportTokenizer, beams: int, max_tokens: int) -
         num_beams=beams,
         max_new_tokens=max_tokens,
         use_cache=True,
-        # Stated, since a base model's own generation settings would otherwise fill them in.
+        # Set these explicitly, or the base model's own generation config would apply.
         repetition_penalty=1.0,
         bos_token_id=tokenizer.bos_id,
         eos_token_id=tokenizer.eos_id,

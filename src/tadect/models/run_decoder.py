@@ -14,9 +14,10 @@ DECODER_COPY = "decoder"
 
 
 def store_decoder(run_dir: Path, folder: str, weights: str | None) -> dict[str, str | None]:
-    """One that the workflow pretrained is copied, since it is small and exists nowhere else.
+    """Return where the run's decoder is, after copying one that the workflow pretrained.
 
-    A copy is never replaced, because the run's weights fit that decoder alone.
+    Such a decoder is small and exists nowhere else. A copy is never replaced, because the run's
+    weights fit only that decoder.
     """
     if weights is None:
         if not (run_dir / DECODER_COPY).is_dir():
@@ -29,7 +30,7 @@ def store_decoder(run_dir: Path, folder: str, weights: str | None) -> dict[str, 
 
 
 def decoder_of_run(run_dir: Path, record: Mapping[str, Any]) -> str | None:
-    """One from the hub is fetched again, at its commit, where this machine lacks it."""
+    """Return the folder of a run's decoder. A missing hub model is downloaded at its commit."""
     if not (source := record["decoder_source"]):
         return None
     if (folder := run_dir / source["folder"]).is_dir():

@@ -30,7 +30,7 @@ class TokenCache:
 
     @classmethod
     def of(cls, encoder: nn.Module, description: str, parent: Path) -> Self:
-        """`description` is whatever decides the tokens besides the weights."""
+        """`description` must cover everything but the weights that affects the tokens."""
         weights = sha256(description.encode())
         for weight in encoder.state_dict().values():
             weights.update(weight.cpu().numpy().tobytes())
@@ -40,7 +40,7 @@ class TokenCache:
         """Return `encode(images)` for [N, H, W] images, calling it only on those not yet seen."""
         names = [sha256(image.tobytes()).hexdigest()[:32] for image in images.cpu().numpy()]
         paths = [self.folder / name[:2] / f"{name}.safetensors" for name in names]
-        # Shuffled, so that two jobs that reach the same batch divide it between them. A CPU takes
+        # Shuffling lets two jobs that reach the same batch divide it between them. A CPU encodes
         # one image at a time, which is no slower and makes its tokens independent of the batch.
         order = Random().sample(range(len(paths)), len(paths))
         for group in [order] if images.is_cuda else ([index] for index in order):

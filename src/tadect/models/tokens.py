@@ -1,4 +1,4 @@
-"""Reports' tokens as a padded batch."""
+"""Pads reports' tokens into a batch."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ IGNORE_INDEX = -100
 def next_token_pairs(
     rows: Sequence[list[int]], bos_id: int, pad_id: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """[B, T] inputs, and the rows as their targets, padded on the right."""
+    """Return [B, T] inputs and next-token targets, padded on the right."""
     length = max(1, *map(len, rows))
     targets = torch.tensor([row + [IGNORE_INDEX] * (length - len(row)) for row in rows])
     inputs = targets.masked_fill(targets == IGNORE_INDEX, pad_id).roll(1, dims=1)

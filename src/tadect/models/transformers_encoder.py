@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModel, ImageProcessingMixin, logging
 
 from tadect.schema.errors import InputError
 
-# Listed, since another type may shuffle or merge its patches, and nothing would show it.
+# Only these types are allowed, since another may silently shuffle or merge its patches.
 MODEL_TYPES = (
     *("dinov2", "dinov2_with_registers", "dinov3_vit", "vit"),
     *("clip_vision_model", "siglip_vision_model", "swin", "resnet", "convnext"),
@@ -38,7 +38,7 @@ class TransformersEncoder(nn.Module):
     def from_pretrained(cls, source: str, layers: int | None = None) -> Self:
         """Load a hub repository or a folder. Of a CLIP model, only the image half is built."""
         config, verbosity = encoder_config(source, layers), logging.get_verbosity()
-        # It would warn of every weight that is left out on purpose. Missing ones are checked below.
+        # Silence the warnings about weights left out on purpose. Missing ones are checked below.
         logging.set_verbosity_error()
         try:
             model, loading_info = AutoModel.from_pretrained(
@@ -73,7 +73,7 @@ class TransformersEncoder(nn.Module):
         return _portable(self.model.config.to_dict())
 
     def check_input_size(self, size: int) -> None:
-        """A remainder would be cropped, and every patch would then be placed wrongly."""
+        """Refuse a size that the patches don't tile, since cropping would misplace every patch."""
         patch = getattr(self.model.config, "patch_size", 1)
         if size % patch:
             raise InputError(

@@ -1,4 +1,4 @@
-"""The vision tower: a `timm` or `transformers` image encoder, read at its patch tokens."""
+"""The vision encoder: a `timm` or `transformers` model that returns its patch tokens."""
 
 from __future__ import annotations
 
@@ -73,14 +73,14 @@ class VisionEncoder(nn.Module):
         self.trunk.reset_classifier(0)
         if pretrained and settings.weights:
             self._load(settings.weights, pretrained if isinstance(pretrained, Path) else None)
-        # After loading, so that the pretrained position embeddings are what gets resampled.
+        # Resize after loading, so that the pretrained position embeddings are resampled.
         if hasattr(self.trunk, "set_input_size"):
             self.trunk.set_input_size((size, size))
 
     def _build_transformers(
         self, settings: VisionSettings, size: int, pretrained: Pretrained
     ) -> None:
-        # Here, since the import takes seconds and the word-level models need it for nothing else.
+        # Import lazily: it takes seconds, and the word-level models need it for nothing else.
         from tadect.models.transformers_encoder import TransformersEncoder, normalisation
 
         name = str(settings.weights)
@@ -114,7 +114,7 @@ class VisionEncoder(nn.Module):
         self.std = torch.tensor(preprocessing.get("std", OPENAI_CLIP_STD))
 
     def train(self, mode: bool = True) -> Self:
-        """TA-DECT's batch norms keep their statistics, or other images would move Eq. 6's drop."""
+        """Keep batch norms frozen for TA-DECT, or the rest of a batch would affect Eq. 6."""
         super().train(mode and not self.caches_tokens)
         for module in self.modules():
             if isinstance(module, nn.BatchNorm2d) and not (
@@ -147,14 +147,14 @@ class VisionEncoder(nn.Module):
 
 
 def attach_token_cache(folder: Path, model: nn.Module) -> None:
-    """Give the model's tower its cache, if it asks for one. Its weights must be loaded already."""
+    """Give the vision encoder its token cache, if it uses one. Load its weights first."""
     for encoder in model.modules():
         if isinstance(encoder, VisionEncoder) and encoder.caches_tokens:
             encoder.token_cache = TokenCache.of(encoder, encoder.description, folder)
 
 
 def vision_metadata(model: nn.Module) -> dict[str, Any]:
-    """Return what a checkpoint's description must hold about the model's tower."""
+    """Return what a checkpoint must store to rebuild the model's vision encoder."""
     for encoder in model.modules():
         if isinstance(encoder, VisionEncoder) and encoder.stored_config:
             return {"vision_config": encoder.stored_config}
@@ -164,7 +164,7 @@ def vision_metadata(model: nn.Module) -> dict[str, Any]:
 def _pretrained_weights(
     name: str, local_dir: Path | None
 ) -> tuple[dict[str, torch.Tensor], dict[str, list[float]]]:
-    """A trunk's weights, and the settings that its images were normalised by."""
+    """Return a trunk's pretrained weights, and the normalisation that it was trained with."""
     scheme, location = name.split(":", 1)
     if scheme == "biovil":
         file = (local_dir or Path(location).expanduser()) / BIOVIL_FILE
@@ -179,7 +179,7 @@ def _pretrained_weights(
         source = {"file": str(files[0])} if files else None
         trunk = timm.create_model(location, True, pretrained_cfg_overlay=source, num_classes=0)
         return trunk.state_dict(), trunk.pretrained_cfg
-    # Here, since the import takes seconds and only these weights need it.
+    # Import lazily: it takes seconds, and only these weights need it.
     from open_clip.factory import load_state_dict
     from open_clip.pretrained import download_pretrained_from_hf
 

@@ -50,7 +50,7 @@ class ZeroShot:
 
     @torch.no_grad()
     def generate(self, images: torch.Tensor, max_new_tokens: int) -> list[str]:
-        """Greedily, from each study's first view or a volume's middle slice."""
+        """Decode a report greedily from each study's first view or a volume's middle slice."""
         pixels = (255 * images[:, (images.shape[1] - 1) // 2]).round().byte().cpu().numpy()
         bos_token = self.processor.tokenizer.bos_token
         inputs = self.processor(
@@ -68,7 +68,7 @@ class ZeroShot:
 
 
 def save_stand_in(decoder: str, folder: Path) -> None:
-    """A tiny LLaVA with random weights, for the configs that download nothing."""
+    """Save a tiny LLaVA with random weights, for the configs that download nothing."""
     tokenizer = AutoTokenizer.from_pretrained(
         decoder, extra_special_tokens={"image_token": "<image>"}
     )

@@ -11,9 +11,9 @@ def counterfactual_loss(
     margin: float,
     stability_weight: float,
 ) -> torch.Tensor:
-    """`clean` and `occluded` are probabilities, and the others masks, all [B, concept, region].
+    """Return the loss per example, which is 0 for an intervention that targets nothing.
 
-    An intervention that targets nothing gives 0.
+    `clean` and `occluded` are probabilities and the other two are masks, all [B, concept, region].
     """
     drop = clean - occluded
     targeted_drop = _mean_over((margin - drop).relu(), targeted)

@@ -7,13 +7,13 @@ from tadect.schema.tuples import State
 
 
 def anchor_gate(states: torch.Tensor, extracted: torch.Tensor) -> torch.Tensor:
-    """[extractor, B, concept]: open where there is no label, or the extractor agrees with it."""
+    """Return an [extractor, B, concept] mask, true where a label is blank or matched."""
     agrees = torch.where(extracted, states == State.POSITIVE, states == State.NEGATIVE)
     return agrees | (states == State.BLANK)
 
 
 def minimax_loss(logits: torch.Tensor, extracted: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """The worse extractor's mismatch, example by example.
+    """Return each example's loss under the extractor that it matches worse.
 
     `extracted` holds the extractors' indicators, [extractor, B, concept]. `mask`, of the same
     shape, is the gate on the slots that each extractor covers.

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def occlude(images: torch.Tensor, boxes: Sequence[Box]) -> torch.Tensor:
-    """[B, slices, H, W] with each image's box filled by that image's mean, on every slice."""
+    """Fill each [slices, H, W] image's box with that image's mean, on every slice."""
     height, width = images.shape[-2:]
     rows, columns = np.zeros((len(boxes), height), bool), np.zeros((len(boxes), width), bool)
     for index, box in enumerate(boxes):
@@ -33,7 +33,7 @@ def occlude(images: torch.Tensor, boxes: Sequence[Box]) -> torch.Tensor:
 def occlude_each_box(
     images: torch.Tensor, boxes: Sequence[Box], batch: int
 ) -> Iterator[torch.Tensor]:
-    """Every image with the first box hidden, then with the next, and so on, in full batches."""
+    """Yield batches of all images with the first box occluded, then the second, and so on."""
     for pairs in torch.arange(len(boxes) * len(images)).split(batch):
         hidden = [boxes[index] for index in (pairs // len(images)).tolist()]
         yield occlude(images[(pairs % len(images)).to(images.device, non_blocking=True)], hidden)
@@ -45,7 +45,7 @@ def intervention_sets(
     states: torch.Tensor,
     settings: CounterfactualSettings,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """The targeted and the untargeted slots of each example, [B, concept, region]."""
+    """Return [B, concept, region] masks of the targeted and the untargeted slots."""
     in_region = np.stack([targeted_slots(concepts, cell) for cell in cells])
     targeted = torch.as_tensor(in_region, device=states.device)
     if settings.targets == "present":

@@ -7,7 +7,7 @@ from tadect.schema.tuples import State
 
 
 def slot_weights(prevalence: torch.Tensor, epsilon: float) -> torch.Tensor:
-    """w ∝ 1 / sqrt(prevalence + epsilon), scaled to a mean of 1."""
+    """Return weights proportional to 1 / sqrt(prevalence + epsilon), with a mean of 1."""
     weights = (prevalence + epsilon).rsqrt()
     return weights / weights.mean()
 

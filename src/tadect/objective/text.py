@@ -7,7 +7,7 @@ from tadect.models.tokens import IGNORE_INDEX
 
 
 def text_loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    """Summed over each report's tokens. `logits` is [B, T, vocabulary] and `targets` [B, T]."""
+    """Return each report's summed loss, from [B, T, vocabulary] logits and [B, T] targets."""
     by_token = cross_entropy(
         logits.flatten(0, 1).float(), targets.flatten(), ignore_index=IGNORE_INDEX, reduction="none"
     )

@@ -1,4 +1,4 @@
-"""The full objective (Eq. 9) on one part of a step."""
+"""The full objective (Eq. 9) on one micro-batch."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ from tadect.schema.regions import GLOBAL_INDEX, Box
 
 
 class Batch(NamedTuple):
-    """A part of one step. Its losses are divided by the whole step's counts, so parts just add."""
+    """A micro-batch. Losses are divided by the whole step's counts, so they can be summed."""
 
     images: torch.Tensor
     states: torch.Tensor
@@ -38,7 +38,7 @@ class Batch(NamedTuple):
     step_tokens: int
     step_interventions: int
     decisions: torch.Tensor | None = None
-    """The reference reports', [B, concept, field], for the methods that use them."""
+    """The reference reports' [B, concept, field] decisions, for the methods that use them."""
 
     def to(self, device: str) -> "Batch":
         return self._replace(
@@ -51,7 +51,7 @@ class Batch(NamedTuple):
 
     @staticmethod
     def concat(batches: Sequence["Batch"]) -> "Batch":
-        """Several parts of one step as one."""
+        """Concatenate micro-batches of one step."""
         longest = max(batch.targets.shape[1] for batch in batches)
 
         def padded(tokens: torch.Tensor, pad_id: int) -> torch.Tensor:
@@ -70,7 +70,7 @@ class Batch(NamedTuple):
 
 @dataclass
 class Objective:
-    """The plain path. `FastObjective` has its own `extracted_states`, `write`, `label` and `text`."""
+    """The plain path, and the reference for `FastObjective`, which overrides its costly steps."""
 
     model: TaDect
     tokenizer: ReportTokenizer
@@ -78,7 +78,7 @@ class Objective:
     slot_weights: torch.Tensor
 
     def regroup(self, micro_batches: Iterable[Batch], device: Device) -> Iterable[Batch]:
-        """A step's micro-batches, as `terms` is to be given them."""
+        """Return a step's micro-batches, grouped as `terms` should receive them."""
         return micro_batches
 
     def total(self, terms: dict[str, torch.Tensor]) -> torch.Tensor:
@@ -94,10 +94,10 @@ class Objective:
         return torch.stack([weights[name] * terms[name] for name in terms if name in weights]).sum()
 
     def terms(self, batch: Batch) -> dict[str, torch.Tensor]:
-        """This part's share of each unweighted term. A costly term of weight 0 is left out.
+        """Return the batch's share of each unweighted term. Costly terms of weight 0 are skipped.
 
-        With them comes `extractor_disagreement`, the share of reports that the extractors label
-        differently. It is only logged.
+        The result also holds `extractor_disagreement`, the share of reports that the extractors
+        label differently. It is only logged.
         """
         settings = self.model.settings.objective
         output, occluded = self.classify(batch)
@@ -128,19 +128,19 @@ class Objective:
         return {name: loss.sum() / batch.step_examples for name, loss in by_example.items()} | terms
 
     def classify(self, batch: Batch) -> tuple[ClassifierOutput, torch.Tensor | None]:
-        """The clean images' reading and, if a term needs them, the occluded ones' logits."""
+        """Return the output on the clean images and, if a term needs them, the occluded logits."""
         output = self.model.classifier(batch.images)
         if not self.model.settings.objective.counterfactual_weight:
             return output, None
         return output, self.model.classifier(occlude(batch.images, batch.cells)).logits
 
     def generate(self, memory: torch.Tensor) -> list[str]:
-        """The reports that the decoder writes now."""
+        """Decode a report greedily for each row of `memory`."""
         limit = self.model.settings.training.report_tokens
         return decode_reports(self.model.decoder, self.tokenizer, memory, 1, limit)
 
     def label_lazily(self, reports: list[str]) -> Callable[[], np.ndarray]:
-        """A call for their [extractor, example, concept] states, made as late as can be."""
+        """Return a function that gives the reports' [extractor, example, concept] states."""
         concepts = self.model.concepts
         return lambda: np.stack(
             [label_matrix(labeler, reports, concepts) for labeler in self.extractors]

@@ -46,7 +46,7 @@ def costs(
     jobs: Iterable[tuple[str, Mapping[str, str]]],
     outlooks: Mapping[RunName, Outlook] | None = None,
 ) -> pd.DataFrame:
-    """`outlooks` say what the runs' folders already hold. Without one, a run starts at step 0."""
+    """Return the jobs' costs by rule. Without `outlooks`, every run starts at step 0."""
     # A real run's time comes first, and so wins a tie.
     times = [*_timed_runs(plan), *_benchmarked()]
     images = {dataset: _image_count(plan, dataset) for dataset in plan.datasets.usable}

@@ -1,4 +1,4 @@
-"""The training job of a run, as its rule starts it and as commands that look ahead rebuild it."""
+"""Builds a run's training job, both for its rule and for the commands that plan ahead."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from tadect.training.job import TrainingJob
 
 
 def training_job(plan: Plan, name: RunName, threads: int = 1) -> TrainingJob:
-    """The models must have been fetched already, since the job names their folders."""
+    """Return a run's job. Its models must be downloaded already, since it names their folders."""
     dataset, method, seed = name
     trained, inputs = plan.methods.trained(dataset, method), training_inputs(plan, dataset, method)
     receipts = [Path(path) for path in inputs["decoder"] if path.endswith(".json")]

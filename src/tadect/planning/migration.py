@@ -1,4 +1,4 @@
-"""What the workflow does for the stored runs before it starts any job that could change them."""
+"""Backs up and migrates the stored runs, before any job can change them."""
 
 import logging
 from pathlib import Path

@@ -45,7 +45,7 @@ def outlooks(
 
 
 def outlook(plan: Plan, name: RunName, inputs_ready: bool = True) -> Outlook:
-    """Without `inputs_ready`, the data is about to be rewritten, so nothing is counted as done."""
+    """Predict a job's effect. Unless `inputs_ready`, no saved training is counted as done."""
     run_dir = plan.paths.run_dir(name)
     current = SavedRun.read(run_dir)
     if not (current or runs_set_aside(run_dir) or (run_dir / "run.json").is_file()):

@@ -1,4 +1,4 @@
-"""Whether each model can be built and its weights had. Nothing large is downloaded."""
+"""Checks that each model can be built and its weights obtained. Nothing large is downloaded."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 Revisions = Mapping[str, str | None]
 Encoders = Sequence[tuple[str, VisionSettings, int]]
-"""Each with the key that names it, and the size of its images."""
+"""Each vision encoder's config key, settings and image size."""
 HUB_SECONDS = 8
 CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 DECODER_WEIGHTS = tuple(
@@ -29,7 +29,7 @@ TOKENIZERS = ("tokenizer.json", "tokenizer.model", "vocab.json")
 
 
 def check_weights(encoders: Encoders, decoders: Mapping[str, str], revisions: Revisions) -> str:
-    """`decoders` has each language model's name, and the key that named it."""
+    """Check that all weights are available. `decoders` maps model names to their config keys."""
     named = {encoder.weights: key for key, encoder, _ in reversed(encoders) if encoder.weights}
     steps = [
         *(
@@ -42,7 +42,7 @@ def check_weights(encoders: Encoders, decoders: Mapping[str, str], revisions: Re
 
 
 def check_vision_encoders(named: Encoders) -> str:
-    """Builds each tower without weights, and so also tries the installed torch."""
+    """Build each vision encoder without weights, which also tests the installed torch."""
     import torch
 
     encoders = {repr(entry[1:]): entry[1:] for entry in named}
@@ -125,7 +125,7 @@ def _check_folder(folder: Path, needs: Sequence[Sequence[str]], key: str) -> str
 
 
 def _check_hub(repository: str, files: Sequence[str], key: str, revision: str | None) -> str:
-    """Asks for a weights file's size, since a gated model shows anyone its page."""
+    """Request a weights file's metadata, since even a gated model's page is public."""
     for name in files:
         if "/" in repository and isinstance(
             try_to_load_from_cache(repository, name, revision=revision), str

@@ -1,1 +1,1 @@
-"""One loop for every model, and the tasks that it runs."""
+"""The training loop that all models share, with checkpointing and distributed training."""

@@ -29,7 +29,7 @@ def runs_set_aside(run_dir: Path) -> list[SavedRun]:
 
 
 def comes_back(run: SavedRun) -> bool:
-    """Tell whether it returns when its settings do. One that was retrained on purpose does not."""
+    """Tell whether a run is restored when its settings match. A retrained one is not."""
     return read_json(run.folder / NOTE, "set_aside")["comes_back"]
 
 
@@ -96,7 +96,7 @@ def set_aside_orphans(run_dir: Path, spare: Collection[Path] = ()) -> None:
 
 
 def remove(run: SavedRun) -> None:
-    """Delete a run that was set aside. It is hidden first, so that no part passes for a whole."""
+    """Delete a run that was set aside. It is hidden first, so a partial delete is never listed."""
     shutil.rmtree(run.folder.rename(run.folder.with_name(f".{run.folder.name}")))
 
 

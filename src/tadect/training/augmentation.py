@@ -1,4 +1,4 @@
-"""Small random changes of pose and contrast. Never a flip: sides are the patient's."""
+"""Random affine and contrast augmentation. It never flips, which would swap left and right."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,7 +13,7 @@ from tadect.config.run import AugmentationSettings
 def augment(
     images: torch.Tensor, settings: AugmentationSettings, rngs: Sequence[np.random.Generator]
 ) -> torch.Tensor:
-    """[B, slices, H, W] → the same. Each image draws one change, for all slices, from its `rng`."""
+    """Augment [B, slices, H, W] images. Each draws one transform for all slices from its RNG."""
     rotation, shift_x, shift_y, zoom, contrast = np.array([rng.uniform(-1, 1, 5) for rng in rngs]).T
     if settings.is_off:
         return images
@@ -33,6 +33,6 @@ def augment(
 
 @cache
 def _pixel_centres(height: int, width: int) -> torch.Tensor:
-    """[pixel, 3]: x, y and 1. `affine_grid` would work them out for every batch."""
+    """Return each pixel's (x, y, 1), which `affine_grid` would recompute for every batch."""
     grid = functional.affine_grid(torch.eye(2, 3)[None], [1, 1, height, width], align_corners=False)
     return functional.pad(grid.view(-1, 2), (0, 1), value=1)

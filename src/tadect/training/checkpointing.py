@@ -1,4 +1,4 @@
-"""Checkpoints of a training under way, from which it goes on exactly."""
+"""Training checkpoints, from which an interrupted run resumes exactly."""
 
 import json
 import logging
@@ -26,7 +26,7 @@ Tensors = dict[str, torch.Tensor]
 
 @dataclass
 class TrainState:
-    """The schedule and the place in the data follow from `step`."""
+    """The loop's counters. The learning rate and the data order follow from `step`."""
 
     step: int = 0
     seconds: float = 0
@@ -44,7 +44,7 @@ class CheckpointManager:
     ranks: Ranks
 
     def best_file(self, step: int) -> Path:
-        """Named by its step, so that each checkpoint finds the one that was best in its time."""
+        """Return the path of a step's best weights. Each checkpoint refers to its own best."""
         return self.folder / f"best-{step:09d}.safetensors"
 
     def save(self, train_state: TrainState) -> None:
@@ -67,7 +67,7 @@ class CheckpointManager:
         self._prune()
 
     def restore(self) -> tuple[TrainState, Tensors]:
-        """Load the newest sound checkpoint, if any. Its random states are for `restore_rng`."""
+        """Load the latest valid checkpoint, if any. Return its train state and RNG states."""
         path = self.ranks.run_on_main_and_broadcast(self._latest_valid)
         if path is None:
             return TrainState(), {}
@@ -89,7 +89,7 @@ class CheckpointManager:
             if "cuda" in states and torch.cuda.is_available():
                 torch.cuda.set_rng_state(states["cuda"])
         elif not self.ranks.is_main_process:
-            # All ranks were seeded alike to build one model, and must not drop the same units.
+            # All ranks shared a seed to build the model, but their dropout masks must differ.
             torch.manual_seed(
                 zlib.crc32(f"{torch.initial_seed()} {self.ranks.rank} {step}".encode())
             )

@@ -1,4 +1,4 @@
-"""A dataset of micro-batches, loaded ahead and grouped by step."""
+"""A data loader that groups micro-batches by optimiser step."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice

@@ -70,7 +70,7 @@ def _digests(
     uses_labels: bool,
     mtimes: tuple[int, ...],
 ) -> dict[str, str]:
-    """`mtimes` only key the cache, which saves reading MIMIC's tables once for each run."""
+    """Hash a dataset's inputs. `mtimes` only keys the cache, so MIMIC's tables are read once."""
     cohort = Cohort.read(dataset, tables)
     if not uses_labels:
         rows = pd.concat([cohort.written(split, section) for split in ("train", "validate")])

@@ -1,4 +1,4 @@
-"""The processes of one training: one for each GPU, as `torchrun` starts them."""
+"""Distributed training with DDP and FSDP2: one process per GPU, started by `torchrun`."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 Losses = dict[str, torch.Tensor]
-# For a rank that hangs. One that dies is noticed by torchrun at once.
+# This limits the wait for a rank that hangs. torchrun notices a dead one at once.
 TIMEOUT = timedelta(minutes=60)
 
 
@@ -25,7 +25,6 @@ class Ranks:
     rank: int = 0
     world_size: int = 1
     local_rank: int = 0
-    """The rank among those of its own node."""
 
     @classmethod
     @contextmanager
@@ -35,23 +34,21 @@ class Ranks:
             torch.cuda.set_device(ranks.local_rank)
         distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=TIMEOUT)
         yield ranks
-        # Not after an error, when it could wait for a rank that is gone.
+        # This is skipped after an error, when it could wait for a rank that is gone.
         distributed.destroy_process_group()
 
     @property
     def is_main_process(self) -> bool:
-        """The one that writes."""
         return self.rank == 0
 
     def all_gather(self, value: Value) -> list[Value]:
-        """Every rank's, in order. It waits for them all."""
+        """Return every rank's value, in rank order. It blocks until all ranks call it."""
         gathered = [value] * self.world_size
         if self.world_size > 1:
             distributed.all_gather_object(gathered, value)
         return gathered
 
     def run_on_main_and_broadcast(self, function: Callable[[], Value]) -> Value:
-        """What the leader alone does, with its result for all."""
         return self.all_gather(function() if self.is_main_process else None)[0]  # type: ignore[return-value]
 
 
@@ -59,12 +56,12 @@ SINGLE_PROCESS = Ranks()
 
 
 class DataParallelLoss:
-    """A task's losses, with the gradients of its trained weights summed over the ranks."""
+    """Wraps a task's losses in DDP, so that gradients are summed over the ranks."""
 
     def __init__(self, losses: Callable[[Any], Losses], weights: list[nn.Parameter], ranks: Ranks):
         self.world_size, self.losses = ranks.world_size, losses
         if ranks.world_size > 1:
-            # Only the trained weights, so that it is the same whether or not the rest is sharded.
+            # DDP gets only the trainable weights, so that the frozen ones may be sharded.
             self.losses = DistributedDataParallel(
                 _LossModule(losses, weights), find_unused_parameters=True
             )
@@ -72,7 +69,7 @@ class DataParallelLoss:
     def backward(self, micro_batch: Any, is_last: bool) -> Losses:
         with self._sync_context(is_last):
             losses = self.losses(micro_batch)
-            # Parts are shares of the whole step, and DDP would average them.
+            # DDP averages gradients, but these losses are shares of the step and must be summed.
             (losses["loss"] * self.world_size).backward()
         return losses
 
@@ -93,7 +90,7 @@ class _LossModule(nn.Module):
 
 
 def shard_frozen(language: Any, device: str) -> None:
-    """FSDP2 over a language model's frozen weights, a block at a time.
+    """Shard a language model's frozen weights with FSDP2, block by block.
 
     The adapters stay whole on each rank, so a checkpoint is the same for any number of ranks.
     """

@@ -1,4 +1,4 @@
-"""All that a training is given. It is plain data, so that it can be handed to other processes."""
+"""The inputs of a training job, as plain data that can be passed to other processes."""
 
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,10 @@ class TrainingJob(Section):
     dataset: str
     tables: Path
     images: Path
-    """The cache's index."""
+    """The index of the image cache."""
     decoder: str | None
     vision: Path | None = None
-    """Where the vision tower's weights were fetched to."""
+    """The folder that the vision encoder's weights were downloaded to."""
     laterals: Path | None = None
     semantics: Path | None = None
     domains: dict[str, Path] = Field(default_factory=dict)
@@ -34,10 +34,10 @@ class TrainingJob(Section):
     labelers: LabelerSettings
     cluster: ClusterSettings
     threads: int
-    """On each node."""
+    """The number of threads on each node."""
     log: Path
     config: dict[str, Any]
-    """The whole of it, for the record."""
+    """The whole config, which is stored in the run's provenance."""
 
     @property
     def decoding(self) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def launch(job: TrainingJob, prepare: "PrepareTask") -> None:
             return
         job_file = job.folder / "checkpoints" / "job.json"
         write_text(job.model_dump_json(), job_file)
-        # A nested srun would take this step's one node and task for its own.
+        # A nested srun would inherit this step's limit of one node and one task.
         inherited = ("SLURM_JOB_ID", "SLURM_CONF")
         environment = {
             k: v for k, v in os.environ.items() if not k.startswith("SLURM") or k in inherited

@@ -1,4 +1,4 @@
-"""One job at a time in a run's folder. The lock goes with its process, however that dies."""
+"""A file lock that allows one job per run directory. It is released when its process dies."""
 
 import fcntl
 import logging
@@ -12,7 +12,7 @@ from tadect.schema.errors import InputError
 log = logging.getLogger(__name__)
 
 NAME = ".lock"
-# `tadect status` holds it for an instant.
+# Retry, since `tadect status` holds the lock for an instant.
 TRIES, SECONDS_BETWEEN = 10, 0.2
 
 

@@ -27,19 +27,19 @@ MAX_CONSECUTIVE_SKIPS = 5
 
 
 class Task(Protocol[MicroBatch]):
-    """What a model must bring to be trained."""
+    """The interface between a model and the training loop."""
 
     @property
     def model(self) -> nn.Module: ...
 
     def steps(self, start_step: int) -> Iterator[Iterable[MicroBatch]]:
-        """This rank's micro-batches of each later step. They depend on the step alone."""
+        """Yield this rank's micro-batches for each remaining step. They depend only on the step."""
 
     def losses(self, micro_batch: MicroBatch) -> dict[str, torch.Tensor]:
-        """The part's share of the step's `loss`, and of any terms to log."""
+        """Return the micro-batch's share of the step's `loss`, and of any terms to log."""
 
     def validate(self) -> dict[str, Any]:
-        """Figures to log, the same on every rank. The weights with the highest `score` are kept."""
+        """Return metrics, equal on all ranks. The weights with the highest `score` are kept."""
 
     def save(self, path: Path) -> None: ...
 
@@ -62,7 +62,7 @@ def fit(
     metrics: Path,
     ranks: Ranks = SINGLE_PROCESS,
 ) -> tuple[Path, TrainState]:
-    """Train from the newest checkpoint on. Return the file of the best weights, and the end."""
+    """Train from the latest checkpoint. Return the best weights' file and the final state."""
     optimiser = build_adamw(task.model, settings)
     manager = CheckpointManager(checkpointing.folder, task.model, optimiser, ranks)
     train_state, rng_states = manager.restore()
@@ -71,7 +71,7 @@ def fit(
         DataParallelLoss(task.losses, trainable, ranks),
         task.steps(train_state.step),
     )
-    # After the loader has started, which draws a random number.
+    # Restore the RNG only now, because starting the loader draws a random number.
     manager.restore_rng(rng_states, train_state.step)
 
     task.model.train()
@@ -119,7 +119,7 @@ def fit(
 def _backward(
     parallel_loss: DataParallelLoss, micro_batches: Iterable[Any], ranks: Ranks
 ) -> dict[str, float]:
-    """Each term's sum over all parts of all ranks."""
+    """Accumulate gradients, and return each term's sum over all micro-batches and ranks."""
     local_sums: Counter[str] = Counter()
     remaining = iter(micro_batches)
     micro_batch = next(remaining)
@@ -135,7 +135,7 @@ def _backward(
 def _optimiser_step(
     optimiser: torch.optim.AdamW, rate: float, sums: dict[str, float], train_state: TrainState
 ) -> dict[str, int]:
-    """A step that is not finite changes no weight."""
+    """Update the weights, unless a loss or the gradient norm is not finite."""
     if all(map(math.isfinite, sums.values())):
         for group in optimiser.param_groups:
             group["lr"] = rate * group["share"]

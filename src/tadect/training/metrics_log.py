@@ -17,7 +17,7 @@ TAIL_BYTES = 64_000
 
 @contextmanager
 def open_metrics_log(path: Path, after_step: int) -> Iterator[Callable[[Line], object]]:
-    """The lines of later steps are dropped first, since those steps are about to be taken again."""
+    """Yield a function that appends a line, after dropping the lines past `after_step`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b", buffering=0) as file:
         complete = path.read_bytes().split(b"\n")[:-1]
@@ -28,7 +28,7 @@ def open_metrics_log(path: Path, after_step: int) -> Iterator[Callable[[Line], o
 
 
 def last_lines(path: Path) -> list[Line]:
-    """Of a log that may be growing, or not yet there."""
+    """Return the last complete lines of a log, which may be growing or missing."""
     if not path.is_file():
         return []
     with path.open("rb") as file:
@@ -37,13 +37,13 @@ def last_lines(path: Path) -> list[Line]:
 
 
 def step_seconds(lines: list[Line]) -> float | None:
-    """The median, which leaves out start-up and validation."""
+    """Return the median step time, which start-up and validation do not affect."""
     gaps = [after["seconds"] - before["seconds"] for before, after in pairwise(lines)]
     return median(gaps) if len(gaps) >= 3 else None
 
 
 def _nan_to_none(value: Any) -> Any:
-    """JSON has no NaN."""
+    """Replace NaN and infinity by None, since JSON has neither."""
     if isinstance(value, Mapping):
         return {key: _nan_to_none(inner) for key, inner in value.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value

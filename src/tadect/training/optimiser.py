@@ -13,14 +13,14 @@ if TYPE_CHECKING:
 
 
 def build_adamw(model: nn.Module, settings: LoopSettings) -> torch.optim.AdamW:
-    """Each group's `share` is its part of the learning rate."""
+    """Return AdamW, in which each parameter group's "share" multiplies the learning rate."""
     rate = settings.learning_rate
     vision_scale = (settings.vision_learning_rate or rate) / rate
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, weight in model.named_parameters():
         if weight.requires_grad:
             lr_scale = vision_scale if "vision" in name.split(".") else 1
-            # Decay would pull gates shut and norms to 0.
+            # Weight decay would close the gates and shrink the norms' scales.
             decay = settings.weight_decay if weight.ndim >= 2 else 0.0
             groups.setdefault((lr_scale, decay), []).append(weight)
     param_groups = [
@@ -39,7 +39,7 @@ def clip_gradients(weights: list[nn.Parameter], settings: LoopSettings) -> float
 
 
 def learning_rate(step: int, settings: LoopSettings) -> float:
-    """Steps count from 1. The rate peaks at the end of warm-up, and is never quite 0."""
+    """Return the rate of a step, counted from 1. It peaks after warm-up, and never reaches 0."""
     if step <= settings.warmup_steps:
         return settings.learning_rate * step / settings.warmup_steps
     if settings.decay:

@@ -94,7 +94,7 @@ def local_hardware() -> dict[str, Any]:
 
 
 def _commit() -> str | None:
-    """Of the checkout that the package runs from, with `-dirty` if that was edited."""
+    """Return the commit of the package's checkout, with `-dirty` if it was edited."""
     if not (PACKAGE.parents[1] / ".git").exists():
         return None
     command = ["git", "-C", str(PACKAGE), "describe", "--always", "--dirty", "--abbrev=40"]
@@ -115,7 +115,7 @@ def _file_hash(path: Path) -> str:
 
 
 def model_hash(folder: Path) -> str:
-    """Of each file's start and end, since reading 14 GB would hold up every job."""
+    """Hash the start and end of each file, since reading 14 GB would delay every job."""
     samples = []
     for path in sorted(path for path in folder.glob("*") if path.is_file()):
         with path.open("rb") as file:

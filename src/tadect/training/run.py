@@ -29,7 +29,7 @@ class PreparedTask(NamedTuple):
     task: Task[Any]
     loop: LoopSettings
     record: dict[str, Any]
-    """What `run.json` says of the models."""
+    """The description of the models in `run.json`."""
     score_name: str
     """The key of the validation score in `run.json`."""
 
@@ -66,7 +66,7 @@ def _train(
     if ranks.run_on_main_and_broadcast(lambda: saved.finished):
         log.info("This run is finished already. `tadect retrain` trains it again.")
     else:
-        # Before the models load: an original tool starts, and is tried, on its first call.
+        # An external labeler starts on its first call, so test it before the models load.
         for extractor in extractors:
             extractor.states([])
         hardware = ranks.all_gather(provenance.local_hardware())
@@ -135,7 +135,7 @@ def _publish(job: TrainingJob, saved: SavedRun) -> None:
     """Write the rule's outputs, and drop the optimiser's state."""
     finished = saved.finished
     assert finished
-    # What `tadect predict` needs, so that the folder can be moved.
+    # Record what `tadect predict` needs, so that the run directory can be moved.
     source = job.decoder and store_decoder(job.folder, job.decoder, job.decoder_weights)
     portable = {"modality": job.modality, "decoding": job.decoding, "decoder_source": source}
     finished["record"] |= portable

@@ -1,4 +1,4 @@
-"""Which examples a step sees. It depends on the seed and the step, and on no state."""
+"""A stateless sampler: a step's examples depend only on the seed and the step."""
 
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ def _epoch_order(dataset_size: int, seed: int, epoch: int) -> np.ndarray:
 
 
 def batch_indices(step: int, batch_size: int, dataset_size: int, seed: int) -> np.ndarray:
-    """Steps count from 0. A batch runs on across the end of an epoch, so none is short."""
+    """Return the examples of a step, counted from 0. A batch can span two epochs."""
     positions = (
         divmod(position, dataset_size)
         for position in range(step * batch_size, (step + 1) * batch_size)

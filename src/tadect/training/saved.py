@@ -1,4 +1,4 @@
-"""The training that a folder holds, finished or not. Reading it needs no torch."""
+"""The finished or unfinished run in a run directory. Reading it needs no torch."""
 
 import shutil
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class SavedRun:
 
     @property
     def checkpoints(self) -> Path:
-        """Its files here are no rule's output, so Snakemake never deletes them."""
+        """The checkpoint folder. It is no rule's output, so Snakemake never deletes it."""
         return self.folder / CHECKPOINTS / self.provenance["fingerprint"]
 
     @property

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def staged(index: Path, disk: str | None, ranks: Ranks) -> Iterator[Path]:
-    """Yield the index to read: the copy's or, where no copy can be made, the original."""
+    """Yield the index of the local copy, or the original index if no copy can be made."""
     with ExitStack() as cleanup:
         local_index = index
         if disk and ranks.local_rank == 0:

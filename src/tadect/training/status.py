@@ -1,4 +1,4 @@
-"""How far a run has come, from its folder alone."""
+"""A run's progress, read from its directory alone."""
 
 import re
 import time
@@ -35,7 +35,7 @@ def run_status(run_dir: Path, steps: int | None) -> Status:
 
 
 def _state(run_dir: Path) -> tuple[str, str | None, Path | None]:
-    """Snakemake empties a job's log when the job starts, so a log speaks of the last attempt."""
+    """Return the state, a failure's cause and its log. A log covers only the last attempt."""
     if is_locked(run_dir):
         return "training", None, None
     train_log = run_dir / "logs" / "train.log"

@@ -1,4 +1,4 @@
-"""Going on in a new job when SLURM warns that this one's time is nearly up."""
+"""Requeues a job when SLURM warns that its time limit is near."""
 
 import logging
 import os
@@ -25,7 +25,7 @@ def watch_for_warning() -> Iterator[Callable[[], bool]]:
 
 
 def requeue() -> None:
-    """The job keeps its id, so Snakemake goes on waiting for it and counts no failure."""
+    """Requeue the job under the same id, so that Snakemake keeps waiting and counts no failure."""
     if job := os.environ.get("SLURM_JOB_ID"):
         command = ["scontrol", "requeue", job]
         result = subprocess.run(command, capture_output=True, text=True, check=False)

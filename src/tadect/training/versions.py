@@ -33,7 +33,7 @@ def older_code(run_dir: Path) -> list[str]:
 
 def is_older_labeler(identity: str) -> bool:
     current = {labeler.identity for labeler in LABELERS.values()}
-    # One that selected reports is followed by the number of candidates.
+    # A labeler that selected reports has the number of candidates after a comma.
     return identity.startswith(BUILT_IN) and identity.partition(",")[0] not in current
 
 

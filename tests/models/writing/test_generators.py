@@ -1,4 +1,4 @@
-"""What holds of NADM and of every baseline."""
+"""Properties that NADM and every baseline share."""
 
 from itertools import product
 
@@ -22,7 +22,7 @@ OPTIONS |= {"r2gengpt": {}, "kargen": {"heads": 2}, "continual": {"rank": 8}}
 
 
 def train(model, batch, steps, rate=0.003):
-    """Yields now and then, with the model ready to write."""
+    """Train, and yield the model in eval mode every 20 steps."""
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     optimiser = torch.optim.Adam(trained, rate, fused=True)
     for step in range(1, steps + 1):

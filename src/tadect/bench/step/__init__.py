@@ -1,4 +1,4 @@
-"""Time a training step by the plain and the fast path, phase by phase, beside its floor."""
+"""Time each phase of a training step on the plain and fast paths, against a roofline bound."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Both paths on one workload, and the floor."""
+"""A comparison of the plain and fast paths on one workload."""
 
 import copy
 import gc
@@ -20,7 +20,7 @@ NO_REAL_REPORTS = "not measured: it needs the reports of a model that was traine
 
 
 def compare(workload: Workload, steps: int, rounds: int) -> dict[str, Any]:
-    """The paths take turns, and each is given by its median round, since speeds drift."""
+    """Return each path's median round. The paths alternate, since machine speed drifts."""
     training, limits = workload.plain.model.settings.training, HardwareLimits.of(workload.device)
     # Random tokens never repeat, so drafts would only be wasted on them.
     speculates = workload.real_reports or not workload.forced
@@ -94,7 +94,7 @@ def _fast(
 
 
 def _plain(workload: Workload, steps: int) -> dict[str, Any]:
-    """At its best: with recomputation, and then with smaller micro-batches, only if it must."""
+    """Time the plain path, with checkpointing and smaller micro-batches only if it needs them."""
     model, batch = workload.plain.model, workload.plain.model.settings.training.batch
     sizes = [batch >> halvings for halvings in range(batch.bit_length())]
     fallbacks = [(False, batch), *((True, size) for size in sizes)]
@@ -116,7 +116,7 @@ def _plain(workload: Workload, steps: int) -> dict[str, Any]:
 
 @torch.no_grad()
 def _occlusion(workload: Workload, limits: HardwareLimits) -> dict[str, float]:
-    """A 3 x 3 grid on one micro-batch, as prediction runs it."""
+    """Time 3 x 3 grid occlusion of one micro-batch, as prediction runs it."""
     _free_memory(workload)
     model, cells = workload.plain.model, grid_cells(3)
     size = model.settings.training.micro_batch

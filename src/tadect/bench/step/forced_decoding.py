@@ -1,4 +1,4 @@
-"""Making random weights write a batch's own targets. Every pass still runs in full."""
+"""Forced decoding: random weights emit a batch's targets, and every pass still runs in full."""
 
 from itertools import count
 from typing import Any
@@ -11,7 +11,7 @@ from tadect.objective.total import Batch, Objective
 
 
 class ForcedDecoding:
-    """Set `batch` before each call of `terms`."""
+    """Patches an objective to generate the targets of `batch`, which is set before each step."""
 
     batch: Batch
 

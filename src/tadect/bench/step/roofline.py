@@ -1,4 +1,4 @@
-"""The least time that a step could take, from the arithmetic and the bytes that it can't avoid."""
+"""A roofline bound on a step's time, from its unavoidable FLOPs and memory traffic."""
 
 import copy
 import time
@@ -38,7 +38,7 @@ class HardwareLimits:
 
 
 def best_seconds(run: Callable[[], torch.Tensor], tries: int = 4) -> float:
-    """The best try. Reading a value back waits for the device."""
+    """Return the time of the fastest try. Reading a value back synchronises the device."""
     times = []
     for _ in range(tries):
         start = time.perf_counter()
@@ -48,7 +48,7 @@ def best_seconds(run: Callable[[], torch.Tensor], tries: int = 4) -> float:
 
 
 def slice_flops(model: TaDect) -> float:
-    """Of the tower's forward pass. On `meta`, attention is counted as the products that it is."""
+    """Return the vision encoder's forward FLOPs per slice. On `meta`, attention counts too."""
     vision_encoder, size = (
         copy.deepcopy(model.classifier.vision).to("meta"),
         model.settings.images.size,
@@ -66,7 +66,7 @@ def roofline_seconds(
     passes: float,
     generated: float,
 ) -> dict[str, float]:
-    """Seconds by phase. A frozen weight needs no gradient, so it costs 4 FLOPs a token, not 6."""
+    """Return each phase's lower bound. A frozen weight costs 4 FLOPs per token, not 6."""
     language = model.decoder.language
     decoder_weights = [
         w for name, w in language.named_parameters(remove_duplicate=False) if "embed" not in name
@@ -87,6 +87,6 @@ def roofline_seconds(
             passes * weight_bytes / limits.bandwidth, 2 * weights * generated / limits.flops
         ),
         "text": tokens * (4 * weights + 2 * adapters) / limits.flops,
-        # It reads a weight, its gradient and two moments, and writes three of them.
+        # AdamW reads a weight, its gradient and two moments, and writes three of them.
         "optimiser": 7 * trainable_bytes / limits.bandwidth,
     }

@@ -1,4 +1,4 @@
-"""A config's models with random weights, on random images, as a workload.
+"""A workload of a config's models with random weights, on random images.
 
 It needs only what the models need, so it also runs where the workflow is not installed.
 """
@@ -55,7 +55,7 @@ class _AttrDict:
 
 
 class _StubTokenizer:
-    """Stands in for a tokenizer, so that the labelers have something like a report to read."""
+    """Decodes any tokens to report-like words, so that the labelers have text to parse."""
 
     bos_id, eos_id = 1, 2
 

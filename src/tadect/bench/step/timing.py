@@ -1,4 +1,4 @@
-"""Running one path's steps, with a clock on each phase."""
+"""Runs one path's training steps, and times each phase."""
 
 import gc
 import resource
@@ -20,7 +20,7 @@ PHASES = ("data", "vision", "decode", "label", "text", "optimiser")
 
 
 class PhaseTimer:
-    """Time goes to the phase that was entered last. The small loss terms count as vision."""
+    """Charges time to the phase that was entered last. The small loss terms count as vision."""
 
     def __init__(self, on_gpu: bool) -> None:
         self.on_gpu, self.phase, self.since = on_gpu, "", 0.0
@@ -44,7 +44,7 @@ class PhaseTimer:
             return lambda: states
 
         def text_with_backward(batch: Batch, memory: torch.Tensor) -> torch.Tensor:
-            # Autograd goes back through the text from its loss to the memory, in one stretch.
+            # The text's backward pass runs without a break from its loss to the memory.
             memory = memory.view_as(memory)
             loss = text(batch, memory)
             loss.register_hook(lambda _: self.enter("text"))
@@ -71,7 +71,7 @@ class PhaseTimer:
 
 
 class StepRunner:
-    """Steps as the loop takes them, but at a learning rate of 0, so that the model stays put."""
+    """Runs training steps at a learning rate of 0, so that the weights never change."""
 
     def __init__(self, workload: Workload, objective: Objective, micro_batch: int | None = None):
         self.workload, self.objective, self.micro_batch = workload, objective, micro_batch
@@ -82,14 +82,14 @@ class StepRunner:
         self.counts: Counter[str] = Counter()
 
     def measure(self, steps: int, on_start: Callable[[], None] = lambda: None) -> dict[str, Any]:
-        """The whole step without the clock's waits, and then its phases on as many further ones."""
+        """Time whole steps without synchronising, and then the phases of as many more steps."""
         on_gpu, first = self.workload.device.name == "cuda", self.workload.warm_up
         if on_gpu:
             torch.cuda.reset_peak_memory_stats()
         for step in range(first):
             self._step(step, lambda _: None)
         on_start()
-        # As a training job does, or collections would walk all that was ever imported.
+        # A training job does this too. Otherwise each collection scans every imported module.
         gc.freeze()
         total, phases = PhaseTimer(on_gpu), PhaseTimer(on_gpu)
         total.enter("data")

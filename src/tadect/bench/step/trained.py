@@ -63,7 +63,7 @@ def trained_workload(folder: Path | None, device: Device) -> Workload:
 
 
 def report_tokens_of(folder: Path) -> list[list[int]]:
-    """The tokens of a run's test reports, without their end tokens."""
+    """Return the tokens of a run's test reports, without their end tokens."""
     run = finished_run(folder)
     if run.record()["synthetic"]:
         raise InputError(

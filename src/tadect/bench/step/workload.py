@@ -1,4 +1,4 @@
-"""What the step benchmark runs on."""
+"""The model and data that the step benchmark runs on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from tadect.objective.total import Batch, Objective
 class Workload:
     plain: Objective
     batches: Callable[[int], list[Batch]]
-    """A step's micro-batches, on the CPU."""
+    """Returns a step's micro-batches, on the CPU."""
     device: Device
     about: dict[str, Any]
     warm_up: int
-    """Untimed steps. They also fill the table of drafts, from other studies than the timed ones."""
+    """The number of untimed steps. They also fill the n-gram table, from other studies."""
     real_reports: bool
-    """Whether a model that was trained on real studies wrote them."""
+    """Whether the reports come from a model that was trained on real studies."""
     forced: bool = False
-    """Random weights never end a report, so each decode is made to write its batch's targets."""
+    """Whether decoding is forced to the batch's targets, since random weights never stop."""

@@ -26,7 +26,7 @@ class Stage:
     """The training on one dataset. Only continual tuning has more than one."""
 
     examples: pd.DataFrame
-    """`study_id`, `image_id` (blank for a lateral), and `report`."""
+    """Has the columns `study_id`, `image_id` (blank for a lateral) and `report`."""
     views: StudyViews
 
     @classmethod
@@ -47,7 +47,10 @@ class Stage:
 
 @dataclass
 class ReportBatches(Dataset[Examples]):
-    """Item i is part `i % parts` of step `i // parts`."""
+    """Item i is micro-batch `i % accumulation_steps` of step `i
+
+    accumulation_steps`.
+    """
 
     stages: Sequence[Stage]
     word_classes: Mapping[str, bytes]
@@ -83,7 +86,7 @@ class ReportBatches(Dataset[Examples]):
         return Examples(self._images(stage.views, rows.iloc[positions], rngs), *trimmed, classes)  # type: ignore[call-arg]
 
     def _classes(self, studies: list[str], targets: torch.Tensor) -> torch.Tensor:
-        """A report's end counts as a normal sentence's, as does every word without semantics."""
+        """Return each target's word class. End tokens and unclassified words count as normal."""
         classes = torch.full_like(targets, WordClass.NORMAL_SENTENCE)
         for row, study in zip(classes, studies, strict=True) if self.word_classes else ():
             known = list(self.word_classes[study][: len(row)])

@@ -26,7 +26,7 @@ def save_word_classes(
     judge: tuple[str, Path] | None = None,
     threads: int = 1,
 ) -> None:
-    """`judge` is an instruction model's name and folder. No other split is read."""
+    """Classify the training split's words. `judge` is an instruction model's name and folder."""
     studies = cohort.written("train", section).drop_duplicates("study_id")
     reports = [[*map(tuple, sentences_of(report))] for report in studies[section]]
     distinct = list(dict.fromkeys(chain(*reports)))
@@ -40,7 +40,7 @@ def save_word_classes(
         identity = "built-in concepts"
         sentences = [judged(words, built_in_concepts(words)) for words in distinct]
     if judge:
-        # Here, so that the rule needs no torch without a judge.
+        # Import lazily, so that the rule needs no torch without a judge.
         from tadect.models.device import Device
         from tadect.models.judge import KEYWORD, SENTENCE, Judge
 
@@ -66,7 +66,7 @@ def in_two_stages(
     sentence_prompt: str,
     keyword_prompt: str,
 ) -> list[Sentence]:
-    """Each sentence, and then each concept of the abnormal ones."""
+    """Judge each sentence, and then each concept in the abnormal sentences."""
     verdicts = finds_abnormal([sentence_prompt.format(sentence.text) for sentence in sentences])
     pairs = [
         (sentence.text, concept)

@@ -1,4 +1,4 @@
-"""NADM or a baseline as a task for the loop."""
+"""The training task of NADM and the baselines."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -43,7 +43,7 @@ class GeneratorTask:
         seed: int,
         device: Device,
     ) -> None:
-        """The last of the `stages` is the cohort's."""
+        """The last of the `stages` trains on `cohort`."""
         text, training = settings.text, settings.training
         written = cohort.written("validate", text.section)
         self.validation = in_hashed_order(written, "validation").head(training.validation_studies)
@@ -63,7 +63,7 @@ class GeneratorTask:
         self.settings, self.device, self.current_step = settings, device, 0
 
     def steps(self, start_step: int = 0) -> Iterator[Iterable[Examples]]:
-        # Not a generator, whose loader would start only after the random state is restored.
+        # A Python generator would start its loader only after the RNG state is restored.
         steps = load_steps(self.batches, self.batches.accumulation_steps, start_step, self.device)
         return map(self._track_step, range(start_step, self.batches.steps), steps)
 
@@ -72,7 +72,7 @@ class GeneratorTask:
             return self.model.losses(micro_batch.to(self.device.name))
 
     def validate(self) -> dict[str, Any]:
-        """BLEU-4, by which the field chooses, but never on the test split."""
+        """Score BLEU-4 on the validation split, the usual metric for choosing a checkpoint."""
         if self.current_step < self.batches.first_steps[-1]:
             return {"score": EARLIER_STAGE_SCORE}
         views, settings, reports = self.batches.stages[-1].views, self.settings, []

@@ -31,9 +31,9 @@ def oversample_abnormal(states: np.ndarray, concepts: Sequence[str], repeats: in
 
 @dataclass
 class MicroBatches(Dataset[Batch]):
-    """Item i is this rank's part `i % parts` of step `i // parts`.
+    """Item i is this rank's micro-batch `i % accumulation_steps` of step `i
 
-    Neither the size of a part nor the number of ranks changes any example.
+    accumulation_steps`. // An example is the same for any micro-batch size and any number of ranks.
     """
 
     examples: pd.DataFrame
@@ -73,7 +73,7 @@ class MicroBatches(Dataset[Batch]):
             texts = [text and augment_report(text, *arguments) for text in texts]
         inputs, targets = self.tokenizer.encode(texts, training.report_tokens)
         lengths = (targets != IGNORE_INDEX).sum(dim=1).numpy()
-        # Reports of like length share a part, which saves most of the padding.
+        # Reports of similar length share a micro-batch, which saves most of the padding.
         splits = np.array_split(
             lengths.argsort(kind="stable"), self.accumulation_steps * self.ranks.world_size
         )

@@ -21,7 +21,7 @@ class ReferenceDecisions:
     states: np.ndarray
     concepts: tuple[str, ...]
     axial: bool
-    """On CT a report's zones run from head to foot and the grid's rows do not, so none is kept."""
+    """Whether the images are CT. Zones are then dropped, since grid rows are not head to foot."""
 
     def of(self, examples: np.ndarray, texts: Sequence[str | None]) -> np.ndarray:
         """Return [example, concept, field] decisions, read from the texts that will be trained on.

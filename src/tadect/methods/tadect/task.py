@@ -1,4 +1,4 @@
-"""TA-DECT as a task for the loop."""
+"""The training task of TA-DECT."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -79,7 +79,7 @@ class TaDectTask:
         self.model = TaDect(settings, concepts, language, pretrained_vision=vision or True)
         self.model.classifier.head.init_bias(prevalences)
         if sharded := shard_decoder and ranks.world_size > 1:
-            # First, so that the whole decoder is never on one GPU.
+            # Shard before moving, so that the whole decoder is never on one GPU.
             shard_frozen(self.model.decoder.language, device.name)
         self.model.to(device.name)
 
@@ -97,7 +97,7 @@ class TaDectTask:
         self.inference = Inference.of(self.model.classifier, settings, concepts, images, device)
         plain, fast = Objective(self.model, tokenizer, extractors, weights), None
         sample, training = self.batches[0], settings.training
-        # The fast path reads the weights directly, past the hooks that gather a sharded one.
+        # The fast path reads weights directly, which bypasses FSDP's all-gather hooks.
         if training.path == "fast" and not sharded:
             rows = self.batches.local_batch_size
             fast = fast_objective(plain, sample, rows, device, training.tokens_in_a_pass)

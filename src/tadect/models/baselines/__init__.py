@@ -1,1 +1,1 @@
-"""The outside methods, written anew from their papers. Each module's class `Model` is one."""
+"""The baselines, reimplemented from their papers. Each module defines a class `Model`."""

@@ -14,7 +14,7 @@ from tadect.schema.errors import InputError
 
 
 class VolumeEncoder(nn.Module):
-    """[B, slices, H, W] → [B, patches, width]: attention within each slab, then along the slabs."""
+    """[B, slices, H, W] → [B, patches, width], by spatial and then causal depth attention."""
 
     def __init__(self, options: Ct2RepOptions, size: int) -> None:
         super().__init__()

@@ -9,7 +9,7 @@ from tadect.models.writing.generator import Sources
 from tadect.models.writing.layers import Attention
 from tadect.schema.concepts import CHEXPERT_CONCEPTS, NO_FINDING
 
-# Diseases of one part are neighbours, and No Finding is everyone's. The grouping is ours.
+# Diseases of one organ are neighbours, and No Finding is linked to all. The grouping is ours.
 ORGAN_GROUPS = (
     ("enlarged_cardiomediastinum", "cardiomegaly"),
     ("lung_opacity", "lung_lesion", "edema", "consolidation", "pneumonia", "atelectasis"),
@@ -18,7 +18,7 @@ ORGAN_GROUPS = (
 
 
 def normalised_adjacency() -> torch.Tensor:
-    """D^-1/2 (A + I) D^-1/2, over the 14 CheXpert observations."""
+    """Return D^-1/2 (A + I) D^-1/2 over the 14 CheXpert observations."""
     linked = torch.tensor(
         [
             [

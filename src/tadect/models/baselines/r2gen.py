@@ -1,4 +1,4 @@
-"""R2Gen (Chen et al., 2020): a relational memory of the words so far sets the decoder's norms."""
+"""R2Gen (Chen et al., 2020): a relational memory conditions the decoder's layer norms."""
 
 import torch
 from torch import nn
@@ -12,7 +12,7 @@ from tadect.models.writing.word_model import WordModel
 
 
 class RelationalMemory(nn.Module):
-    """[B, T, width] words → [B, T, slots x width]: the memory after each."""
+    """Maps [B, T, width] word embeddings to the memory after each word, [B, T, slots x width]."""
 
     def __init__(self, options: R2GenOptions) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class RelationalMemory(nn.Module):
 
 
 class ConditionedNorm(nn.Module):
-    """A layer norm whose scale and shift the memory moves."""
+    """Memory-driven conditional layer norm: the memory offsets the scale and the shift."""
 
     def __init__(self, options: R2GenOptions) -> None:
         super().__init__()
@@ -72,7 +72,7 @@ class Model(WordModel):
         self.decoder = Decoder(vocab_size, options, lambda: ConditionedNorm(options))
 
     def features(self, images: torch.Tensor) -> torch.Tensor:
-        """[B, tokens, features], with a study's views side by side."""
+        """Return [B, tokens, features], with a study's views concatenated."""
         return encode_images(self.vision, images).flatten(1, 2)
 
     def context(self, images: torch.Tensor) -> list[KeysValues]:

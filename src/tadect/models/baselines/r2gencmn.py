@@ -1,4 +1,4 @@
-"""R2GenCMN (Chen et al., 2021): patches and words ask one shared memory, and add its answers."""
+"""R2GenCMN (Chen et al., 2021): patches and words query one shared cross-modal memory."""
 
 import torch
 from torch import nn
@@ -29,7 +29,7 @@ class SharedMemory(nn.Module):
         return self.attention.project_kv(self.rows)
 
     def forward(self, tokens: torch.Tensor, source: KeysValues) -> torch.Tensor:
-        """[B, T, width] → the same, with the memory's answer added."""
+        """Add the memory's response to [B, T, width] tokens."""
         (keys, values), layer = source, self.attention
         scores = layer.split_heads(layer.query(tokens).flatten(0, 1)[None]) @ keys.mT
         top_scores, rows = (scores * keys.shape[-1] ** -0.5).topk(self.top)

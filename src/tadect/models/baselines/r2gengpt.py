@@ -19,7 +19,7 @@ from tadect.schema.errors import InputError
 IMAGE = "<image>"
 LORA_DROPOUT = 0.1
 QUERY_VALUE = (".q_proj", ".v_proj", ".query", ".value")
-"""Their names in `transformers`, which keeps them as layers of their own."""
+"""The names of the query and value layers in `transformers`, which does not fuse them."""
 
 
 class QueryValueLora(nn.Module):
@@ -65,7 +65,7 @@ class Model(Generator):
         return self
 
     def features(self, images: torch.Tensor) -> torch.Tensor:
-        """[B, patches, features]: the mean over a study's views or a volume's slices."""
+        """Return [B, patches, features], averaged over a study's views or a volume's slices."""
         return encode_images(self.vision, images).mean(dim=1)
 
     def embed_tokens(self, tokens: Any) -> torch.Tensor:
@@ -73,7 +73,7 @@ class Model(Generator):
         return table(torch.as_tensor(tokens, dtype=torch.long, device=table.weight.device))
 
     def losses(self, batch: Examples) -> dict[str, torch.Tensor]:
-        # The prompt's last token takes the place of `begin`. Padding is on the right, unseen.
+        # The prompt's last token replaces BOS. Padding is on the right, so it needs no mask.
         embeddings = torch.cat(
             [self._prompt(batch.images), self.embed_tokens(batch.inputs[:, 1:])], dim=1
         )
@@ -113,7 +113,7 @@ class Model(Generator):
         for module in attentions:
             module.qkv = QueryValueLora(module.qkv, self.options.rank)
         if not attentions:
-            # Here, since the import takes seconds and only a `transformers` encoder needs it.
+            # Import lazily: it takes seconds, and only a `transformers` encoder needs it.
             from peft import LoraConfig, inject_adapter_in_model
 
             rank = self.options.rank

@@ -1,4 +1,4 @@
-"""The two semantic branches. Each gives [B, vocabulary] logits: which words are its concepts."""
+"""The two semantic branches. Each predicts its concepts as [B, vocabulary] logits."""
 
 import torch
 from torch import nn
@@ -8,7 +8,7 @@ from tadect.models.writing.layers import AddNorm, FeedForwardBlock, attention
 
 
 class AbnormalBranch(nn.Module):
-    """Eqs. 5 to 9. Only the output at [CLS] is used, so only it is worked out."""
+    """Eqs. 5 to 9. Only the output at [CLS] is used, so no other is computed."""
 
     def __init__(self, vocab_size: int, options: NadmOptions) -> None:
         super().__init__()
@@ -23,7 +23,7 @@ class AbnormalBranch(nn.Module):
 
 
 class NormalBranch(nn.Module):
-    """Eqs. 10 to 13: a [slot] reads the abnormal concepts, and then the image."""
+    """Eqs. 10 to 13: a [slot] token attends to the abnormal concepts, and then to the image."""
 
     def __init__(self, vocab_size: int, options: NadmOptions) -> None:
         super().__init__()

@@ -15,24 +15,24 @@ class Codebook(nn.Module):
         self.entries = nn.Parameter(torch.randn(entries, width))
 
     def matched(self, grids: torch.Tensor) -> torch.Tensor:
-        """Eq. 2: for [images, patches, width], an entry for each patch, and none twice an image."""
+        """Match each patch of [images, patches, width] to an entry, once per image (Eq. 2)."""
         if grids.shape[1] > len(self.entries):
             raise InputError(
                 f"NADM's memory of {len(self.entries)} can't match an image's {grids.shape[1]} "
                 "patches one to one. Raise `model.memory`."
             )
-        # A step that is not finite is skipped by the loop, and must get that far.
+        # NaN must not raise here, so that the training loop can skip the step.
         costs = torch.cdist(grids.float(), self.entries.detach()[None]).nan_to_num()
         chosen = np.array([linear_sum_assignment(cost)[1] for cost in costs.cpu().numpy()], int)
         return torch.from_numpy(chosen).view(grids.shape[:2]).to(grids.device)
 
     def matching_loss(self, grids: torch.Tensor) -> torch.Tensor:
-        """Eq. 19's first term for each image. It moves the entries, and never the features."""
+        """Return Eq. 19's first term per image. Its gradient reaches only the entries."""
         grids = grids.detach()
         return (grids - self.entries[self.matched(grids)]).square().sum(dim=2).mean(dim=1)
 
     def orthogonality_loss(self) -> torch.Tensor:
-        """Eq. 19's second term, on directions, so that an entry can be as long as a feature."""
+        """Return Eq. 19's second term on unit vectors, which leaves the entries' norms free."""
         directions = functional.normalize(self.entries, dim=1)
         identity = torch.eye(len(directions), device=directions.device)
         return (directions @ directions.T - identity).square().sum()

@@ -13,7 +13,7 @@ class LayerContext(NamedTuple):
     visual: KeysValues
     concepts: KeysValues
     concept_mask: torch.Tensor | None
-    """[B, concepts], where some are only padding."""
+    """A [B, concepts] mask that is false for padding, or None if there is none."""
 
 
 class FusionLayer(nn.Module):

@@ -76,7 +76,7 @@ class ApeLayer(nn.Module):
 
 
 class SelfAttentionLayer(nn.Module):
-    """For "w/o APE" or, with learned slots among its keys and values, Cornia et al.'s (2020)."""
+    """The layer of "w/o APE". With learned memory slots it is that of Cornia et al. (2020)."""
 
     def __init__(self, options: NadmOptions) -> None:
         super().__init__()

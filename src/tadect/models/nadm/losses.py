@@ -11,11 +11,11 @@ from tadect.schema.semantics import WordClass
 def asymmetric_loss(
     logits: torch.Tensor, present: torch.Tensor, options: AsymmetricOptions
 ) -> torch.Tensor:
-    """Ridnik et al. (2021), summed over the concepts: [B, concept] → [B]."""
+    """Return the loss of Ridnik et al. (2021), summed over concepts: [B, concept] → [B]."""
     logits = logits.float()
     probability = logits.sigmoid()
     shifted = (probability - options.margin).clamp(min=0)
-    # The focusing factors only weigh, as in the authors' code.
+    # The focusing factors get no gradient, as in the authors' code.
     positive_term = (1 - probability.detach()) ** options.positive_focus * functional.logsigmoid(
         logits
     )
@@ -24,7 +24,7 @@ def asymmetric_loss(
 
 
 class WordWeights(nn.Module):
-    """Eq. 22. A class's loss is its part of the mean over all words; an absent one adds 0."""
+    """Eq. 22. A class's loss is its share of the mean over all words, and 0 if it is absent."""
 
     def __init__(self, fixed: tuple[float, ...] | None) -> None:
         super().__init__()

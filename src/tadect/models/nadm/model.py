@@ -1,4 +1,4 @@
-"""NADM, whole: image → abnormal and normal concepts → report."""
+"""The NADM model: image → abnormal and normal concepts → report."""
 
 from typing import Any, NamedTuple
 
@@ -30,11 +30,11 @@ SHOWN_CONCEPTS = 15
 
 class EncoderOutput(NamedTuple):
     grid: torch.Tensor
-    """V_l, [B, planes, patches, width]"""
+    """The paper's V_l, [B, views, patches, width]."""
     attention: torch.Tensor
-    """The first layer's, [B, planes x patches]"""
+    """The first layer's attention weights, [B, views x patches]."""
     visual: torch.Tensor
-    """V_f"""
+    """The paper's V_f, which the decoder attends to."""
     concepts: dict[str, torch.Tensor]
     """Each branch's logits."""
 
@@ -61,7 +61,7 @@ class Model(WordModel):
             "normal": NORMAL,
         }
         self.top = min(options.top_concepts * (2 if joint else 1), vocab_size - len(SPECIAL))
-        # A table for each branch, since "effusion" means the opposite in the other.
+        # Each branch has its own embeddings, since "effusion" means the opposite in the other.
         branches = ["abnormal", "normal"] if self.normal else ["abnormal"]
         self.concepts = nn.ModuleDict({name: nn.Embedding(vocab_size, width) for name in branches})
 
@@ -76,7 +76,7 @@ class Model(WordModel):
         patches = grid.flatten(1, 2)
         global_feature = patches.mean(dim=1, keepdim=True)
         tokens = add_positional_encoding(torch.cat([global_feature, patches], dim=1))  # Eq. 1
-        # Detached, so that the memory holds what Eq. 19 puts there and nothing else.
+        # Detach the memory, so that only Eq. 19 trains it.
         memory = self.codebook.entries.detach() if self.codebook else None
         first, attention = self.encoder[0](tokens, memory)
 
@@ -105,7 +105,7 @@ class Model(WordModel):
         return self.output(hidden)
 
     def losses(self, batch: Examples) -> dict[str, torch.Tensor]:
-        """Eq. 23."""
+        """Return the total loss (Eq. 23) and its terms."""
         options, encoded, studies = self.options, self.encode(batch.images), len(batch.step_classes)
         targets = {
             name: self._true_concepts(batch, self.branch_classes[name]) for name in encoded.concepts
@@ -132,7 +132,7 @@ class Model(WordModel):
 
     @torch.no_grad()
     def explain(self, images: torch.Tensor) -> dict[str, list[Any]]:
-        """For its Figure 4: the attention on the first view, and each branch's top concepts."""
+        """Return the first view's attention and each branch's top concepts, for NADM's Figure 4."""
         encoded = self.encode(images)
         columns = {"attention": encoded.attention[:, : encoded.grid.shape[2]].float().tolist()}
         for name, logits in encoded.concepts.items():
@@ -146,7 +146,7 @@ class Model(WordModel):
     def _context(
         self, encoded: EncoderOutput, targets: dict[str, torch.Tensor] | None = None
     ) -> list[LayerContext]:
-        """Eq. 14, from the predicted concepts or, as the released code trains, the true ones."""
+        """Apply Eq. 14 to the predicted concepts, or to `targets` as the released code does."""
         scores = {name: values.float() for name, values in (targets or encoded.concepts).items()}
         chosen = {name: self._top_concepts(values) for name, values in scores.items()}
         mask = None
@@ -160,14 +160,14 @@ class Model(WordModel):
         return [layer.context(encoded.visual, concepts, mask) for layer in self.decoder]
 
     def _true_concepts(self, batch: Examples, classes: tuple[WordClass, ...]) -> torch.Tensor:
-        """[B, vocabulary]: the report's words of these classes."""
+        """Return a [B, vocabulary] mask of each report's words that have one of these classes."""
         selected = torch.isin(batch.classes, batch.classes.new_tensor(classes))
         multi_hot = selected.new_zeros(len(selected), len(self.tokenizer))
         multi_hot.scatter_(1, batch.targets * selected, True)[:, : len(SPECIAL)] = False
         return multi_hot
 
     def _memory_loss(self, codebook: Codebook, grid: torch.Tensor, batch: Examples) -> torch.Tensor:
-        """Eq. 19. Each part of a step takes its share of the orthogonality."""
+        """Return Eq. 19. Each micro-batch takes its share of the orthogonality term."""
 
         def memorised(classes: torch.Tensor) -> torch.Tensor:
             abnormal = (classes == WordClass.ABNORMAL_CONCEPT) | (

@@ -1,4 +1,4 @@
-"""The half of TA-DECT that reads the image. It runs without the decoder."""
+"""TA-DECT's image classifier, which runs without the decoder."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class AtomicClassifier(nn.Module):
     def forward(
         self, images: torch.Tensor, vision_encoder: EncodeFn | None = None
     ) -> ClassifierOutput:
-        """`vision_encoder` stands in for `vision`, as a compiled copy of it does."""
+        """`vision_encoder`, such as a compiled copy, is used in place of `self.vision`."""
         by_slice = (vision_encoder or self.vision)(images.flatten(0, 1)).unflatten(
             0, images.shape[:2]
         )

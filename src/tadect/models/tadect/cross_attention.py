@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 OPEN_GATE = 1.5
 KeysValues = tuple[torch.Tensor, torch.Tensor]
-"""Each [B, heads, memory tokens, head width]."""
+"""Keys and values, each [B, heads, memory tokens, head width]."""
 
 
 class GatedCrossAttention(nn.Module):
@@ -39,12 +39,12 @@ class GatedCrossAttention(nn.Module):
             nn.init.zeros_(self.output.weight)
 
     def project_kv(self, memory: torch.Tensor) -> KeysValues:
-        """From [B, memory tokens, memory width]. One result serves every token of a decode."""
+        """Project [B, memory tokens, memory width] to keys and values, once for a whole decode."""
         memory = self.memory_norm(memory)
         return self._split_heads(self.key(memory)), self._split_heads(self.value(memory))
 
     def forward(self, hidden: torch.Tensor, memory: KeysValues) -> torch.Tensor:
-        """[B x beams, T, width] → the same. A study's beams lie together and share its memory."""
+        """[B x beams, T, width] → the same. A study's beams are adjacent and share its memory."""
         by_study = self.queries(hidden).reshape(len(memory[0]), -1, self.query.out_features)
         return self.add(hidden, self.attend(by_study, memory).reshape(*hidden.shape[:-1], -1))
 

@@ -7,7 +7,7 @@ from tadect.models.language import ReportTokenizer, generation_config
 from tadect.models.tadect.decoder import ReportDecoder
 
 TEMPERATURES = (0.6, 1.0)
-"""Those of the first and the last sample, so that earlier samples are the likelier ones."""
+"""The temperatures of the first and the last sample, so earlier samples are likelier."""
 MIN_P = 0.1
 """A token is never drawn if it has less than this share of the likeliest one's probability."""
 
@@ -19,7 +19,7 @@ def decode_reports(
     beams: int,
     max_tokens: int,
 ) -> list[str]:
-    """One report for each row of `memory`, without dropout. One beam is greedy search."""
+    """Return a report for each row of `memory`, without dropout. One beam is greedy search."""
     config = generation_config(tokenizer, beams, max_tokens)
     return _generate(decoder, tokenizer, memory, len(memory), config, LogitsProcessorList())
 

@@ -25,15 +25,15 @@ class AtomicHead(nn.Module):
 
     @torch.no_grad()
     def init_bias(self, prevalence: torch.Tensor) -> None:
-        """Begin by predicting each concept's prevalence, so no steps go into learning it."""
+        """Initialise the bias to each concept's prevalence, so that no steps are spent on it."""
         self.patch_logits.bias.copy_(prevalence.clamp(0.01, 0.99).logit() / self.scale)
 
     def by_patch(self, tokens: torch.Tensor) -> torch.Tensor:
-        """[B, rows, columns, concept] logits."""
+        """Return each patch's logits, [B, rows, columns, concept]."""
         return (self.scale * self.patch_logits(self.norm(tokens.float()))).float()
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        # In float32: bf16 keeps too few digits for a margin of 0.05 between two passes.
+        # Use float32, since bf16 is too coarse for a margin of 0.05 between two passes.
         with torch.autocast("cuda" if tokens.is_cuda else "cpu", enabled=False):
             logits = self.by_patch(tokens)
             log_weights = _log_weights(tokens.shape[1], tokens.shape[2], logits.device)
@@ -42,7 +42,7 @@ class AtomicHead(nn.Module):
 
 @cache
 def _log_weights(rows: int, columns: int, device: torch.device) -> torch.Tensor:
-    """[region, patch]: the log of each patch's share in the mean of the regions of its centre."""
+    """Return each patch's log weight in each region that holds its centre, [region, patch]."""
     if min(rows, columns) < 3:
         raise InputError(f"{rows} x {columns} patches can't cover 9 regions. Raise `images.size`.")
     patch_regions = [region_of_box(cell) for cell in grid_cells(rows, columns)]

@@ -1,4 +1,4 @@
-"""A trained TA-DECT, from its checkpoint."""
+"""Loads a trained TA-DECT from its checkpoint."""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ def load_model(path: Path, decoder: str, device: Device) -> TaDect:
 def load_classifier(
     path: Path, device: Device
 ) -> tuple[AtomicClassifier, RunSettings, tuple[str, ...]]:
-    """The image half alone, with the run's settings and concepts."""
+    """Return the classifier without the decoder, and the run's settings and concepts."""
     weights, description = read_checkpoint(path)
     settings = RunSettings.model_validate(description["settings"])
     concepts = description["concepts"]

@@ -1,4 +1,4 @@
-"""TA-DECT, whole: image → atomic findings → report."""
+"""The TA-DECT model: image → atomic findings → report."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class TaDect(nn.Module):
         self.classifier = AtomicClassifier(settings, len(concepts), pretrained_vision)
         width = self.classifier.vision.width
         self.decoder = ReportDecoder(language, width, settings.model)
-        # Last, so that a run without a summary starts from the same other weights.
+        # Build it last, so that the other initial weights are the same without a summary.
         self.summary = _summary(settings.model, len(concepts), width)
 
     @property
@@ -84,7 +84,7 @@ class TaDect(nn.Module):
         set_gradient_checkpointing(self.decoder.language, enable)
 
     def own_weights(self) -> dict[str, torch.Tensor]:
-        """All but the frozen language model."""
+        """Return the state dict without the frozen language model."""
         trainable = {name for name, weight in self.named_parameters() if weight.requires_grad}
         return {
             name: weight

@@ -1,1 +1,1 @@
-"""What the models that only write reports are made of, and what the training loop asks of them."""
+"""The `Generator` interface, and the layers that NADM and the baselines share."""

@@ -1,4 +1,4 @@
-"""Beam search for the models that write word by word."""
+"""Beam search for the word-level models."""
 
 from collections.abc import Callable
 
@@ -8,14 +8,14 @@ from tadect.models.writing.layers import KVCache
 from tadect.models.writing.vocabulary import BEGIN, END, UNKNOWN
 
 Decoder = Callable[[torch.Tensor, KVCache], torch.Tensor]
-"""[studies x beams, T] words that follow the past → [studies x beams, T, vocabulary] logits."""
+"""Maps [B x beams, T] new words and a KV cache to [B x beams, T, vocabulary] logits."""
 
 
 @torch.no_grad()
 def beam_search(
     decoder: Decoder, start: torch.Tensor, beams: int, max_length: int, cached: bool = True
 ) -> list[list[int]]:
-    """The likeliest report found after each of the `start` words, with no length penalty."""
+    """Return the best sequence found for each of the `start` words, with no length penalty."""
     batch_size, past = len(start), KVCache()
     words = start.repeat_interleave(beams)[:, None]
     scores = torch.full((batch_size, beams), -torch.inf, device=start.device)
@@ -35,7 +35,7 @@ def beam_search(
         beam_indices = (beam_offsets + chosen // log_probs.shape[1]).flatten()
         words = torch.cat([words[beam_indices], (chosen % log_probs.shape[1]).view(-1, 1)], dim=1)
         past.reorder(beam_indices)
-        # Scores only fall, so nothing can overtake a finished report that leads.
+        # Scores only fall, so no beam can overtake a finished one that is first.
         if (words[::beams, -1] == END).all():
             break
     return words[::beams].tolist()

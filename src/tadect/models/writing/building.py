@@ -1,4 +1,4 @@
-"""The one place that turns an architecture's name into a model, and a checkpoint back into one."""
+"""Builds, saves and loads generators."""
 
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +11,7 @@ from tadect.models.writing.generator import Generator, Sources
 
 
 def build(settings: GeneratorSettings, sources: Sources) -> Generator:
-    """The class `Model` of the package's own module of that name."""
+    """Instantiate the class `Model` of the module that `settings.architecture` names."""
     name = settings.architecture
     module = "nadm.model" if name == "nadm" else f"baselines.{name}"
     return import_module(f"tadect.models.{module}").Model(settings, sources)

@@ -1,4 +1,4 @@
-"""The interface of a model that writes a report from images, and its batch."""
+"""The interface of a model that generates a report from images, and its batch."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,10 +15,10 @@ from tadect.models.vision import Pretrained, VisionEncoder
 
 
 class Examples(NamedTuple):
-    """A part of one step. Losses are divided by the whole step's counts, so parts just add."""
+    """A micro-batch. Losses are divided by the whole step's counts, so they can be summed."""
 
     images: torch.Tensor
-    """[B, planes, H, W] in [0, 1]. The planes are a study's views, or a volume's slices."""
+    """[B, views or slices, H, W] pixels in [0, 1]."""
     inputs: torch.Tensor
     targets: torch.Tensor
     classes: torch.Tensor
@@ -41,9 +41,9 @@ class Sources:
     """What a model is built from, besides its settings."""
 
     words: Sequence[str] = ()
-    """The vocabulary, for a model that writes word by word."""
+    """The vocabulary of a word-level model."""
     decoder: str | None = None
-    """The language model's folder, for one that has one."""
+    """The folder of the language model, if the generator uses one."""
     dtype: torch.dtype = torch.float32
     pretrained_vision: Pretrained = False
 
@@ -51,7 +51,7 @@ class Sources:
 class Generator(nn.Module, ABC):
     tokenizer: Tokenizer
     frozen_prefix: ClassVar[str | None] = None
-    """Of the weights that a download restores, which a checkpoint leaves out."""
+    """The prefix of the downloaded, frozen weights, which a checkpoint leaves out."""
 
     def __init__(self, settings: GeneratorSettings, sources: Sources) -> None:
         super().__init__()
@@ -59,14 +59,14 @@ class Generator(nn.Module, ABC):
 
     @abstractmethod
     def losses(self, batch: Examples) -> dict[str, torch.Tensor]:
-        """The part's share of the step's `loss`, and of any terms to log."""
+        """Return the micro-batch's share of the step's `loss`, and of any terms to log."""
 
     @abstractmethod
     def write(self, images: torch.Tensor, beams: int) -> list[str]:
-        """A report for each study, from its images alone."""
+        """Generate a report for each study, from its images alone."""
 
     def explain(self, images: torch.Tensor) -> dict[str, list[Any]]:
-        """Further columns to store beside the reports."""
+        """Return extra columns to store beside the reports."""
         return {}
 
     def build_vision_encoder(self, sources: Sources) -> VisionEncoder:
@@ -84,8 +84,8 @@ class Generator(nn.Module, ABC):
 
 
 def encode_images(vision_encoder: VisionEncoder, images: torch.Tensor) -> torch.Tensor:
-    """[B, planes, H, W] → [B, planes, patches, width]"""
-    # A frontal that stands in for its missing lateral goes through the tower once.
+    """[B, views or slices, H, W] → [B, views or slices, patches, width]"""
+    # A frontal that stands in for its missing lateral is encoded only once.
     is_distinct = torch.ones(images.shape[:2], dtype=torch.bool, device=images.device)
     is_distinct[:, 1:] = (images[:, 1:] != images[:, :-1]).flatten(2).any(dim=2)
     return vision_encoder(images[is_distinct]).flatten(1, 2)[
@@ -97,7 +97,7 @@ grids = encode_images  # Users' models may import this name.
 
 
 def word_losses(logits: torch.Tensor, batch: Examples, smoothing: float = 0) -> torch.Tensor:
-    """[B, T], with 0 for padding."""
+    """Return each word's cross-entropy, [B, T], with 0 for padding."""
     return functional.cross_entropy(
         logits.flatten(0, 1).float(),
         batch.targets.flatten(),

@@ -1,4 +1,4 @@
-"""The transformer's parts (Vaswani et al., 2017), with a cache for writing word by word."""
+"""Transformer layers (Vaswani et al., 2017), with a KV cache for incremental decoding."""
 
 import math
 
@@ -12,7 +12,7 @@ KeysValues = tuple[torch.Tensor, torch.Tensor]
 
 
 class KVCache:
-    """What the words so far have left in a decoder. Each tensor has a row for each beam."""
+    """Each decoder layer's cached tensors for the words so far, with a row for each beam."""
 
     def __init__(self) -> None:
         self.length = 0
@@ -40,7 +40,7 @@ class Attention(nn.Module):
     def forward(
         self, hidden: torch.Tensor, source: KeysValues, key_mask: torch.Tensor | None = None
     ) -> torch.Tensor:
-        """[B x beams, T, width] → the same. A study's beams lie together and share its source."""
+        """[B x beams, T, width] → the same. A study's beams are adjacent and share `source`."""
         grouped = hidden.reshape(len(source[0]), -1, hidden.shape[-1])
         mask = None if key_mask is None else key_mask[:, None, None]
         return self._attend(grouped, source, mask, is_causal=False).view_as(hidden)
@@ -49,7 +49,7 @@ class Attention(nn.Module):
         return self(tokens, self.project_kv(tokens))
 
     def causal_self_attention(self, hidden: torch.Tensor, past: KVCache) -> torch.Tensor:
-        """To the earlier words. It takes a whole report at first, and then one word a call."""
+        """Attend to earlier words. Only the call that finds the cache empty may pass several."""
         keys, values = self.project_kv(hidden)
         if cached := past.states.get(self):
             keys, values = torch.cat([cached[0], keys], 2), torch.cat([cached[1], values], 2)
@@ -73,7 +73,7 @@ class Attention(nn.Module):
 
 
 class AddNorm(nn.Module):
-    """AddLN: the residual, then a layer norm."""
+    """NADM's AddLN: a residual connection, and then a layer norm."""
 
     def __init__(self, options: TransformerOptions) -> None:
         super().__init__()
@@ -95,7 +95,7 @@ class FeedForwardBlock(nn.Module):
 
 
 class WordEmbedding(nn.Module):
-    """[B, T] words → [B, T, width], with their places after those of the past."""
+    """[B, T] word ids → [B, T, width], with positions that continue after the cached ones."""
 
     def __init__(self, vocab_size: int, options: TransformerOptions) -> None:
         super().__init__()
@@ -125,7 +125,7 @@ def feed_forward(options: TransformerOptions) -> nn.Sequential:
 
 
 def add_positional_encoding(tokens: torch.Tensor, offset: int = 0) -> torch.Tensor:
-    """Adds the sinusoids of each token's place along the axis before the last."""
+    """Add sinusoidal position encodings to [..., T, width] tokens, starting at `offset`."""
     (length, width), device = tokens.shape[-2:], tokens.device
     frequencies = torch.exp(torch.arange(0, width, 2, device=device) * (-math.log(10_000) / width))
     angles = torch.arange(offset, offset + length, device=device)[:, None] * frequencies

@@ -1,4 +1,4 @@
-"""The encoder and decoder that R2Gen, R2GenCMN and CT2Rep share. Norms precede sublayers."""
+"""The pre-norm transformer encoder and decoder that R2Gen, R2GenCMN and CT2Rep share."""
 
 from collections.abc import Callable
 from typing import Any

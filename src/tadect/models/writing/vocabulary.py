@@ -1,4 +1,4 @@
-"""The words of a model that writes word by word."""
+"""The vocabulary and tokenizer of the word-level models."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ class Vocabulary:
         return len(self.words)
 
     def encode(self, texts: Sequence[str | None], limit: int) -> tuple[torch.Tensor, torch.Tensor]:
-        """[B, T] inputs and next-word targets. A text cut at `limit` gets no end."""
+        """Return [B, T] inputs and next-word targets. A text cut at `limit` gets no end token."""
         rows = [[self._ids.get(word, UNKNOWN) for word in words_of(t or "")] for t in texts]
         return next_token_pairs([[*row, END][:limit] for row in rows], BEGIN, END)
 

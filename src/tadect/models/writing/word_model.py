@@ -21,11 +21,11 @@ class WordModel(Generator):
 
     @abstractmethod
     def context(self, images: torch.Tensor) -> Any:
-        """All that the decoder needs of a batch's images. It is worked out once for a search."""
+        """Return the encoded images that `logits` needs. A search computes them once."""
 
     @abstractmethod
     def logits(self, words: torch.Tensor, context: Any, past: KVCache) -> torch.Tensor:
-        """[B x beams, T] words that follow `past` → [B x beams, T, vocabulary]"""
+        """Return [B x beams, T, vocabulary] logits for the words that follow those in `past`."""
 
     def losses(self, batch: Examples) -> dict[str, torch.Tensor]:
         logits = self.logits(batch.inputs, self.context(batch.images), KVCache())
