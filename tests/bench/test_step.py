@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tadect.bench.step.forced_decoding import ForcedDecoding
-from tadect.bench.step.roofline import HardwareLimits, roofline_seconds, slice_flops
+from tadect.bench.step.roofline import HardwareLimits, roofline, slice_flops
 from tadect.bench.step.synthetic import random_workload
 from tadect.fastpath.objective import FastObjective
 from tadect.models.device import Device
@@ -59,9 +59,7 @@ def test_a_decodes_floor_is_its_bytes_or_its_arithmetic_whichever_takes_longer(w
     weights = sum(map(torch.numel, model.decoder.parameters())) - 400 * 32
 
     def decode(**limits):
-        return roofline_seconds(model, SimpleNamespace(**limits), 1, 1, passes=10, generated=30)[
-            "decode"
-        ]
+        return roofline(model, SimpleNamespace(**limits), 1, 1, passes=10, generated=30)["decode"]
 
     assert decode(flops=1e9, bandwidth=1) == 10 * 4 * weights
     assert decode(flops=1, bandwidth=1e9) == 30 * 2 * weights

@@ -42,7 +42,7 @@ def make_fast_objective(task, tokens_in_a_pass=64, graphs=False):
 def step_of(task, objective, step=0):
     """Return each loss term and the gradients of one step."""
     task.model.train().zero_grad()
-    each, terms = task.batches.accumulation_steps, {}
+    each, terms = task.batches.accum_steps, {}
     micro_batches = [task.batches[step * each + micro_batch] for micro_batch in range(each)]
     for micro_batch in objective.regroup(micro_batches, task.device):
         found = objective.terms(micro_batch.to(task.device.name))

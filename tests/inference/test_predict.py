@@ -53,14 +53,7 @@ def test_stored_rows_belong_to_their_own_study_and_slot(saved, phantoms, base_de
         DecodingSettings(beams=3, max_tokens=4),
     )
     cache = ImageCache(phantoms / "cache/mimic/index.parquet")
-    predict(
-        run,
-        cohort,
-        cache,
-        base_decoder,
-        decoding,
-        Device(),
-    )
+    predict(run, cohort, cache, base_decoder, decoding, Device())
     study = cohort.split("test").iloc[5]
     clean = read(study, cache)
 

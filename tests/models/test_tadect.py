@@ -8,11 +8,7 @@ from transformers import AutoModelForCausalLM
 
 from tadect.config.workflow import validate
 from tadect.models.device import Device
-from tadect.models.language import (
-    ReportTokenizer,
-    load_language_model,
-    random_language_model,
-)
+from tadect.models.language import ReportTokenizer, load_language_model, random_language_model
 from tadect.models.tadect.decoder import ConditionedBlock
 from tadect.models.tadect.head import AtomicHead
 from tadect.models.tadect.loading import load_model

@@ -23,21 +23,19 @@ def measure(options: Namespace) -> dict[str, Any]:
 
     patients = options.studies // STUDIES_PER_PATIENT
     simulation = Simulation(patients, options.seeds * options.methods)
-    patient_ids, states, predictions = simulation.draw(np.random.default_rng(0))
-    by_method = np.split(predictions, options.methods)
+    patient_ids, states, predicted = simulation.draw(np.random.default_rng(0))
+    by_method = np.split(predicted, options.methods)
 
     start, names = time.perf_counter(), list(patient_ids.astype(str))
     intervals = [
-        estimate(outcomes(method_predictions, states).sum(axis=2), names, rates, options.draws, 0)[
+        estimate(outcomes(by_seed, states).sum(axis=2), names, rates, options.draws, 0)[
             "f1"
         ].interval
-        for method_predictions in by_method
+        for by_seed in by_method
     ]
     seconds, looped = time.perf_counter() - start, min(options.loop_draws, options.draws)
     start = time.perf_counter()
-    scores = [
-        _loop(patient_ids, states, method_predictions, looped) for method_predictions in by_method
-    ]
+    scores = [_loop(patient_ids, states, by_seed, looped) for by_seed in by_method]
     loop_seconds = (time.perf_counter() - start) * options.draws / looped
     return {
         "data": "synthetic",
@@ -58,7 +56,7 @@ def measure(options: Namespace) -> dict[str, Any]:
     }
 
 
-def _loop(patient_ids: Any, states: Any, predictions: Any, draws: int) -> list[float]:
+def _loop(patient_ids: Any, states: Any, predicted: Any, draws: int) -> list[float]:
     """Return bootstrap F1 scores from a plain loop that resamples patients and seeds."""
     import numpy as np
     from sklearn.metrics import f1_score
@@ -66,10 +64,8 @@ def _loop(patient_ids: Any, states: Any, predictions: Any, draws: int) -> list[f
     rng, scores = np.random.default_rng(0), []
     studies = [np.flatnonzero(patient_ids == patient) for patient in np.unique(patient_ids)]
     for _ in range(draws):
-        seeds = rng.integers(len(predictions), size=len(predictions))
+        seeds = rng.integers(len(predicted), size=len(predicted))
         rows = np.concatenate([studies[p] for p in rng.integers(len(studies), size=len(studies))])
         truth = states[rows].ravel()
-        scores.append(
-            float(np.mean([f1_score(truth, predictions[s, rows].ravel()) for s in seeds]))
-        )
+        scores.append(float(np.mean([f1_score(truth, predicted[s, rows].ravel()) for s in seeds])))
     return scores

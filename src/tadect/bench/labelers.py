@@ -175,9 +175,7 @@ def _accuracy(labeler: "Labeler", studies: "pd.DataFrame", coded: "pd.DataFrame"
             "all": _f1(predicted, true),
             "development": _f1(predicted[~held_out], true[~held_out]),
             "held_out": _f1(predicted[held_out], true[held_out]),
-            "by_finding": {
-                c: _f1(predicted[:, column], true[:, column]) for column, c in enumerate(coded)
-            },
+            "by_finding": {c: _f1(predicted[:, i], true[:, i]) for i, c in enumerate(coded)},
         }
     return figures
 

@@ -28,17 +28,14 @@ def measure(options: Namespace) -> dict[str, Any]:
     entries = validate(load_config(options.configfile)).entries()
     settings: Any = entries.settings("nadm", "mimic", "cxr")
     device = Device.claim(options.threads)
-    max_length, side = settings.text.longest, settings.images.seen
+    length, side = settings.text.longest, settings.images.seen
     size = options.batch or (settings.training.micro_batch if device.name == "cuda" else 4)
     torch.manual_seed(0)
     model: Any = build(settings, Sources([f"word{n}" for n in range(WORDS)])).to(device.name)
-    words, classes = (
-        torch.randint(3, WORDS, (size, max_length)),
-        torch.randint(4, (size, max_length)),
-    )
+    words, classes = (torch.randint(3, WORDS, (size, length)), torch.randint(4, (size, length)))
     images = torch.rand(size, 1, side, side)
     batch = Examples(images, words, words, classes, classes).to(device.name)
-    loop = settings.training.loop(1, max_length)
+    loop = settings.training.loop(1, length)
     optimiser = build_adamw(model, loop)
 
     def step() -> None:

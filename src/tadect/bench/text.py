@@ -30,7 +30,7 @@ def measure(options: Namespace) -> dict[str, Any]:
     if options.reports:
         reports = list(islice(cycle(read_outputs(options.reports).texts("reference")), count))
     references = [" ".join(words_of(report)) for report in reports]
-    generated = [references[index] for index in rng.permutation(count)]
+    generated = [references[i] for i in rng.permutation(count)]
 
     start = time.perf_counter()
     words = [[text.split() for text in side] for side in (generated, references)]
@@ -38,16 +38,14 @@ def measure(options: Namespace) -> dict[str, Any]:
     values = np.column_stack([*(counts[name] for name in BLEU_COLUMNS), [*map(rouge_l, *words)]])
     ours = estimate(
         values[None],
-        [str(index) for index in range(count)],
+        [str(i) for i in range(count)],
         lambda sums: bleu(sums) | {"rouge_l": sums[..., -1] / count},
         options.draws,
         0,
     )
     intervals = {name: one.interval for name, one in ours.items()}
     seconds, start = time.perf_counter() - start, time.perf_counter()
-    corpora = [
-        {index: [text] for index, text in enumerate(side)} for side in (references, generated)
-    ]
+    corpora = [{i: [text] for i, text in enumerate(side)} for side in (references, generated)]
     theirs = [*Bleu(4).compute_score(*corpora, verbose=0)[0], Rouge().compute_score(*corpora)[0]]
     their_seconds = time.perf_counter() - start
     return {

@@ -15,7 +15,7 @@ from tadect.fastpath.projections import LoraLayer, LoraProjection, Projection
 from tadect.models.tadect.cross_attention import GatedCrossAttention, KeysValues
 from tadect.models.tadect.decoder import ConditionedBlock, ReportDecoder
 
-PROJECTION_GROUPS = (
+FUSED_LAYERS = (
     ("q_proj", "k_proj", "v_proj"),
     ("o_proj",),
     ("gate_proj", "up_proj"),
@@ -46,7 +46,7 @@ class Block(NamedTuple):
     attention_norm: torch.Tensor
     mlp_norm: torch.Tensor
     projections: list[Projection]
-    """They are in the order of `PROJECTION_GROUPS`."""
+    """They are in the order of `FUSED_LAYERS`."""
 
 
 class FunctionalDecoder:
@@ -140,5 +140,5 @@ def _block(layer: Any, project: ProjectionFactory) -> Block:
         layer.cross_attention if conditioned else None,
         modules["input_layernorm"].weight,
         modules["post_attention_layernorm"].weight,
-        [project([LoraLayer.of(modules[name]) for name in group]) for group in PROJECTION_GROUPS],
+        [project([LoraLayer.of(modules[name]) for name in group]) for group in FUSED_LAYERS],
     )

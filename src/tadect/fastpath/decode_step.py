@@ -11,7 +11,7 @@ from tadect.fastpath.projections import FusedProjection, MergedProjection, compu
 from tadect.models.tadect.cross_attention import KeysValues
 from tadect.models.tadect.decoder import ReportDecoder
 
-MAX_STEP_WIDTH = 16
+MAX_WIDTH = 16
 """The most tokens that one report can have in one decode step."""
 
 
@@ -23,7 +23,7 @@ class DecodeStep:
         weight = decoder.language.lm_head.weight
         merges = compute_dtype(weight) == torch.float32 and not weight.is_cuda
         self.blocks = blocks = FunctionalDecoder(
-            decoder, max_tokens + MAX_STEP_WIDTH, MergedProjection if merges else FusedProjection
+            decoder, max_tokens + MAX_WIDTH, MergedProjection if merges else FusedProjection
         )
         shape = len(blocks.blocks), 2, rows, blocks.kv_heads, len(blocks.cos), blocks.head_dim
         self.cache = weight.new_zeros(shape, dtype=compute_dtype(weight))
@@ -31,7 +31,7 @@ class DecodeStep:
 
     def width(self, rows: int) -> int:
         """Return the tokens per row. With fewer rows, longer drafts cost no more."""
-        return min(max(self.tokens_in_a_pass // rows, 1), MAX_STEP_WIDTH)
+        return min(max(self.tokens_in_a_pass // rows, 1), MAX_WIDTH)
 
     def reset(self, memory: torch.Tensor) -> None:
         for block in self.blocks.blocks:
@@ -50,14 +50,12 @@ class DecodeStep:
     def __call__(self, tokens: list[list[int]], starts: list[int]) -> list[list[int]]:
         """Return the argmax after each of the [rows, width] tokens, which begin at `starts`."""
         inputs = torch.tensor([[s, *row] for s, row in zip(starts, tokens, strict=True)])
-        return self._greedy_tokens(
-            inputs.to(self.cache.device), max(starts) + len(tokens[0])
-        ).tolist()
+        return self._argmax(inputs.to(self.cache.device), max(starts) + len(tokens[0])).tolist()
 
     def _set_memory(self, memory: list[KeysValues | None]) -> None:
         self.memory = memory
 
-    def _greedy_tokens(self, inputs: torch.Tensor, length: int) -> torch.Tensor:
+    def _argmax(self, inputs: torch.Tensor, length: int) -> torch.Tensor:
         rows, tokens = len(inputs), inputs[:, 1:]
         layout = _CachedLayout(self.cache[:, :, :rows, :, :length], inputs[:, 0], tokens.shape[1])
         memory = [pair and (pair[0][:rows], pair[1][:rows]) for pair in self.memory]
@@ -105,7 +103,7 @@ class CudaGraphDecodeStep(DecodeStep):
             # Capture every graph now, so that none can fail hours into a run.
             for size, inputs in self._static_inputs.items():
                 self._replays[size] = self._capture_graph(
-                    partial(self._greedy_tokens, inputs, len(self.blocks.cos))
+                    partial(self._argmax, inputs, len(self.blocks.cos))
                 )
         for buffers, new in zip(self.memory, memory, strict=True):
             for buffer, tensor in zip(buffers or (), new or (), strict=True):
@@ -139,8 +137,8 @@ class _CachedLayout:
 
     def __init__(self, cache: torch.Tensor, starts: torch.Tensor, width: int) -> None:
         self.cache, self.shape = cache, (len(starts), width)
-        self.row_positions = starts[:, None] + torch.arange(width, device=starts.device)
-        self.positions = self.row_positions.flatten()
+        self.indices = starts[:, None] + torch.arange(width, device=starts.device)
+        self.positions = self.indices.flatten()
         self.rows = torch.arange(len(starts), device=starts.device)[:, None]
         self.mask: torch.Tensor | None = None
 
@@ -154,15 +152,13 @@ class _CachedLayout:
         self, block: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
     ) -> torch.Tensor:
         all_keys, all_values = self.cache[block]
-        all_keys[self.rows, :, self.row_positions] = self.unpack(keys)
-        all_values[self.rows, :, self.row_positions] = self.unpack(values)
+        all_keys[self.rows, :, self.indices] = self.unpack(keys)
+        all_values[self.rows, :, self.indices] = self.unpack(values)
         # Heads that share a KV head are treated as extra queries, so the cache is read once.
         grouped = self.unpack(queries).unflatten(2, (keys.shape[1], -1)).transpose(1, 2)
         if self.mask is None:
-            row_positions = self.row_positions.repeat_interleave(grouped.shape[3], dim=1)[
-                :, None, :, None
-            ]
-            masked = torch.arange(all_keys.shape[2], device=row_positions.device) > row_positions
+            indices = self.indices.repeat_interleave(grouped.shape[3], dim=1)[:, None, :, None]
+            masked = torch.arange(all_keys.shape[2], device=indices.device) > indices
             self.mask = keys.new_zeros(masked.shape).masked_fill_(masked, -torch.inf)
         attended = functional.scaled_dot_product_attention(
             grouped.flatten(2, 3), all_keys, all_values, self.mask

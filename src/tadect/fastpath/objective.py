@@ -9,7 +9,7 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 from tadect.fastpath.blocks import FunctionalDecoder
-from tadect.fastpath.decode_step import MAX_STEP_WIDTH, CudaGraphDecodeStep, DecodeStep
+from tadect.fastpath.decode_step import MAX_WIDTH, CudaGraphDecodeStep, DecodeStep
 from tadect.fastpath.packed_text import packed_text_loss
 from tadect.fastpath.recomputation import RecomputationPlan, activation_bytes_per_item, free_memory
 from tadect.fastpath.speculative import SpeculativeDecoder
@@ -31,18 +31,12 @@ class FastObjective(Objective):
         super().__init__(plain.model, plain.tokenizer, plain.extractors, plain.slot_weights)
         training, tokenizer = self.model.settings.training, self.tokenizer
         self.graphs, self.compiled = graphs, compiled
-        self.blocks = FunctionalDecoder(self.model.decoder, training.report_tokens + MAX_STEP_WIDTH)
+        self.blocks = FunctionalDecoder(self.model.decoder, training.report_tokens + MAX_WIDTH)
         step_class = CudaGraphDecodeStep if graphs else DecodeStep
-        decode_step = step_class(
-            self.model.decoder, max_batch, training.report_tokens, tokens_in_a_pass
-        )
-        self.search = SpeculativeDecoder(decode_step, tokenizer.bos_id, tokenizer.eos_id)
-        vision_encoder = self.model.classifier.vision
-        self.vision_encoder = (
-            torch.compile(vision_encoder)
-            if compiled and not vision_encoder.caches_tokens
-            else vision_encoder
-        )
+        step = step_class(self.model.decoder, max_batch, training.report_tokens, tokens_in_a_pass)
+        self.search = SpeculativeDecoder(step, tokenizer.bos_id, tokenizer.eos_id)
+        encoder = self.model.classifier.vision
+        self.encoder = torch.compile(encoder) if compiled and not encoder.caches_tokens else encoder
         self.recomputation = RecomputationPlan()
         self._label_cache: dict[str, np.ndarray] = {}
         self._label_thread = ThreadPoolExecutor(1)
@@ -59,16 +53,12 @@ class FastObjective(Objective):
             tokens = torch.zeros(1, length, dtype=torch.long, device=images.device)
             return packed_text_loss(blocks, tokens, tokens, memory, training=True)
 
-        trainable_bytes = sum(
-            weight.nbytes for weight in model.parameters() if weight.requires_grad
-        )
+        trainable = sum(weight.nbytes for weight in model.parameters() if weight.requires_grad)
         heads = 2 * (blocks.heads + blocks.kv_heads) * len(blocks.blocks)
         self.recomputation = RecomputationPlan(
-            free_bytes=free_memory(images.device, trainable_bytes),
-            slice_bytes=activation_bytes_per_item(
-                lambda count: model.classifier(slices[:, :count]), 1
-            ),
-            token_bytes=activation_bytes_per_item(text, MAX_STEP_WIDTH // 2),
+            free_bytes=free_memory(images.device, trainable),
+            slice_bytes=activation_bytes_per_item(lambda n: model.classifier(slices[:, :n]), 1),
+            token_bytes=activation_bytes_per_item(text, MAX_WIDTH // 2),
             padded_token_bytes=heads * blocks.head_dim * blocks.embedding.element_size(),
         )
         if not self.recomputation.fits_one_example(self.slices_per_example(images)):
@@ -86,13 +76,13 @@ class FastObjective(Objective):
         for start in range(0, len(batch.images), size):
             # The backward pass begins with the last chunk, so its activations are kept.
             is_last = start + size >= len(batch.images)
-            classify = (
+            forward = (
                 self._classify
                 if is_last
                 else partial(checkpoint, self._classify, use_reentrant=False)
             )
             outputs.append(
-                classify(batch.images[start : start + size], batch.cells[start : start + size])
+                forward(batch.images[start : start + size], batch.cells[start : start + size])
             )
         tokens, logits, *occluded = map(torch.cat, zip(*outputs, strict=True))
         return ClassifierOutput(tokens, logits), next(iter(occluded), None)
@@ -128,8 +118,8 @@ class FastObjective(Objective):
     def _classify(self, images: torch.Tensor, cells: list[Box]) -> tuple[torch.Tensor, ...]:
         """Encode the clean and the occluded images in one batch."""
         if not self.model.settings.objective.counterfactual_weight:
-            return self.model.classifier(images, self.vision_encoder)
+            return self.model.classifier(images, self.encoder)
         tokens, logits = self.model.classifier(
-            torch.cat([images, occlude(images, cells)]), self.vision_encoder
+            torch.cat([images, occlude(images, cells)]), self.encoder
         )
         return tokens[: len(images)], *logits.chunk(2)

@@ -59,21 +59,16 @@ def check(fast: FastObjective, plain: Objective, sample: Batch, tolerance: float
         cells=sample.cells[-EXAMPLES:],
     )
     with _perturb_zero_init(plain.model):
-        expected, actual = (
-            _outputs_and_gradients(plain, small_batch),
-            _outputs_and_gradients(fast, small_batch),
-        )
-        for name, reference in expected.items():
-            if not (gap := (actual[name] - reference).norm()) <= tolerance * reference.norm():
-                raise MismatchError(
-                    f"its {name} is {gap / reference.norm():.1%} off the plain path's"
-                )
+        expected, actual = (_probe(plain, small_batch), _probe(fast, small_batch))
+        for name, target in expected.items():
+            if not (gap := (actual[name] - target).norm()) <= tolerance * target.norm():
+                raise MismatchError(f"its {name} is {gap / target.norm():.1%} off the plain path's")
         if plain.model.settings.objective.minimax_weight:
             _check_decoding(fast, expected["memory"], tolerance)
     fast.search.drafter, fast.search.stats = NgramDrafter(), SpeculationStats()
 
 
-def _outputs_and_gradients(objective: Objective, batch: Batch) -> dict[str, torch.Tensor]:
+def _probe(objective: Objective, batch: Batch) -> dict[str, torch.Tensor]:
     model = objective.model
     output, occluded = objective.classify(batch)
     memory = model.memory(output)

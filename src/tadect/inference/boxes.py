@@ -56,29 +56,25 @@ def anchor_boxes(cohort: Cohort, boxes: pd.DataFrame, concepts: Sequence[str]) -
 
 def _occlude(inference: Inference, rows: pd.DataFrame) -> pd.DataFrame:
     tables = []
-    for batch_rows, images in inference.batches(rows):
+    for batch, images in inference.batches(rows):
         clean, occluded, control = map(
             inference.probabilities,
-            (
-                images,
-                occlude(images, list(batch_rows["box"])),
-                occlude(images, list(batch_rows["control"])),
-            ),
+            (images, occlude(images, list(batch["box"])), occlude(images, list(batch["control"]))),
         )
         targeted = [
-            targeted_slots(inference.concepts, r.box, [r.concept]) for r in batch_rows.itertuples()
+            targeted_slots(inference.concepts, r.box, [r.concept]) for r in batch.itertuples()
         ]
         drop, change = roi_components(clean, occluded, np.stack(targeted)).T
-        target_slot = (
-            range(len(batch_rows)),
-            [inference.concepts.index(c) for c in batch_rows["concept"]],
+        slot = (
+            range(len(batch)),
+            [inference.concepts.index(c) for c in batch["concept"]],
             GLOBAL_INDEX,
         )
         tables.append(
-            batch_rows[[*KEYS, *CORNERS]].assign(
-                clean=clean[target_slot],
-                box_hidden=occluded[target_slot],
-                control_hidden=control[target_slot],
+            batch[[*KEYS, *CORNERS]].assign(
+                clean=clean[slot],
+                box_hidden=occluded[slot],
+                control_hidden=control[slot],
                 targeted_drop=drop,
                 untargeted_change=change,
             )

@@ -49,11 +49,9 @@ def probe_case(run: StoredRun, inference: Inference, cohort: Cohort, boxes: pd.D
     hidden = occlude(image, [region])
     # Show the slice on which the occlusion matters most.
     one_slice = torch.eye(image.shape[1], dtype=torch.bool, device=image.device)[..., None, None]
-    shown_slice = np.argmin(
-        [confidence(torch.where(slice_mask, hidden, image)) for slice_mask in one_slice]
-    )
+    shown = np.argmin([confidence(torch.where(mask, hidden, image)) for mask in one_slice])
     case = cross_join(study, concept=concepts).assign(
-        state=states[chosen], clean=overall(image), hidden=overall(hidden), slice=shown_slice
+        state=states[chosen], clean=overall(image), hidden=overall(hidden), slice=shown
     )
     boxed = study["concept"].item() if len(boxes) else None
     run.write(case.assign(boxed=boxed, **dict(zip(CORNERS, region, strict=True))), "case")

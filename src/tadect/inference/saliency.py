@@ -19,11 +19,9 @@ TIE = 1e-5
 def localise(inference: Inference, findings: pd.DataFrame) -> pd.DataFrame:
     """Return a row of localisation scores for each finding, whose `box` lists its boxes."""
     rows = []
-    for batch_rows, images in inference.batches(findings):
-        concepts = [inference.concepts.index(concept) for concept in batch_rows["concept"]]
-        for patches, boxes in zip(
-            saliency(inference, images, concepts), batch_rows["box"], strict=True
-        ):
+    for batch, images in inference.batches(findings):
+        concepts = [inference.concepts.index(concept) for concept in batch["concept"]]
+        for patches, boxes in zip(saliency(inference, images, concepts), batch["box"], strict=True):
             roi = roi_mask(boxes, images.shape[-1])
             centre = localisation(_centre(*patches.shape), roi)
             rows.append(

@@ -32,12 +32,12 @@ def _cannot_load(name: str, error: Exception) -> InputError:
 
 def load_language_model(name: str, dtype: torch.dtype) -> PreTrainedModel:
     try:
-        model, loading_info = AutoModelForCausalLM.from_pretrained(
+        model, info = AutoModelForCausalLM.from_pretrained(
             name, dtype=dtype, output_loading_info=True, trust_remote_code=False
         )
     except (OSError, ValueError) as error:
         raise _cannot_load(name, error) from error
-    if mismatched := sorted({*loading_info["missing_keys"], *loading_info["unexpected_keys"]}):
+    if mismatched := sorted({*info["missing_keys"], *info["unexpected_keys"]}):
         raise InputError(
             f"{name} does not fit its own config: {len(mismatched)} weights are missing or extra, "
             f"such as {mismatched[0]}. Download it again."

@@ -41,7 +41,7 @@ class TransformersEncoder(nn.Module):
         # Silence the warnings about weights left out on purpose. Missing ones are checked below.
         logging.set_verbosity_error()
         try:
-            model, loading_info = AutoModel.from_pretrained(
+            model, info = AutoModel.from_pretrained(
                 source,
                 config=config,
                 dtype=torch.float32,
@@ -50,14 +50,12 @@ class TransformersEncoder(nn.Module):
             )
         finally:
             logging.set_verbosity(verbosity)
-        if missing := [
-            k for k in loading_info["missing_keys"] if not UNUSED_WEIGHTS & {*k.split(".")}
-        ]:
+        if missing := [k for k in info["missing_keys"] if not UNUSED_WEIGHTS & {*k.split(".")}]:
             raise InputError(
                 f"{source} lacks {len(missing)} of its encoder's weights, such as {min(missing)}. "
                 "Download it again."
             )
-        for name in loading_info["missing_keys"]:
+        for name in info["missing_keys"]:
             # Left random, they would give each seed a token cache of its own.
             nn.init.zeros_(model.get_parameter(name))
         return cls(model)

@@ -28,7 +28,7 @@ STAND_IN_TEMPLATE = (
 class ZeroShot:
     def __init__(self, folder: Path, prompt: str, device: Device) -> None:
         try:
-            self.model, loading_info = AutoModelForImageTextToText.from_pretrained(
+            self.model, info = AutoModelForImageTextToText.from_pretrained(
                 folder, dtype=device.dtype, output_loading_info=True, trust_remote_code=False
             )
             self.processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
@@ -42,14 +42,14 @@ class ZeroShot:
                 f"({str(error).strip().splitlines()[0]:.200}). A checkpoint in LLaVA's own format "
                 "must be converted first; see docs/baselines.md."
             ) from error
-        if missing := sorted(loading_info["missing_keys"]):
+        if missing := sorted(info["missing_keys"]):
             raise InputError(
                 f"{folder} lacks {len(missing)} weights, such as {missing[0]}. Download it again."
             )
         self.model.to(device.name).eval()
 
     @torch.no_grad()
-    def generate(self, images: torch.Tensor, max_new_tokens: int) -> list[str]:
+    def generate(self, images: torch.Tensor, limit: int) -> list[str]:
         """Decode a report greedily from each study's first view or a volume's middle slice."""
         pixels = (255 * images[:, (images.shape[1] - 1) // 2]).round().byte().cpu().numpy()
         bos_token = self.processor.tokenizer.bos_token
@@ -59,9 +59,7 @@ class ZeroShot:
             add_special_tokens=not (bos_token and self.prompt.startswith(bos_token)),
             return_tensors="pt",
         ).to(self.model.device, self.model.dtype)
-        tokens = self.model.generate(
-            **inputs, max_new_tokens=max_new_tokens, do_sample=False, num_beams=1
-        )
+        tokens = self.model.generate(**inputs, max_new_tokens=limit, do_sample=False, num_beams=1)
         prompt_length = 0 if self.model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
         texts = self.processor.batch_decode(tokens[:, prompt_length:], skip_special_tokens=True)
         return [text.strip() for text in texts]

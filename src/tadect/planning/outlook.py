@@ -29,10 +29,7 @@ class Outlook:
     """Why the folder's finished run would be set aside and trained again, if it would."""
 
 
-def outlooks(
-    plan: Plan,
-    jobs: Sequence[tuple[str, Mapping[str, str]]],
-) -> dict[RunName, Outlook]:
+def outlooks(plan: Plan, jobs: Sequence[tuple[str, Mapping[str, str]]]) -> dict[RunName, Outlook]:
     """Return the outlook of each training among the planned jobs' rules and wildcards."""
     rewritten = {wildcards["dataset"] for rule, wildcards in jobs if rule in DATA_RULES}
     by_run = {}
@@ -73,10 +70,7 @@ def differing_settings(plan: Plan, name: RunName, run: SavedRun) -> tuple[str, .
 
 
 def _best(
-    name: RunName,
-    plan: Plan,
-    current: SavedRun | None,
-    matches: Callable[[SavedRun], bool],
+    name: RunName, plan: Plan, current: SavedRun | None, matches: Callable[[SavedRun], bool]
 ) -> SavedRun | None:
     run_dir = plan.paths.run_dir(name)
     for checkpoints in run_dir.glob("checkpoints/*/"):

@@ -24,8 +24,8 @@ OUTPUTS = ("model.safetensors", "run.json")
 
 def runs_set_aside(run_dir: Path) -> list[SavedRun]:
     """Return the runs that were set aside in a run's folder, oldest first."""
-    candidates = map(SavedRun.read, sorted(run_dir.glob(f"{SET_ASIDE}/[!.]*/")))
-    return [run for run in candidates if run]
+    found = map(SavedRun.read, sorted(run_dir.glob(f"{SET_ASIDE}/[!.]*/")))
+    return [run for run in found if run]
 
 
 def comes_back(run: SavedRun) -> bool:
@@ -55,11 +55,9 @@ def switch_to(
     if best:
         log.warning("The run in %s has these settings and data, so it comes back.", best.folder)
         # The training job writes its outputs itself, and its own log.
-        excluded = {best.folder / name for name in (NOTE, PROVENANCE, *OUTPUTS)}
-        excluded |= {
-            best.folder / p.relative_to(run_dir) for p in spare if p.is_relative_to(run_dir)
-        }
-        _link_all([*_files(best.folder, excluded), best.folder / PROVENANCE], best.folder, run_dir)
+        skip = {best.folder / name for name in (NOTE, PROVENANCE, *OUTPUTS)}
+        skip |= {best.folder / p.relative_to(run_dir) for p in spare if p.is_relative_to(run_dir)}
+        _link_all([*_files(best.folder, skip), best.folder / PROVENANCE], best.folder, run_dir)
         remove(best)
     return SavedRun.read(run_dir)
 
@@ -124,11 +122,9 @@ def _move(run: SavedRun, files: list[Path], restorable: bool) -> SavedRun:
 
 
 def _files(run_dir: Path, spare: Collection[Path]) -> list[Path]:
-    excluded = {*spare, run_dir / lock.NAME, run_dir / CHECKPOINTS / "job.json"}
-    candidates = (
-        path for path in sorted(run_dir.rglob("*")) if path.is_file() and path not in excluded
-    )
-    return [path for path in candidates if not path.is_relative_to(run_dir / SET_ASIDE)]
+    skip = {*spare, run_dir / lock.NAME, run_dir / CHECKPOINTS / "job.json"}
+    found = (path for path in sorted(run_dir.rglob("*")) if path.is_file() and path not in skip)
+    return [path for path in found if not path.is_relative_to(run_dir / SET_ASIDE)]
 
 
 def _link_all(files: Iterable[Path], source: Path, target: Path) -> None:

@@ -57,10 +57,10 @@ class CheckpointManager:
         for rank, states in enumerate(rng_states):
             tensors |= {f"random.{rank}.{kind}": state for kind, state in states.items()}
         tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-        state_json = json.dumps(asdict(train_state))
+        encoded = json.dumps(asdict(train_state))
         metadata = stamp("progress") | {
-            "position": state_json,
-            "checksum": _checksum(tensors, state_json),
+            "position": encoded,
+            "checksum": _checksum(tensors, encoded),
         }
         with atomic(self.folder / f"step-{train_state.step:09d}.safetensors") as draft:
             save_file(tensors, draft, metadata)

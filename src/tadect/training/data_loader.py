@@ -10,11 +10,11 @@ from tadect.models.device import Device
 
 
 def load_steps(
-    batches: Any, accumulation_steps: int, start_step: int, device: Device
+    batches: Any, accum_steps: int, start_step: int, device: Device
 ) -> Iterator[Iterable[Any]]:
-    remaining = range(start_step * accumulation_steps, len(batches))
+    remaining = range(start_step * accum_steps, len(batches))
     workers, pinned = device.loader_workers, device.name == "cuda"
     loaded = iter(
         DataLoader(batches, None, sampler=remaining, num_workers=workers, pin_memory=pinned)
     )
-    return (islice(loaded, accumulation_steps) for _ in remaining[::accumulation_steps])
+    return (islice(loaded, accum_steps) for _ in remaining[::accum_steps])

@@ -65,41 +65,38 @@ def fit(
     """Train from the latest checkpoint. Return the best weights' file and the final state."""
     optimiser = build_adamw(task.model, settings)
     manager = CheckpointManager(checkpointing.folder, task.model, optimiser, ranks)
-    train_state, rng_states = manager.restore()
+    state, rng_states = manager.restore()
     trainable = [weight for weight in task.model.parameters() if weight.requires_grad]
-    parallel_loss, steps = (
-        DataParallelLoss(task.losses, trainable, ranks),
-        task.steps(train_state.step),
-    )
+    ddp_loss, steps = (DataParallelLoss(task.losses, trainable, ranks), task.steps(state.step))
     # Restore the RNG only now, because starting the loader draws a random number.
-    manager.restore_rng(rng_states, train_state.step)
+    manager.restore_rng(rng_states, state.step)
 
     task.model.train()
     saved_at = time.monotonic()
-    started, quiet = saved_at - train_state.seconds, None if ranks.is_main_process else True
-    bar = tqdm(steps, str(metrics.parent), settings.steps, initial=train_state.step, disable=quiet)
+    started, quiet = saved_at - state.seconds, None if ranks.is_main_process else True
+    bar = tqdm(steps, str(metrics.parent), settings.steps, initial=state.step, disable=quiet)
     with (
-        open_metrics_log(metrics, train_state.step)
+        open_metrics_log(metrics, state.step)
         if ranks.is_main_process
         else nullcontext(lambda _: None) as append
     ):
         for micro_batches in bar:
-            train_state.step += 1
-            rate = learning_rate(train_state.step, settings)
+            state.step += 1
+            rate = learning_rate(state.step, settings)
             record: dict[str, Any] = {
-                "step": train_state.step,
+                "step": state.step,
                 "steps": settings.steps,
                 "learning_rate": rate,
             }
             optimiser.zero_grad()
-            sums = _backward(parallel_loss, micro_batches, ranks)
+            sums = _backward(ddp_loss, micro_batches, ranks)
             sums["gradient_norm"] = clip_gradients(trainable, settings)
-            record |= sums | _optimiser_step(optimiser, rate, sums, train_state)
+            record |= sums | _optimiser_step(optimiser, rate, sums, state)
             bar.set_postfix(loss=f"{record['loss']:.3f}", refresh=False)
-            is_last = train_state.step == settings.steps
-            if train_state.step % settings.validate_every == 0 or is_last:
-                _validate(task, record, train_state, manager)
-            record["seconds"] = train_state.seconds = round(time.monotonic() - started, 3)
+            is_last = state.step == settings.steps
+            if state.step % settings.validate_every == 0 or is_last:
+                _validate(task, record, state, manager)
+            record["seconds"] = state.seconds = round(time.monotonic() - started, 3)
             append(record)
 
             is_due = time.monotonic() - saved_at >= checkpointing.seconds
@@ -107,17 +104,17 @@ def fit(
                 any, zip(*ranks.all_gather((is_due, checkpointing.should_pause())), strict=True)
             )
             if due or pause or is_last:
-                manager.save(train_state)
+                manager.save(state)
                 saved_at = time.monotonic()
             if pause and not is_last:
-                raise Paused(f"Paused at step {train_state.step} of {settings.steps}.")
-    if not train_state.best:
+                raise Paused(f"Paused at step {state.step} of {settings.steps}.")
+    if not state.best:
         raise FloatingPointError(f"No validation gave a score. See {metrics}.")
-    return manager.best_file(train_state.best["step"]), train_state
+    return manager.best_file(state.best["step"]), state
 
 
 def _backward(
-    parallel_loss: DataParallelLoss, micro_batches: Iterable[Any], ranks: Ranks
+    ddp_loss: DataParallelLoss, micro_batches: Iterable[Any], ranks: Ranks
 ) -> dict[str, float]:
     """Accumulate gradients, and return each term's sum over all micro-batches and ranks."""
     local_sums: Counter[str] = Counter()
@@ -125,7 +122,7 @@ def _backward(
     micro_batch = next(remaining)
     while micro_batch is not None:
         upcoming = next(remaining, None)
-        losses = parallel_loss.backward(micro_batch, is_last=upcoming is None)
+        losses = ddp_loss.backward(micro_batch, is_last=upcoming is None)
         local_sums.update({name: loss.item() for name, loss in losses.items()})
         micro_batch = upcoming
     by_rank = ranks.all_gather(local_sums)
@@ -133,36 +130,36 @@ def _backward(
 
 
 def _optimiser_step(
-    optimiser: torch.optim.AdamW, rate: float, sums: dict[str, float], train_state: TrainState
+    optimiser: torch.optim.AdamW, rate: float, sums: dict[str, float], state: TrainState
 ) -> dict[str, int]:
     """Update the weights, unless a loss or the gradient norm is not finite."""
     if all(map(math.isfinite, sums.values())):
         for group in optimiser.param_groups:
             group["lr"] = rate * group["share"]
         optimiser.step()
-        train_state.skipped_in_a_row = 0
+        state.skipped_in_a_row = 0
     else:
-        train_state.skipped += 1
-        train_state.skipped_in_a_row += 1
-        log.warning("Step %d is skipped, since it is not finite: %s", train_state.step, sums)
-    if train_state.skipped_in_a_row >= MAX_CONSECUTIVE_SKIPS:
+        state.skipped += 1
+        state.skipped_in_a_row += 1
+        log.warning("Step %d is skipped, since it is not finite: %s", state.step, sums)
+    if state.skipped_in_a_row >= MAX_CONSECUTIVE_SKIPS:
         raise FloatingPointError(
-            f"Training diverged: the {MAX_CONSECUTIVE_SKIPS} steps up to {train_state.step} were not "
+            f"Training diverged: the {MAX_CONSECUTIVE_SKIPS} steps up to {state.step} were not "
             "finite. Lower `training.learning_rate`."
         )
-    return {"skipped": train_state.skipped}
+    return {"skipped": state.skipped}
 
 
 def _validate(
-    task: Task[Any], record: dict[str, Any], train_state: TrainState, manager: CheckpointManager
+    task: Task[Any], record: dict[str, Any], state: TrainState, manager: CheckpointManager
 ) -> None:
     task.model.eval()
     record["validation"] = task.validate()
     task.model.train()
     score = record["validation"]["score"]
-    log.info("step %d: loss %.4f, validation score %.4f", train_state.step, record["loss"], score)
+    log.info("step %d: loss %.4f, validation score %.4f", state.step, record["loss"], score)
     # A tie goes to the later step, whose decoder has trained for longer.
-    if score >= train_state.best.get("validation", {}).get("score", -math.inf):
+    if score >= state.best.get("validation", {}).get("score", -math.inf):
         if manager.ranks.is_main_process:
-            task.save(manager.best_file(train_state.step))
-        train_state.best = record
+            task.save(manager.best_file(state.step))
+        state.best = record

@@ -23,7 +23,7 @@ def open_metrics_log(path: Path, after_step: int) -> Iterator[Callable[[Line], o
         complete = path.read_bytes().split(b"\n")[:-1]
         file.truncate(sum(len(line) + 1 for line in complete[:after_step]))
         yield lambda line: file.write(
-            json.dumps(stamp("metrics") | _nan_to_none(line)).encode() + b"\n"
+            json.dumps(stamp("metrics") | _json_safe(line)).encode() + b"\n"
         )
 
 
@@ -42,8 +42,8 @@ def step_seconds(lines: list[Line]) -> float | None:
     return median(gaps) if len(gaps) >= 3 else None
 
 
-def _nan_to_none(value: Any) -> Any:
+def _json_safe(value: Any) -> Any:
     """Replace NaN and infinity by None, since JSON has neither."""
     if isinstance(value, Mapping):
-        return {key: _nan_to_none(inner) for key, inner in value.items()}
+        return {key: _json_safe(inner) for key, inner in value.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value

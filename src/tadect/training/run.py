@@ -108,7 +108,7 @@ def _fit(
 ) -> None:
     with staged(job.images, job.cluster.stage_to, ranks) as index:
         task, loop, model_record, score = prepare(job, index, extractors, device, ranks)
-        best, final_state = fit(task, loop, checkpointing, job.folder / "metrics.jsonl", ranks)
+        best, state = fit(task, loop, checkpointing, job.folder / "metrics.jsonl", ranks)
     record = {
         "dataset": job.dataset,
         "synthetic": job.synthetic,
@@ -116,14 +116,10 @@ def _fit(
         **model_record,
         "device": f"{device.name}, {device.dtype}",
         "extractors": [extractor.identity for extractor in extractors],
-        "best_step": final_state.best["step"],
-        score: final_state.best["validation"]["score"],
-        **{
-            key: value
-            for key, value in final_state.best["validation"].items()
-            if key == "threshold"
-        },
-        "skipped_steps": final_state.skipped,
+        "best_step": state.best["step"],
+        score: state.best["validation"]["score"],
+        **{key: value for key, value in state.best["validation"].items() if key == "threshold"},
+        "skipped_steps": state.skipped,
         "settings": job.settings.model_dump(mode="json"),
     }
     if ranks.is_main_process:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from tadect.bench.step.roofline import HardwareLimits, best_seconds, roofline_seconds, slice_flops
+from tadect.bench.step.roofline import HardwareLimits, best_seconds, roofline, slice_flops
 from tadect.bench.step.timing import StepRunner
 from tadect.bench.step.workload import Workload
 from tadect.fastpath.self_check import fast_objective
@@ -76,7 +76,7 @@ def _fast(
     timings, stats, counted = runner.measure(steps, reset_counters), fast.search.stats, 2 * steps
     slices = batch * fast.slices_per_example(sample.images)
     tokens = runner.counts["tokens"] / counted if model.settings.objective.text_weight else 0
-    lower_bounds = roofline_seconds(
+    bounds = roofline(
         model, limits, slices, tokens, stats.passes / counted, stats.generated / counted
     )
     acceptance = round(stats.accepted / stats.drafted, 3) if stats.drafted else None
@@ -85,11 +85,9 @@ def _fast(
         "compiled_tower": fast.compiled,
         "passes_a_decode": round(stats.passes / counted, 1),
         "acceptance": acceptance if workload.real_reports or not stats.drafted else NO_REAL_REPORTS,
-        "floor": {phase: round(seconds, 5) for phase, seconds in lower_bounds.items()},
-        "times_the_floor": round(timings["seconds"] / sum(lower_bounds.values()), 2),
-        "share_of_peak": round(
-            (lower_bounds["vision"] + lower_bounds["text"]) / timings["seconds"], 3
-        ),
+        "floor": {phase: round(seconds, 5) for phase, seconds in bounds.items()},
+        "times_the_floor": round(timings["seconds"] / sum(bounds.values()), 2),
+        "share_of_peak": round((bounds["vision"] + bounds["text"]) / timings["seconds"], 3),
     }
 
 

@@ -33,10 +33,7 @@ class ForcedDecoding:
                 self._rows = self._targets().tolist()
             width = len(tokens[0])
             positions = zip(rows, starts, strict=True)
-            return [
-                (self._rows[row][start:] + [self.eos_id] * width)[:width]
-                for row, start in positions
-            ]
+            return [(self._rows[row][i:] + [self.eos_id] * width)[:width] for row, i in positions]
 
         search._predict = predict
 

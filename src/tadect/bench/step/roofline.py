@@ -49,16 +49,13 @@ def best_seconds(run: Callable[[], torch.Tensor], tries: int = 4) -> float:
 
 def slice_flops(model: TaDect) -> float:
     """Return the vision encoder's forward FLOPs per slice. On `meta`, attention counts too."""
-    vision_encoder, size = (
-        copy.deepcopy(model.classifier.vision).to("meta"),
-        model.settings.images.size,
-    )
+    encoder, size = (copy.deepcopy(model.classifier.vision).to("meta"), model.settings.images.size)
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        vision_encoder(torch.zeros(1, size, size, device="meta"))
+        encoder(torch.zeros(1, size, size, device="meta"))
     return counter.get_total_flops()
 
 
-def roofline_seconds(
+def roofline(
     model: TaDect,
     limits: HardwareLimits,
     slices: int,
@@ -68,24 +65,19 @@ def roofline_seconds(
 ) -> dict[str, float]:
     """Return each phase's lower bound. A frozen weight costs 4 FLOPs per token, not 6."""
     language = model.decoder.language
-    decoder_weights = [
+    params = [
         w for name, w in language.named_parameters(remove_duplicate=False) if "embed" not in name
     ]
-    weights, weight_bytes = (
-        sum(w.numel() for w in decoder_weights),
-        sum(w.nbytes for w in decoder_weights),
-    )
-    adapters = sum(w.numel() for w in decoder_weights if w.requires_grad)
-    vision_encoder = [*model.classifier.vision.parameters()]
-    share_trained = sum(w.numel() for w in vision_encoder if w.requires_grad) / sum(
-        map(torch.numel, vision_encoder)
+    weights, nbytes = (sum(w.numel() for w in params), sum(w.nbytes for w in params))
+    adapters = sum(w.numel() for w in params if w.requires_grad)
+    encoder = [*model.classifier.vision.parameters()]
+    share_trained = sum(w.numel() for w in encoder if w.requires_grad) / sum(
+        map(torch.numel, encoder)
     )
     trainable_bytes = sum(w.nbytes for w in model.parameters() if w.requires_grad)
     return {
         "vision": slices * slice_flops(model) * (1 + 2 * share_trained) / limits.flops,
-        "decode": max(
-            passes * weight_bytes / limits.bandwidth, 2 * weights * generated / limits.flops
-        ),
+        "decode": max(passes * nbytes / limits.bandwidth, 2 * weights * generated / limits.flops),
         "text": tokens * (4 * weights + 2 * adapters) / limits.flops,
         # AdamW reads a weight, its gradient and two moments, and writes three of them.
         "optimiser": 7 * trainable_bytes / limits.bandwidth,

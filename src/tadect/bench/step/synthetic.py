@@ -66,11 +66,11 @@ class _StubTokenizer:
 def random_workload(
     overlays: Sequence[Path], modality: Modality, replayed: Path | None, device: Device
 ) -> Workload:
-    replayed_tokens: list[list[int]] = []
+    replays: list[list[int]] = []
     if replayed:
         from tadect.bench.step.trained import report_tokens_of
 
-        replayed_tokens = report_tokens_of(replayed)
+        replays = report_tokens_of(replayed)
     config = load_config(overlays)
     sections = for_modality({name: config[name] for name in SECTIONS}, modality)
     settings: Any = _AttrDict(merge(DEFAULTS, sections))
@@ -87,10 +87,8 @@ def random_workload(
         rng, size, usable = np.random.default_rng(step), training.batch, shape.vocab_size - 3
         lengths = np.interp(rng.uniform(0, 100, size), list(LENGTHS), list(LENGTHS.values()))
         reports = [rng.integers(usable, size=round(length) - 1).tolist() for length in lengths]
-        if replayed_tokens:
-            reports = [
-                replayed_tokens[(step * size + row) % len(replayed_tokens)] for row in range(size)
-            ]
+        if replays:
+            reports = [replays[(step * size + row) % len(replays)] for row in range(size)]
         ended = [
             [*(3 + token % usable for token in report), tokenizer.eos_id] for report in reports
         ]
@@ -115,6 +113,6 @@ def random_workload(
             "settings": sections,
         },
         warm_up=2 if modality == "cxr" else 1,
-        real_reports=bool(replayed_tokens),
+        real_reports=bool(replays),
         forced=True,
     )

@@ -49,12 +49,10 @@ def trained_workload(folder: Path | None, device: Device) -> Workload:
     load_strict(
         task.model, read_checkpoint(run.checkpoint)[0], run.run_dir, task.model.own_weights()
     )
-    accumulation_steps = task.batches.accumulation_steps
+    accum_steps = task.batches.accum_steps
     return Workload(
         task.objective,
-        lambda step: [
-            task.batches[step * accumulation_steps + index] for index in range(accumulation_steps)
-        ],
+        lambda step: [task.batches[step * accum_steps + index] for index in range(accum_steps)],
         device,
         {"data": data_kind(record["synthetic"]), "weights": f"trained, from {run.run_dir}"},
         warm_up=min(10, settings.training.steps),

@@ -47,9 +47,9 @@ class Stage:
 
 @dataclass
 class ReportBatches(Dataset[Examples]):
-    """Item i is micro-batch `i % accumulation_steps` of step `i
+    """Item i is micro-batch `i % accum_steps` of step `i
 
-    accumulation_steps`.
+    accum_steps`.
     """
 
     stages: Sequence[Stage]
@@ -62,16 +62,13 @@ class ReportBatches(Dataset[Examples]):
         training = self.settings.training
         steps = [training.steps_on(len(stage.examples)) for stage in self.stages]
         self.first_steps = [0, *accumulate(steps)]
-        self.steps, self.accumulation_steps = self.first_steps.pop(), training.micro_batches
+        self.steps, self.accum_steps = self.first_steps.pop(), training.micro_batches
 
     def __len__(self) -> int:
-        return self.steps * self.accumulation_steps
+        return self.steps * self.accum_steps
 
     def __getitem__(self, index: int) -> Examples:
-        training, (step, micro_step) = (
-            self.settings.training,
-            divmod(index, self.accumulation_steps),
-        )
+        training, (step, micro_step) = (self.settings.training, divmod(index, self.accum_steps))
         number = bisect_right(self.first_steps, step) - 1
         stage, stage_step = self.stages[number], step - self.first_steps[number]
         rows = stage.examples.iloc[
@@ -79,7 +76,7 @@ class ReportBatches(Dataset[Examples]):
         ]
         inputs, targets = self.tokenizer.encode(list(rows["report"]), self.settings.text.longest)
         classes = self._classes(list(rows["study_id"]), targets)
-        positions = np.array_split(np.arange(len(rows)), self.accumulation_steps)[micro_step]
+        positions = np.array_split(np.arange(len(rows)), self.accum_steps)[micro_step]
         max_length = max(int((targets[positions] != IGNORE_INDEX).sum(dim=1).max()), 1)
         trimmed = (tokens[positions, :max_length] for tokens in (inputs, targets, classes))
         rngs = [np.random.default_rng([self.seed, 1, step, position]) for position in positions]

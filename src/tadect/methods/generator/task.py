@@ -64,7 +64,7 @@ class GeneratorTask:
 
     def steps(self, start_step: int = 0) -> Iterator[Iterable[Examples]]:
         # A Python generator would start its loader only after the RNG state is restored.
-        steps = load_steps(self.batches, self.batches.accumulation_steps, start_step, self.device)
+        steps = load_steps(self.batches, self.batches.accum_steps, start_step, self.device)
         return map(self._track_step, range(start_step, self.batches.steps), steps)
 
     def losses(self, micro_batch: Examples) -> dict[str, torch.Tensor]:
@@ -80,13 +80,10 @@ class GeneratorTask:
         for images in study_batches(self.validation, views, size, side, self.device):
             with self.device.autocast():
                 reports += self.model.write(images, settings.beams)
-        tokenised = (
+        corpora = (
             [*map(words_of, side)] for side in (reports, self.validation[settings.text.section])
         )
-        return {
-            "score": corpus_bleu4(*tokenised),
-            "distinct_share": len(set(reports)) / len(reports),
-        }
+        return {"score": corpus_bleu4(*corpora), "distinct_share": len(set(reports)) / len(reports)}
 
     def save(self, path: Path) -> None:
         save_generator(self.model, self.sources, path)

@@ -31,9 +31,9 @@ def oversample_abnormal(states: np.ndarray, concepts: Sequence[str], repeats: in
 
 @dataclass
 class MicroBatches(Dataset[Batch]):
-    """Item i is this rank's micro-batch `i % accumulation_steps` of step `i
+    """Item i is this rank's micro-batch `i % accum_steps` of step `i
 
-    accumulation_steps`. // An example is the same for any micro-batch size and any number of ranks.
+    accum_steps`. // An example is the same for any micro-batch size and any number of ranks.
     """
 
     examples: pd.DataFrame
@@ -49,22 +49,22 @@ class MicroBatches(Dataset[Batch]):
     decisions: ReferenceDecisions | None
 
     @property
-    def accumulation_steps(self) -> int:
+    def accum_steps(self) -> int:
         return self.settings.training.micro_batches(self.ranks.world_size)
 
     @property
     def local_batch_size(self) -> int:
         splits = np.array_split(
-            range(self.settings.training.batch), self.accumulation_steps * self.ranks.world_size
+            range(self.settings.training.batch), self.accum_steps * self.ranks.world_size
         )
         return sum(map(len, splits[self.ranks.rank :: self.ranks.world_size]))
 
     def __len__(self) -> int:
-        return self.settings.training.steps * self.accumulation_steps
+        return self.settings.training.steps * self.accum_steps
 
     def __getitem__(self, index: int) -> Batch:
         training, counterfactual = self.settings.training, self.settings.objective.counterfactual
-        step, micro_step = divmod(index, self.accumulation_steps)
+        step, micro_step = divmod(index, self.accum_steps)
         indices = self.epoch[batch_indices(step, training.batch, len(self.epoch), self.seed)]
         texts = [self.texts[example] for example in indices]
         if training.findings_first or training.finding_dropout:
@@ -75,28 +75,26 @@ class MicroBatches(Dataset[Batch]):
         lengths = (targets != IGNORE_INDEX).sum(dim=1).numpy()
         # Reports of similar length share a micro-batch, which saves most of the padding.
         splits = np.array_split(
-            lengths.argsort(kind="stable"), self.accumulation_steps * self.ranks.world_size
+            lengths.argsort(kind="stable"), self.accum_steps * self.ranks.world_size
         )
-        positions = splits[micro_step * self.ranks.world_size + self.ranks.rank]
-        max_length = max(lengths[positions].max(), 1)
+        rows = splits[micro_step * self.ranks.world_size + self.ranks.rank]
+        max_length = max(lengths[rows].max(), 1)
 
-        rngs = [np.random.default_rng([self.seed, 1, step, position]) for position in positions]
-        loaded = np.stack(
-            [*map(self.images.load, self.examples["image_id"].array[indices[positions]])]
-        )
+        rngs = [np.random.default_rng([self.seed, 1, step, row]) for row in rows]
+        loaded = np.stack([*map(self.images.load, self.examples["image_id"].array[indices[rows]])])
         images = augment(torch.from_numpy(loaded), training.augmentation, rngs)
         grids = [grid_cells(int(rng.choice(counterfactual.grids))) for rng in rngs]
         cells = [grid[rng.integers(len(grid))] for grid, rng in zip(grids, rngs, strict=True)]
         with_findings = int((self.states[indices] == State.POSITIVE).any(axis=1).sum())
         decisions = None
         if self.decisions:
-            local_texts = [texts[position] for position in positions]
-            decisions = torch.from_numpy(self.decisions.of(indices[positions], local_texts))
+            local_texts = [texts[row] for row in rows]
+            decisions = torch.from_numpy(self.decisions.of(indices[rows], local_texts))
         return Batch(
             images=images,
-            states=torch.from_numpy(self.states[indices[positions]]),
-            inputs=inputs[positions, :max_length],
-            targets=targets[positions, :max_length],
+            states=torch.from_numpy(self.states[indices[rows]]),
+            inputs=inputs[rows, :max_length],
+            targets=targets[rows, :max_length],
             cells=cells,
             step_examples=len(indices),
             step_tokens=int(lengths.sum()),

@@ -109,7 +109,7 @@ class TaDectTask:
         self.device, self.ranks = device, ranks
 
     def steps(self, start_step: int = 0) -> Iterator[Iterable[Batch]]:
-        steps = load_steps(self.batches, self.batches.accumulation_steps, start_step, self.device)
+        steps = load_steps(self.batches, self.batches.accum_steps, start_step, self.device)
         return (self.objective.regroup(micro_batches, self.device) for micro_batches in steps)
 
     def losses(self, micro_batch: Batch) -> dict[str, torch.Tensor]:
@@ -119,14 +119,12 @@ class TaDectTask:
 
     def validate(self) -> dict[str, Any]:
         """Score the head's F1 at 0.5 or, for decisions, its findings at their best threshold."""
-        local_rows = np.array_split(np.arange(len(self.validation)), self.ranks.world_size)[
+        shard = np.array_split(np.arange(len(self.validation)), self.ranks.world_size)[
             self.ranks.rank
         ]
-        batches = self.inference.batches(self.validation.iloc[local_rows])
-        local_probabilities = [
-            self.inference.probabilities(images)[..., GLOBAL_INDEX] for _, images in batches
-        ]
-        probabilities = np.concatenate([*chain(*self.ranks.all_gather(local_probabilities))])
+        batches = self.inference.batches(self.validation.iloc[shard])
+        local = [self.inference.probabilities(images)[..., GLOBAL_INDEX] for _, images in batches]
+        probabilities = np.concatenate([*chain(*self.ranks.all_gather(local))])
         states, scored, chosen = self.validation_states, np.ones(probabilities.shape[1], bool), {}
         if isinstance(self.model.summary, DecisionSummary):
             scored = is_finding(self.model.concepts)

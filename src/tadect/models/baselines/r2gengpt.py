@@ -74,13 +74,11 @@ class Model(Generator):
 
     def losses(self, batch: Examples) -> dict[str, torch.Tensor]:
         # The prompt's last token replaces BOS. Padding is on the right, so it needs no mask.
-        embeddings = torch.cat(
+        embeds = torch.cat(
             [self._prompt(batch.images), self.embed_tokens(batch.inputs[:, 1:])], dim=1
         )
         length = batch.targets.shape[1]
-        logits = self.language(
-            inputs_embeds=embeddings, use_cache=False, logits_to_keep=length
-        ).logits
+        logits = self.language(inputs_embeds=embeds, use_cache=False, logits_to_keep=length).logits
         return {"loss": mean_word_loss(logits, batch)}
 
     @torch.no_grad()

@@ -33,12 +33,8 @@ class FusionLayer(nn.Module):
 
     def forward(self, hidden: torch.Tensor, context: LayerContext, past: KVCache) -> torch.Tensor:
         textual = self.to_words.causal_self_attention(hidden, past)
-        visual_context = self.to_image(hidden, context.visual)
-        concept_context = self.to_concepts(hidden, context.concepts, context.concept_mask)
-        fused = (
-            self.join(torch.cat([visual_context, concept_context], dim=-1))
-            if self.join
-            else visual_context + concept_context
-        )
+        visual = self.to_image(hidden, context.visual)
+        semantic = self.to_concepts(hidden, context.concepts, context.concept_mask)
+        fused = self.join(torch.cat([visual, semantic], dim=-1)) if self.join else visual + semantic
         gate = self.gate(torch.cat([fused, textual], dim=-1)).sigmoid()
         return self.block(self.add(hidden, gate * textual + (1 - gate) * fused))

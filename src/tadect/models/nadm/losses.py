@@ -16,11 +16,9 @@ def asymmetric_loss(
     probability = logits.sigmoid()
     shifted = (probability - options.margin).clamp(min=0)
     # The focusing factors get no gradient, as in the authors' code.
-    positive_term = (1 - probability.detach()) ** options.positive_focus * functional.logsigmoid(
-        logits
-    )
-    negative_term = shifted.detach() ** options.negative_focus * (1 - shifted).clamp(min=1e-8).log()
-    return -torch.where(present, positive_term, negative_term).sum(dim=1)
+    pos_loss = (1 - probability.detach()) ** options.positive_focus * functional.logsigmoid(logits)
+    neg_loss = shifted.detach() ** options.negative_focus * (1 - shifted).clamp(min=1e-8).log()
+    return -torch.where(present, pos_loss, neg_loss).sum(dim=1)
 
 
 class WordWeights(nn.Module):

@@ -56,10 +56,7 @@ class Model(WordModel):
             NormalBranch(vocab_size, options) if options.semantics == "decoupled" else None
         )
         joint = options.semantics == "joint"
-        self.branch_classes = {
-            "abnormal": ABNORMAL + NORMAL if joint else ABNORMAL,
-            "normal": NORMAL,
-        }
+        self.classes_of = {"abnormal": ABNORMAL + NORMAL if joint else ABNORMAL, "normal": NORMAL}
         self.top = min(options.top_concepts * (2 if joint else 1), vocab_size - len(SPECIAL))
         # Each branch has its own embeddings, since "effusion" means the opposite in the other.
         branches = ["abnormal", "normal"] if self.normal else ["abnormal"]
@@ -82,11 +79,9 @@ class Model(WordModel):
 
         concepts = {"abnormal": self.abnormal(first)}
         if self.normal:
-            abnormal_embeddings = self.concepts["abnormal"](
-                self._top_concepts(concepts["abnormal"])
-            )
+            abnormal = self.concepts["abnormal"](self._top_concepts(concepts["abnormal"]))
             concepts["normal"] = self.normal(
-                first.detach() if self.options.cut_normal else first, abnormal_embeddings
+                first.detach() if self.options.cut_normal else first, abnormal
             )
         visual = first.detach() if self.options.cut_report else first
         for layer in self.encoder[1:]:
@@ -108,7 +103,7 @@ class Model(WordModel):
         """Return the total loss (Eq. 23) and its terms."""
         options, encoded, studies = self.options, self.encode(batch.images), len(batch.step_classes)
         targets = {
-            name: self._true_concepts(batch, self.branch_classes[name]) for name in encoded.concepts
+            name: self._true_concepts(batch, self.classes_of[name]) for name in encoded.concepts
         }
         semantic = {
             name: asymmetric_loss(logits, targets[name], options.asymmetric).sum() / studies

@@ -34,12 +34,8 @@ class AtomicClassifier(nn.Module):
         self.slice_pooling = SlicePooling(self.vision.width)
         self.head = AtomicHead(self.vision.width, concepts, settings.model.logit_scale)
 
-    def forward(
-        self, images: torch.Tensor, vision_encoder: EncodeFn | None = None
-    ) -> ClassifierOutput:
-        """`vision_encoder`, such as a compiled copy, is used in place of `self.vision`."""
-        by_slice = (vision_encoder or self.vision)(images.flatten(0, 1)).unflatten(
-            0, images.shape[:2]
-        )
+    def forward(self, images: torch.Tensor, encoder: EncodeFn | None = None) -> ClassifierOutput:
+        """`encoder`, such as a compiled copy, is used in place of `self.vision`."""
+        by_slice = (encoder or self.vision)(images.flatten(0, 1)).unflatten(0, images.shape[:2])
         tokens = self.slice_pooling(by_slice)
         return ClassifierOutput(tokens, self.head(tokens))

@@ -45,10 +45,7 @@ def _log_weights(rows: int, columns: int, device: torch.device) -> torch.Tensor:
     """Return each patch's log weight in each region that holds its centre, [region, patch]."""
     if min(rows, columns) < 3:
         raise InputError(f"{rows} x {columns} patches can't cover 9 regions. Raise `images.size`.")
-    patch_regions = [region_of_box(cell) for cell in grid_cells(rows, columns)]
-    members = [
-        [float(region in (patch_region, GLOBAL)) for patch_region in patch_regions]
-        for region in REGIONS
-    ]
+    centres = [region_of_box(cell) for cell in grid_cells(rows, columns)]
+    members = [[float(region in (centre, GLOBAL)) for centre in centres] for region in REGIONS]
     inside = torch.tensor(members, device=device)
     return (inside / inside.sum(dim=1, keepdim=True)).log()

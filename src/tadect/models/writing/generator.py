@@ -83,14 +83,12 @@ class Generator(nn.Module, ABC):
         return {n: w for n, w in self.state_dict().items() if not (prefix and n.startswith(prefix))}
 
 
-def encode_images(vision_encoder: VisionEncoder, images: torch.Tensor) -> torch.Tensor:
+def encode_images(encoder: VisionEncoder, images: torch.Tensor) -> torch.Tensor:
     """[B, views or slices, H, W] → [B, views or slices, patches, width]"""
     # A frontal that stands in for its missing lateral is encoded only once.
-    is_distinct = torch.ones(images.shape[:2], dtype=torch.bool, device=images.device)
-    is_distinct[:, 1:] = (images[:, 1:] != images[:, :-1]).flatten(2).any(dim=2)
-    return vision_encoder(images[is_distinct]).flatten(1, 2)[
-        is_distinct.flatten().cumsum(0).view_as(is_distinct) - 1
-    ]
+    unique = torch.ones(images.shape[:2], dtype=torch.bool, device=images.device)
+    unique[:, 1:] = (images[:, 1:] != images[:, :-1]).flatten(2).any(dim=2)
+    return encoder(images[unique]).flatten(1, 2)[unique.flatten().cumsum(0).view_as(unique) - 1]
 
 
 grids = encode_images  # Users' models may import this name.

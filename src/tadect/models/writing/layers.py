@@ -20,8 +20,7 @@ class KVCache:
 
     def reorder(self, beam_indices: torch.Tensor) -> None:
         self.states = {
-            key: tuple(tensor[beam_indices] for tensor in tensors)
-            for key, tensors in self.states.items()
+            key: tuple(t[beam_indices] for t in tensors) for key, tensors in self.states.items()
         }
 
 
