@@ -156,8 +156,6 @@ def test_a_retry_asks_for_more_but_never_beyond_the_partitions_limit(config):
 
 
 def test_every_headline_run_comes_before_any_other():
-    last, other = (
-        SimpleNamespace(method="direct", seed="5"),
-        SimpleNamespace(method="no_cf", seed="1"),
-    )
+    last = SimpleNamespace(method="direct", seed="5")
+    other = SimpleNamespace(method="no_cf", seed="1")
     assert priority(last) > priority(other)

@@ -62,11 +62,9 @@ def assert_same_step(task, fast, step=0):
 @pytest.mark.parametrize("graphs", [False, True], ids=["free shapes", "fixed shapes"])
 @pytest.mark.parametrize("tokens_in_a_pass", [1, 24, 256])
 def test_the_tokens_are_exactly_those_of_generate(task, tokens_in_a_pass, graphs):
-    fast, tokenizer, generated = (
-        make_fast_objective(task, tokens_in_a_pass, graphs),
-        task.objective.tokenizer,
-        [],
-    )
+    fast = make_fast_objective(task, tokens_in_a_pass, graphs)
+    tokenizer = task.objective.tokenizer
+    generated = []
     torch.manual_seed(0)
     for rows, limit in [(11, 16), (11, 16), (7, 16), (1, 16), (11, 5), (3, 1)]:
         memory = torch.randn(rows, 3, 16, device=task.device.name)
@@ -95,10 +93,8 @@ def test_a_report_that_was_written_before_takes_one_pass(task):
 @pytest.mark.parametrize("graphs", [False, True])
 def test_a_decode_reads_the_weights_as_they_are_now(task, graphs):
     own = Objective(copy.deepcopy(task.model), task.objective.tokenizer, [], torch.ones(1))
-    fast, memory = (
-        FastObjective(own, 8, 64, graphs, False),
-        torch.randn(8, 3, 16).to(task.device.name),
-    )
+    fast = FastObjective(own, 8, 64, graphs, False)
+    memory = torch.randn(8, 3, 16).to(task.device.name)
     before = fast.generate(memory)
     for name, weight in own.model.named_parameters():
         if "lora_B" in name:

@@ -35,10 +35,8 @@ def saved(make_task, tmp_path):
 
 
 def opened(run, phantoms, dataset):
-    cache, tables = (
-        ImageCache(phantoms / "cache" / dataset / "index.parquet"),
-        phantoms / "data" / dataset,
-    )
+    cache = ImageCache(phantoms / "cache" / dataset / "index.parquet")
+    tables = phantoms / "data" / dataset
     return (
         Inference.load(run, cache, Device()),
         Cohort.read(dataset, tables),
@@ -48,10 +46,8 @@ def opened(run, phantoms, dataset):
 
 def test_stored_rows_belong_to_their_own_study_and_slot(saved, phantoms, base_decoder):
     run, concepts, read = saved
-    cohort, decoding = (
-        Cohort.read("mimic", phantoms / "data/mimic"),
-        DecodingSettings(beams=3, max_tokens=4),
-    )
+    cohort = Cohort.read("mimic", phantoms / "data/mimic")
+    decoding = DecodingSettings(beams=3, max_tokens=4)
     cache = ImageCache(phantoms / "cache/mimic/index.parquet")
     predict(run, cohort, cache, base_decoder, decoding, Device())
     study = cohort.split("test").iloc[5]

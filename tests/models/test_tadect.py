@@ -41,10 +41,8 @@ def test_the_papers_config_has_the_papers_sizes(config):
 
 @pytest.mark.parametrize("perturbed", [False, True])
 def test_logits_equal_the_base_models_until_gates_and_lora_move(make_task, base_decoder, perturbed):
-    decoder, tokens = (
-        make_task(perturbed=perturbed).model.decoder.eval(),
-        torch.randint(3, 200, (2, 7)),
-    )
+    decoder = make_task(perturbed=perturbed).model.decoder.eval()
+    tokens = torch.randint(3, 200, (2, 7))
     base = AutoModelForCausalLM.from_pretrained(base_decoder)(tokens).logits
     assert torch.equal(decoder(tokens, torch.randn(2, 5, 16)), base) != perturbed
 

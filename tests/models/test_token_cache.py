@@ -21,10 +21,8 @@ def vision_encoder(seed, folder=None):
 
 def test_each_image_is_encoded_once_for_all_models_with_the_same_weights(tmp_path):
     images = torch.rand(3, 96, 96)
-    (first, by_first), (second, by_second) = (
-        vision_encoder(0, tmp_path),
-        vision_encoder(0, tmp_path),
-    )
+    first, by_first = vision_encoder(0, tmp_path)
+    second, by_second = vision_encoder(0, tmp_path)
     expected = vision_encoder(0)[0](images)
     torch.testing.assert_close(first(images[[0, 1, 0]]), expected[[0, 1, 0]], atol=1e-4, rtol=2e-3)
     torch.testing.assert_close(second(images), expected, atol=1e-4, rtol=2e-3)

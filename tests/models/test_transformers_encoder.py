@@ -56,11 +56,9 @@ def normalised(images):
 
 @pytest.mark.parametrize("model_type", MODELS)
 def test_the_tokens_are_the_models_own_patches_under_its_own_normalisation(model_type, tmp_path):
-    model, images, prefix = (
-        saved(tmp_path, model_type),
-        torch.rand(2, 48, 48),
-        MODELS[model_type][1],
-    )
+    model = saved(tmp_path, model_type)
+    images = torch.rand(2, 48, 48)
+    prefix = MODELS[model_type][1]
     resized = {"interpolate_pos_encoding": True} if model_type in ("vit", "clip", "siglip") else {}
     hidden = getattr(model, "vision_model", model)(normalised(images), **resized).last_hidden_state
     expected = hidden.movedim(1, -1) if prefix is None else hidden[:, prefix:].unflatten(1, (6, 6))

@@ -119,10 +119,8 @@ def test_continual_tuning_takes_its_domains_in_turn_and_chooses_only_on_its_own(
 def test_a_lateral_is_a_second_plane_or_a_further_example(job_of, cohort, phantoms, tmp_path):
     job, tables = job_of("nadm"), shutil.copytree(phantoms / "data/mimic", tmp_path / "tables")
     write_laterals(tables)
-    rows, receipt = (
-        read_parquet(tables / "laterals.parquet", "splits"),
-        tmp_path / "001-of-001.receipt.parquet",
-    )
+    rows = read_parquet(tables / "laterals.parquet", "splits")
+    receipt = tmp_path / "001-of-001.receipt.parquet"
     rows.loc[0, "path"] = "gone.jpg"
     fill_shard(rows, phantoms / "raw/mimic", ImageSettings(size=48), receipt)
     write_lateral_index([receipt], tmp_path / "index.parquet")

@@ -197,10 +197,8 @@ def test_tadect_predict_repeats_the_workflows_threshold_and_selected_reports(
     decoding = validate(job.config).decoding_of("guided")
     assert run.record()["decoding"]["candidates"] == decoding.candidates > 1
     predict(run, cohort, ImageCache(job.images), base_decoder, decoding, Device())
-    threshold, changed = (
-        run.record()["threshold"],
-        run.read("reports").query("report != unselected"),
-    )
+    threshold = run.record()["threshold"]
+    changed = run.read("reports").query("report != unselected")
     assert threshold != 0.5 and len(changed)
 
     study = cohort.split("test").merge(changed[["study_id", "report"]]).iloc[0]

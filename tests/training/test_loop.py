@@ -32,11 +32,9 @@ class Slope:
     """A constant gradient, so that AdamW moves the weight by the learning rate at each step."""
 
     def __init__(self, scores, slopes=(1.0,) * SETTINGS.steps):
-        self.model, self.scores, self.slopes = (
-            torch.nn.Linear(1, 1, bias=False),
-            iter(scores),
-            slopes,
-        )
+        self.model = torch.nn.Linear(1, 1, bias=False)
+        self.scores = iter(scores)
+        self.slopes = slopes
         torch.nn.init.zeros_(self.model.weight)
 
     def steps(self, start_step):

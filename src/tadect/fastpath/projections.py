@@ -82,10 +82,8 @@ class FusedProjection:
 
     def __init__(self, layers: Sequence[LoraLayer]) -> None:
         self.layers, reference = layers, layers[0].weight
-        rank, outputs = (
-            sum(len(layer.lora_a) for layer in layers),
-            sum(len(layer.lora_b) for layer in layers),
-        )
+        rank = sum(len(layer.lora_a) for layer in layers)
+        outputs = sum(len(layer.lora_b) for layer in layers)
         self.lora_a = reference.new_zeros(rank, reference.shape[1], dtype=compute_dtype(reference))
         self.lora_b = self.lora_a.new_zeros(outputs, rank)
 

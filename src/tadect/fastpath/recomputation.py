@@ -31,10 +31,8 @@ class RecomputationPlan:
 
     def recomputed_blocks(self, tokens: int, padded: int, blocks: int) -> int:
         """Return how many of the decoder's blocks to recompute."""
-        needed, free_bytes = (
-            tokens * self.token_bytes + padded * self.padded_token_bytes,
-            TEXT_SHARE * self.free_bytes,
-        )
+        needed = tokens * self.token_bytes + padded * self.padded_token_bytes
+        free_bytes = TEXT_SHARE * self.free_bytes
         return 0 if needed <= free_bytes else ceil(blocks * (1 - free_bytes / needed))
 
     def _max_examples(self, slices: int) -> float:

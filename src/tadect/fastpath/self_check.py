@@ -94,10 +94,8 @@ def _gradient(loss: torch.Tensor, module: nn.Module, *inputs: torch.Tensor) -> t
 @torch.no_grad()
 def _check_decoding(fast: FastObjective, memory: torch.Tensor, tolerance: float) -> None:
     """Check at each batch size that every token is the plain decoder's argmax, up to rounding."""
-    decode_step, limit = (
-        fast.search.decode_step,
-        min(TOKENS, fast.model.settings.training.report_tokens),
-    )
+    decode_step = fast.search.decode_step
+    limit = min(TOKENS, fast.model.settings.training.report_tokens)
     # Run each size twice, so that the second decode has drafts.
     for rows in 2 * getattr(decode_step, "sizes", [min(len(memory), decode_step.rows)]):
         random_memory = torch.randn(rows, *memory.shape[1:], device=memory.device)

@@ -42,10 +42,8 @@ class SpeculativeDecoder:
     def _draft_and_verify(
         self, reports: list[list[int]], unfinished: list[int], max_tokens: int
     ) -> None:
-        prefixes, max_draft = (
-            [reports[row] for row in unfinished],
-            self.decode_step.width(len(unfinished)) - 1,
-        )
+        prefixes = [reports[row] for row in unfinished]
+        max_draft = self.decode_step.width(len(unfinished)) - 1
         drafts = [self.drafter.propose(r, min(max_draft, max_tokens - len(r))) for r in prefixes]
         longest = max(map(len, drafts))
         tokens = [

@@ -92,9 +92,7 @@ def _benchmarked() -> Iterator[StepTime]:
     benchmark = read_json(BENCHMARK, "benchmark") if BENCHMARK.is_file() else {}
     if benchmark.get("device", "cpu") == "cpu":
         return
-    for measured in (
-        entry for entry in (benchmark, benchmark.get("cxr"), benchmark.get("ct")) if entry
-    ):
+    for measured in filter(None, (benchmark, benchmark.get("cxr"), benchmark.get("ct"))):
         for path, key in (("plain", "plain"), ("fast", "fast_without_speculation")):
             if stored := measured.get("settings"):
                 settings = RunSettings.model_validate(merge(stored, {"training": {"path": path}}))

@@ -34,10 +34,8 @@ def prompted_decoder(base_decoder, tmp_path_factory):
     in the image's place say which report to write.
     """
     folder = shutil.copytree(base_decoder, tmp_path_factory.mktemp("prompted") / "decoder")
-    model, tokenizer = (
-        load_language_model(base_decoder, torch.float32),
-        ReportTokenizer(base_decoder),
-    )
+    model = load_language_model(base_decoder, torch.float32)
+    tokenizer = ReportTokenizer(base_decoder)
     inputs, targets = tokenizer.encode(REPORTS, 32)
     prompts = [
         [tokenizer.bos_id, *[10 + row] * 9, *tokenizer.tokens(" Report:")] for row in range(8)

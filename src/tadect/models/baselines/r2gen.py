@@ -20,10 +20,8 @@ class RelationalMemory(nn.Module):
         self.network = nn.Sequential(
             nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         )
-        self.word_gates, self.memory_gates = (
-            nn.Linear(width, 2 * width),
-            nn.Linear(width, 2 * width),
-        )
+        self.word_gates = nn.Linear(width, 2 * width)
+        self.memory_gates = nn.Linear(width, 2 * width)
 
     def forward(self, words: torch.Tensor, past: KVCache) -> torch.Tensor:
         initial = torch.eye(self.slots, words.shape[-1], device=words.device)

@@ -61,10 +61,8 @@ class Attention(nn.Module):
     def _attend(
         self, hidden: torch.Tensor, source: KeysValues, mask: torch.Tensor | None, is_causal: bool
     ) -> torch.Tensor:
-        queries, dropout = (
-            self.split_heads(self.query(hidden)),
-            self.dropout if self.training else 0.0,
-        )
+        queries = self.split_heads(self.query(hidden))
+        dropout = self.dropout if self.training else 0.0
         attended = functional.scaled_dot_product_attention(
             queries, *source, mask, dropout, is_causal
         )
@@ -98,10 +96,8 @@ class WordEmbedding(nn.Module):
 
     def __init__(self, vocab_size: int, options: TransformerOptions) -> None:
         super().__init__()
-        self.table, self.dropout = (
-            nn.Embedding(vocab_size, options.width),
-            nn.Dropout(options.dropout),
-        )
+        self.table = nn.Embedding(vocab_size, options.width)
+        self.dropout = nn.Dropout(options.dropout)
         nn.init.normal_(self.table.weight, std=options.width**-0.5)
 
     def forward(self, words: torch.Tensor, past: KVCache) -> torch.Tensor:
