@@ -194,7 +194,7 @@ def test_other_decoders_agree_or_are_left_to_the_plain_path(task, kind):
 
 def test_a_window_shorter_than_a_report_is_refused(task):
     with pytest.raises(NotImplementedError, match="sliding window"):
-        FunctionalDecoder(task.model.decoder, longest=5000)
+        FunctionalDecoder(task.model.decoder, max_length=5000)
 
 
 @pytest.mark.gpu
