@@ -67,7 +67,7 @@ def phantom_settings():
 
 @pytest.fixture(scope="session")
 def build_cache():
-    """What the workflow does after the splits, in one shard."""
+    """Build the image cache as the workflow does after the splits, in one shard."""
 
     def build(tables, root, folder, settings, max_share=0.05):
         receipt = folder / "001-of-001.receipt.parquet"
@@ -128,9 +128,9 @@ def base_decoder(phantoms, config):
 
 @pytest.fixture(scope="session")
 def make_task(phantoms, base_decoder, config):
-    """The smoke config's task. Weights that start at 0 are stirred, or they would hide faults."""
+    """Build the smoke config's task. Zero weights are perturbed, or they would hide faults."""
 
-    def make(dataset="mimic", device=None, stirred=True, seed=1, **changes):
+    def make(dataset="mimic", device=None, perturbed=True, seed=1, **changes):
         modality = "ct" if dataset == "ctrate" else "cxr"
         settings = validate(config("smoke", **changes)).run("tadect", modality)
         cohort = Cohort.read(dataset, phantoms / "data" / dataset)
@@ -140,7 +140,7 @@ def make_task(phantoms, base_decoder, config):
             settings, cohort, images, base_decoder, extractors, seed, device or Device()
         )
         for weight in task.model.parameters():
-            if stirred and weight.requires_grad and not weight.any():
+            if perturbed and weight.requires_grad and not weight.any():
                 torch.nn.init.normal_(weight, std=0.5 if weight.numel() == 1 else 0.05)
         return task
 

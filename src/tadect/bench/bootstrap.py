@@ -23,21 +23,23 @@ def measure(options: Namespace) -> dict[str, Any]:
 
     patients = options.studies // STUDIES_PER_PATIENT
     simulation = Simulation(patients, options.seeds * options.methods)
-    owners, states, answers = simulation.draw(np.random.default_rng(0))
-    by_method = np.split(answers, options.methods)
+    patient_ids, states, predicted = simulation.draw(np.random.default_rng(0))
+    by_method = np.split(predicted, options.methods)
 
-    start, names = time.perf_counter(), list(owners.astype(str))
+    start, names = time.perf_counter(), list(patient_ids.astype(str))
     intervals = [
-        estimate(outcomes(own, states).sum(axis=2), names, rates, options.draws, 0)["f1"].interval
-        for own in by_method
+        estimate(outcomes(by_seed, states).sum(axis=2), names, rates, options.draws, 0)[
+            "f1"
+        ].interval
+        for by_seed in by_method
     ]
     seconds, looped = time.perf_counter() - start, min(options.loop_draws, options.draws)
     start = time.perf_counter()
-    scores = [_loop(owners, states, own, looped) for own in by_method]
+    scores = [_loop(patient_ids, states, by_seed, looped) for by_seed in by_method]
     loop_seconds = (time.perf_counter() - start) * options.draws / looped
     return {
         "data": "synthetic",
-        "studies": len(owners),
+        "studies": len(patient_ids),
         **{name: getattr(options, name) for name in ("methods", "seeds", "draws", "trials")},
         "seconds": round(seconds, 3),
         "loop_draws": looped,
@@ -54,16 +56,16 @@ def measure(options: Namespace) -> dict[str, Any]:
     }
 
 
-def _loop(owners: Any, states: Any, answers: Any, draws: int) -> list[float]:
-    """The plain way: resample the rows, and score each drawn seed."""
+def _loop(patient_ids: Any, states: Any, predicted: Any, draws: int) -> list[float]:
+    """Return bootstrap F1 scores from a plain loop that resamples patients and seeds."""
     import numpy as np
     from sklearn.metrics import f1_score
 
     rng, scores = np.random.default_rng(0), []
-    studies = [np.flatnonzero(owners == patient) for patient in np.unique(owners)]
+    studies = [np.flatnonzero(patient_ids == patient) for patient in np.unique(patient_ids)]
     for _ in range(draws):
-        seeds = rng.integers(len(answers), size=len(answers))
+        seeds = rng.integers(len(predicted), size=len(predicted))
         rows = np.concatenate([studies[p] for p in rng.integers(len(studies), size=len(studies))])
         truth = states[rows].ravel()
-        scores.append(float(np.mean([f1_score(truth, answers[s, rows].ravel()) for s in seeds])))
+        scores.append(float(np.mean([f1_score(truth, predicted[s, rows].ravel()) for s in seeds])))
     return scores

@@ -1,4 +1,4 @@
-"""What every workflow script does around its one call: a log, and errors in plain words."""
+"""What the workflow's scripts share: logging, error messages and access to their inputs."""
 
 import gc
 import logging
@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from tadect.datasets.cohort import Cohort
-from tadect.models.hub import fetched
-from tadect.models.portable import OWN_COPY
+from tadect.models.hub import fetched_folder
+from tadect.models.run_decoder import DECODER_COPY
 from tadect.schema.errors import InputError
 from tadect.schema.paths import on
 from tadect.schema.stored_run import StoredRun
 
-# A script imports this first. Collecting garbage takes a third of the time of the imports that
-# follow, and finds none, so it waits until the job begins.
+# A script imports this first. Garbage collection takes a third of the time of the imports that
+# follow and frees nothing, so it is off until the job begins.
 gc.disable()
 
 
 @contextmanager
 def logged_to(path: str, errors_only: bool = False) -> Iterator[None]:
-    """Everything goes to the rule's log. Warnings and errors also reach the terminal."""
+    """Log to the rule's log file. Warnings and errors also reach the terminal."""
     gc.freeze()
     gc.enable()
     terminal = logging.StreamHandler()
@@ -45,20 +45,20 @@ def logged_to(path: str, errors_only: bool = False) -> Iterator[None]:
 
 
 def run_of(job: Any) -> StoredRun:
-    """The run whose checkpoint a job reads, in the folder of the job's target if it has one."""
+    """Return the run whose checkpoint a job reads, in its target's subfolder if it has one."""
     target = job.wildcards.get("target")
     return StoredRun(Path(job.input.checkpoint).parent, on(target) if target else "")
 
 
 def decoder_of(job: Any) -> Any:
-    """A folder, so that no job needs the internet; or None, for a model without one."""
+    """Return the local folder of the job's language model, or None if it has none."""
     if checkpoint := job.input.get("checkpoint"):
         # The shared decoder may have been pretrained again since the run was trained.
-        own = Path(checkpoint).with_name(OWN_COPY)
-        if own.is_dir():
-            return str(own)
+        decoder_copy = Path(checkpoint).with_name(DECODER_COPY)
+        if decoder_copy.is_dir():
+            return str(decoder_copy)
     receipts = [path for path in job.input.decoder if path.endswith(".json")]
-    return str(fetched(Path(receipts[0]))) if receipts else job.params.decoder
+    return str(fetched_folder(Path(receipts[0]))) if receipts else job.params.decoder
 
 
 def cohort_of(job: Any) -> Cohort:
@@ -66,6 +66,6 @@ def cohort_of(job: Any) -> Cohort:
     return Cohort.read(folder.name, folder)
 
 
-def first_of(paths: Iterable[str]) -> Path | None:
-    """Of an input that may be empty."""
+def optional_path(paths: Iterable[str]) -> Path | None:
+    """Return the first path of a rule's input, or None if the input is empty."""
     return next(map(Path, paths), None)

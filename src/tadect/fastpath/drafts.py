@@ -1,32 +1,32 @@
-"""Guesses at how a report goes on, from the reports that were written lately."""
+"""Draft tokens for speculative decoding, looked up in recently generated reports."""
 
 from collections import Counter
 from collections.abc import Iterable
 
-CONTEXTS = (12, 6, 3, 2, 1)
-MOST_ENTRIES = 400_000
+NGRAM_LENGTHS = (12, 6, 3, 2, 1)
+MAX_ENTRIES = 400_000
 Tokens = tuple[int, ...]
 
 
-class Drafts:
-    """An n-gram table. A wrong guess costs time, and never changes a token."""
+class NgramDrafter:
+    """An n-gram table. A wrong draft costs time, but never changes the output."""
 
     def __init__(self) -> None:
-        self._following: dict[Tokens, tuple[Tokens, int]] = {}
+        self._table: dict[Tokens, tuple[Tokens, int]] = {}
 
-    def learn(self, reports: Iterable[list[int]]) -> None:
-        if len(self._following) > MOST_ENTRIES:
-            self._following.clear()
-        # The commonest last, so that it has the last word.
+    def update(self, reports: Iterable[list[int]]) -> None:
+        if len(self._table) > MAX_ENTRIES:
+            self._table.clear()
+        # The commonest report goes last, so that its entries overwrite the others.
         for report, _ in reversed(Counter(map(tuple, reports)).most_common()):
-            for place in range(1, len(report)):
-                for length in CONTEXTS:
-                    self._following[report[max(place - length, 0) : place]] = report, place
+            for position in range(1, len(report)):
+                for length in NGRAM_LENGTHS:
+                    self._table[report[max(position - length, 0) : position]] = (report, position)
 
-    def after(self, begun: list[int], most: int) -> Tokens:
-        """What last followed the longest known ending of `begun`."""
-        for length in CONTEXTS:
-            if found := self._following.get(tuple(begun[-length:])):
-                report, place = found
-                return report[place : place + most]
+    def propose(self, prefix: list[int], max_tokens: int) -> Tokens:
+        """Return the tokens that last followed the longest known suffix of `prefix`."""
+        for length in NGRAM_LENGTHS:
+            if entry := self._table.get(tuple(prefix[-length:])):
+                report, position = entry
+                return report[position : position + max_tokens]
         return ()

@@ -1,4 +1,4 @@
-"""A run on held-out boxes: ROI occlusion, the box contrast, and saliency."""
+"""Evaluates a run on held-out boxes: ROI occlusion, the box contrast, and saliency."""
 
 from collections.abc import Sequence
 
@@ -37,10 +37,10 @@ def occlude_and_localise(
 
 
 def anchor_boxes(cohort: Cohort, boxes: pd.DataFrame, concepts: Sequence[str]) -> pd.DataFrame:
-    """The test images' boxes of findings that the anchor holds, each with its `control`."""
+    """Return the test boxes whose finding the anchor labels positive, each with a `control` box."""
     rows = boxes.merge(cohort.split("test")[KEYS[:3]], on="image_id")
     rows["box"] = list(rows[CORNERS].itertuples(index=False, name=None))
-    # Clear of every rater's boxes of any concept, and the same for every run.
+    # A control avoids every annotated box on its image, and is the same for every run.
     rng, on_image = np.random.default_rng(0), rows.groupby("image_id")["box"].agg(list).to_dict()
     rows["control"] = [control_box(r.box, on_image[r.image_id], rng) for r in rows.itertuples()]
     labels = cohort.tuples[cohort.tuples["source"].isin(cohort.anchors()[0].sources)]
@@ -55,24 +55,28 @@ def anchor_boxes(cohort: Cohort, boxes: pd.DataFrame, concepts: Sequence[str]) -
 
 
 def _occlude(inference: Inference, rows: pd.DataFrame) -> pd.DataFrame:
-    found = []
-    for part, images in inference.batches(rows):
-        clean, hidden, control = map(
+    tables = []
+    for batch, images in inference.batches(rows):
+        clean, occluded, control = map(
             inference.probabilities,
-            (images, occlude(images, list(part["box"])), occlude(images, list(part["control"]))),
+            (images, occlude(images, list(batch["box"])), occlude(images, list(batch["control"]))),
         )
         targeted = [
-            targeted_slots(inference.concepts, r.box, [r.concept]) for r in part.itertuples()
+            targeted_slots(inference.concepts, r.box, [r.concept]) for r in batch.itertuples()
         ]
-        drop, change = roi_components(clean, hidden, np.stack(targeted)).T
-        own = range(len(part)), [inference.concepts.index(c) for c in part["concept"]], GLOBAL_INDEX
-        found.append(
-            part[[*KEYS, *CORNERS]].assign(
-                clean=clean[own],
-                box_hidden=hidden[own],
-                control_hidden=control[own],
+        drop, change = roi_components(clean, occluded, np.stack(targeted)).T
+        slot = (
+            range(len(batch)),
+            [inference.concepts.index(c) for c in batch["concept"]],
+            GLOBAL_INDEX,
+        )
+        tables.append(
+            batch[[*KEYS, *CORNERS]].assign(
+                clean=clean[slot],
+                box_hidden=occluded[slot],
+                control_hidden=control[slot],
                 targeted_drop=drop,
                 untargeted_change=change,
             )
         )
-    return pd.concat(found)
+    return pd.concat(tables)

@@ -1,4 +1,4 @@
-"""Figure 6's case from one dataset. Labels and a hash choose the study, and no model does."""
+"""Figure 6's example study. Labels and a hash choose it, so it does not depend on a model."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from tadect.datasets.boxes import CORNERS
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.hashing import in_hashed_order
 from tadect.inference.boxes import anchor_boxes
-from tadect.inference.classifier import Inference, crossed
+from tadect.inference.classifier import Inference, cross_join
 from tadect.metrics.selectivity import TRAINING_GRID
 from tadect.objective.occlusion import occlude
 from tadect.schema.concepts import NO_FINDING
@@ -19,9 +19,10 @@ from tadect.schema.tuples import State
 
 
 def probe_case(run: StoredRun, inference: Inference, cohort: Cohort, boxes: pd.DataFrame) -> None:
-    """The first study with two findings, or else with the most, and what hiding one place does.
+    """Store the effect of one occlusion on the first study with two findings, or else the most.
 
-    The place is its largest box or, without boxes, the grid cell that its findings most rest on.
+    The occluded region is the study's largest box or, without boxes, the grid cell that lowers its
+    findings' probabilities most.
     """
     anchor, concepts = cohort.anchors()[0], inference.concepts
     rows = cohort.primary_studies()
@@ -37,20 +38,20 @@ def probe_case(run: StoredRun, inference: Inference, cohort: Cohort, boxes: pd.D
     chosen = findings.sum(axis=1).clip(max=2).argmax()
     study, image = next(inference.batches(rows.iloc[[chosen]]))
 
-    def overall(version: torch.Tensor) -> np.ndarray:
-        return inference.probabilities(version)[0, :, GLOBAL_INDEX]
+    def overall(variant: torch.Tensor) -> np.ndarray:
+        return inference.probabilities(variant)[0, :, GLOBAL_INDEX]
 
-    def confidence(version: torch.Tensor) -> float:
-        return overall(version)[findings[chosen]].sum()
+    def confidence(variant: torch.Tensor) -> float:
+        return overall(variant)[findings[chosen]].sum()
 
-    places: list[Box] = list(study["box"]) if len(boxes) else grid_cells(TRAINING_GRID)
-    place = min(places, key=lambda box: confidence(occlude(image, [box])))
-    hidden = occlude(image, [place])
-    # The slice to show is the one on which hiding that place matters most.
+    candidates: list[Box] = list(study["box"]) if len(boxes) else grid_cells(TRAINING_GRID)
+    region = min(candidates, key=lambda box: confidence(occlude(image, [box])))
+    hidden = occlude(image, [region])
+    # Show the slice on which the occlusion matters most.
     one_slice = torch.eye(image.shape[1], dtype=torch.bool, device=image.device)[..., None, None]
-    shown = np.argmin([confidence(torch.where(only, hidden, image)) for only in one_slice])
-    case = crossed(study, concept=concepts).assign(
+    shown = np.argmin([confidence(torch.where(mask, hidden, image)) for mask in one_slice])
+    case = cross_join(study, concept=concepts).assign(
         state=states[chosen], clean=overall(image), hidden=overall(hidden), slice=shown
     )
     boxed = study["concept"].item() if len(boxes) else None
-    run.write(case.assign(boxed=boxed, **dict(zip(CORNERS, place, strict=True))), "case")
+    run.write(case.assign(boxed=boxed, **dict(zip(CORNERS, region, strict=True))), "case")

@@ -13,16 +13,16 @@ from tadect.config.run import RunSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.inference.batches import image_batches
 from tadect.models.device import Device
-from tadect.models.tadect.classifier import AtomicClassifier, Reading
+from tadect.models.tadect.classifier import AtomicClassifier, ClassifierOutput
 from tadect.models.tadect.loading import load_classifier
-from tadect.models.vision import keep_tokens_in
+from tadect.models.vision import attach_token_cache
 from tadect.schema.regions import REGIONS
 from tadect.schema.stored_run import StoredRun
 
 
 class Images(Protocol):
     def load(self, image_id: str) -> np.ndarray:
-        """[slice, row, column] in [0, 1]."""
+        """Return [slice, row, column] pixels in [0, 1]."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Inference:
     device: Device
     batch: int
     size: int
-    """That of the training images. Another modality's cache may have another."""
+    """The size of the training images. Images of any other size are resized to it."""
 
     @classmethod
     def of(
@@ -46,17 +46,17 @@ class Inference:
         batch: int | None = None,
     ) -> Self:
         if isinstance(images, ImageCache):
-            keep_tokens_in(images.token_folder, classifier)
+            attach_token_cache(images.token_folder, classifier)
         batch = batch or settings.training.micro_batch
         return cls(classifier, concepts, images, device, batch, settings.images.size)
 
     @classmethod
     def load(cls, run: StoredRun, images: Images, device: Device, batch: int | None = None) -> Self:
-        """Without the decoder."""
+        """Load a run's classifier, without its decoder."""
         return cls.of(*load_classifier(run.checkpoint, device), images, device, batch)
 
     def batches(self, rows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, torch.Tensor]]:
-        """Some of the rows, with their [B, slices, H, W] images."""
+        """Yield each batch of rows with its [B, slices, H, W] images."""
         loader = image_batches(self.images.load, rows[["image_id"]], self.batch, self.device)
         for start, images in zip(range(0, len(rows), self.batch), loader, strict=True):
             if images.shape[-1] != self.size:
@@ -64,25 +64,25 @@ class Inference:
             yield rows.iloc[start : start + self.batch], images
 
     @torch.no_grad()
-    def read(self, images: torch.Tensor) -> Reading:
+    def classify(self, images: torch.Tensor) -> ClassifierOutput:
         with self.device.autocast():
             return self.classifier(images)
 
     def probabilities(self, images: torch.Tensor) -> np.ndarray:
-        """[B, concept, region]"""
-        return self.read(images).logits.sigmoid().cpu().numpy()
+        """Return [B, concept, region] probabilities."""
+        return self.classify(images).logits.sigmoid().cpu().numpy()
 
     def probabilities_of(self, rows: pd.DataFrame) -> np.ndarray:
         return np.concatenate([self.probabilities(images) for _, images in self.batches(rows)])
 
     def slot_rows(self, examples: pd.DataFrame, probabilities: np.ndarray) -> pd.DataFrame:
-        """[example, concept, region] probabilities as they are stored."""
-        slots = crossed(examples, concept=self.concepts, anatomy_region_id=REGIONS)
+        """Return [example, concept, region] probabilities as the long table that is stored."""
+        slots = cross_join(examples, concept=self.concepts, anatomy_region_id=REGIONS)
         return slots.assign(probability=probabilities.ravel())
 
 
-def crossed(examples: pd.DataFrame, **axes: Sequence[object]) -> pd.DataFrame:
-    """A row for each example and each point of the axes, in an array's flat order."""
+def cross_join(examples: pd.DataFrame, **axes: Sequence[object]) -> pd.DataFrame:
+    """Return a row for each example and combination of the axes, in row-major order."""
     rows = examples[["study_id", "image_id", "split"]].reset_index(drop=True)
     for name, values in axes.items():
         rows = rows.merge(pd.DataFrame({name: values}), how="cross")

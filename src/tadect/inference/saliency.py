@@ -17,11 +17,11 @@ TIE = 1e-5
 
 
 def localise(inference: Inference, findings: pd.DataFrame) -> pd.DataFrame:
-    """A row of scores for each finding, whose `box` lists its boxes."""
+    """Return a row of localisation scores for each finding, whose `box` lists its boxes."""
     rows = []
-    for part, images in inference.batches(findings):
-        concepts = [inference.concepts.index(concept) for concept in part["concept"]]
-        for patches, boxes in zip(saliency(inference, images, concepts), part["box"], strict=True):
+    for batch, images in inference.batches(findings):
+        concepts = [inference.concepts.index(concept) for concept in batch["concept"]]
+        for patches, boxes in zip(saliency(inference, images, concepts), batch["box"], strict=True):
             roi = roi_mask(boxes, images.shape[-1])
             centre = localisation(_centre(*patches.shape), roi)
             rows.append(
@@ -33,11 +33,12 @@ def localise(inference: Inference, findings: pd.DataFrame) -> pd.DataFrame:
 
 
 def saliency(inference: Inference, images: torch.Tensor, concepts: Sequence[int]) -> torch.Tensor:
-    """[B, rows, columns]: the mean absolute gradient at the final patch tokens.
+    """Return the mean absolute gradient at the final patch tokens, [B, rows, columns].
 
-    It is that of the concept's global logit: a regional one would give the answer away.
+    It is the gradient of the concept's global logit, since a regional logit would leak the
+    location.
     """
-    tokens = inference.read(images).tokens.float().requires_grad_()
+    tokens = inference.classify(images).tokens.float().requires_grad_()
     with torch.enable_grad():
         logits = inference.classifier.head(tokens)[range(len(tokens)), concepts, GLOBAL_INDEX]
         (gradient,) = torch.autograd.grad(logits.sum(), tokens)
@@ -45,7 +46,7 @@ def saliency(inference: Inference, images: torch.Tensor, concepts: Sequence[int]
 
 
 def localisation(patches: torch.Tensor, roi: torch.Tensor) -> dict[str, float]:
-    """Of a [rows, columns] map. Tied peaks share the point, so a flat map scores chance."""
+    """Score a [rows, columns] map. Tied peaks share the point, so a flat map scores chance."""
     spread = patches.max() - patches.min()
     flat = spread <= TIE * patches.max()
     patches = torch.ones_like(patches) if flat else (patches - patches.min()) / spread

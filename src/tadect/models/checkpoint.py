@@ -1,4 +1,4 @@
-"""A checkpoint: the weights that no download can restore, with all it takes to rebuild a model."""
+"""Model checkpoints: the weights that no download can restore, and the model's settings."""
 
 import json
 from collections.abc import Mapping
@@ -29,28 +29,28 @@ def read_checkpoint(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]
         return {name: file.get_tensor(name) for name in names}, json.loads(metadata["description"])
 
 
-def load_exactly(
+def load_strict(
     module: nn.Module,
     weights: Mapping[str, torch.Tensor],
     origin: object,
     expected: Mapping[str, torch.Tensor] | None = None,
 ) -> None:
-    """Load all of `expected` (by default, the whole module), or fail: no layer stays random."""
+    """Load exactly the keys of `expected` (by default the whole state dict), or raise."""
     expected = module.state_dict() if expected is None else expected
-    faults = [
+    mismatched = [
         name
         for name in sorted({*expected, *weights})
         if name not in expected
         or name not in weights
         or expected[name].shape != weights[name].shape
     ]
-    if faults:
+    if mismatched:
         raise InputError(
-            f"{origin} does not fit the model: {len(faults)} weights are missing, extra or of "
-            f"another shape, such as {', '.join(faults[:3])}. Check the `model` settings."
+            f"{origin} does not fit the model: {len(mismatched)} weights are missing, extra or of "
+            f"another shape, such as {', '.join(mismatched[:3])}. Check the `model` settings."
         )
     module.load_state_dict(weights, strict=False)
 
 
-def under(prefix: str, weights: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+def strip_prefix(prefix: str, weights: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     return {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}

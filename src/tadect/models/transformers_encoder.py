@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModel, ImageProcessingMixin, logging
 
 from tadect.schema.errors import InputError
 
-# Listed, since another type may shuffle or merge its patches, and nothing would show it.
+# Only these types are allowed, since another may silently shuffle or merge its patches.
 MODEL_TYPES = (
     *("dinov2", "dinov2_with_registers", "dinov3_vit", "vit"),
     *("clip_vision_model", "siglip_vision_model", "swin", "resnet", "convnext"),
@@ -32,16 +32,16 @@ class TransformersEncoder(nn.Module):
         self.num_features: int = getattr(config, "hidden_size", None) or config.hidden_sizes[-1]
         resizes = "interpolate_pos_encoding" in signature(model.forward).parameters
         resizes |= config.model_type in ("clip_vision_model", "siglip_vision_model")
-        self.arguments = {"interpolate_pos_encoding": True} if resizes else {}
+        self.forward_kwargs = {"interpolate_pos_encoding": True} if resizes else {}
 
     @classmethod
     def from_pretrained(cls, source: str, layers: int | None = None) -> Self:
         """Load a hub repository or a folder. Of a CLIP model, only the image half is built."""
         config, verbosity = encoder_config(source, layers), logging.get_verbosity()
-        # It would warn of every weight that is left out on purpose. Missing ones are checked below.
+        # Silence the warnings about weights left out on purpose. Missing ones are checked below.
         logging.set_verbosity_error()
         try:
-            model, report = AutoModel.from_pretrained(
+            model, info = AutoModel.from_pretrained(
                 source,
                 config=config,
                 dtype=torch.float32,
@@ -50,12 +50,12 @@ class TransformersEncoder(nn.Module):
             )
         finally:
             logging.set_verbosity(verbosity)
-        if missing := [k for k in report["missing_keys"] if not UNUSED_WEIGHTS & {*k.split(".")}]:
+        if missing := [k for k in info["missing_keys"] if not UNUSED_WEIGHTS & {*k.split(".")}]:
             raise InputError(
                 f"{source} lacks {len(missing)} of its encoder's weights, such as {min(missing)}. "
                 "Download it again."
             )
-        for name in report["missing_keys"]:
+        for name in info["missing_keys"]:
             # Left random, they would give each seed a token cache of its own.
             nn.init.zeros_(model.get_parameter(name))
         return cls(model)
@@ -71,7 +71,7 @@ class TransformersEncoder(nn.Module):
         return _portable(self.model.config.to_dict())
 
     def check_input_size(self, size: int) -> None:
-        """A remainder would be cropped, and every patch would then be placed wrongly."""
+        """Refuse a size that the patches don't tile, since cropping would misplace every patch."""
         patch = getattr(self.model.config, "patch_size", 1)
         if size % patch:
             raise InputError(
@@ -84,7 +84,7 @@ class TransformersEncoder(nn.Module):
             set_gradient_checkpointing(self.model, enable)
 
     def forward_features(self, images: torch.Tensor) -> torch.Tensor:
-        tokens = self.model(pixel_values=images, **self.arguments).last_hidden_state
+        tokens = self.model(pixel_values=images, **self.forward_kwargs).last_hidden_state
         if tokens.ndim == 4:
             return tokens.permute(0, 2, 3, 1)
         # The class and register tokens come first, and are too few to fill another row and column.
@@ -103,8 +103,8 @@ def set_gradient_checkpointing(model: Any, enable: bool) -> None:
 
 def encoder_config(source: str, layers: int | None = None) -> Any:
     """Return the config of the image half, cut down to its first `layers` if they are given."""
-    whole = AutoConfig.from_pretrained(source, trust_remote_code=False)
-    config = getattr(whole, "vision_config", None) or whole
+    full_config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    config = getattr(full_config, "vision_config", None) or full_config
     _check_type(config.model_type, source)
     if not layers:
         return config

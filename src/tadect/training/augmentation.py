@@ -1,4 +1,4 @@
-"""Small random changes of pose and contrast. Never a flip: sides are the patient's."""
+"""Random affine and contrast augmentation. It never flips, which would swap left and right."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,26 +13,26 @@ from tadect.config.run import AugmentationSettings
 def augment(
     images: torch.Tensor, settings: AugmentationSettings, rngs: Sequence[np.random.Generator]
 ) -> torch.Tensor:
-    """[B, slices, H, W] → the same. Each image draws one change, for all slices, from its `rng`."""
-    turn, across, down, zoom, contrast = np.array([rng.uniform(-1, 1, 5) for rng in rngs]).T
+    """Augment [B, slices, H, W] images. Each draws one transform for all slices from its RNG."""
+    rotation, shift_x, shift_y, zoom, contrast = np.array([rng.uniform(-1, 1, 5) for rng in rngs]).T
     if settings.is_off:
         return images
-    angle, scale = np.radians(turn * settings.degrees), 1 + zoom * settings.zoom
+    angle, scale = np.radians(rotation * settings.degrees), 1 + zoom * settings.zoom
     cos, sin = scale * np.cos(angle), scale * np.sin(angle)
     # The sampling grid spans -1 to 1, so a share of the image counts double.
-    poses = np.array(
-        [[cos, -sin, 2 * across * settings.shift], [sin, cos, 2 * down * settings.shift]]
+    affines = np.array(
+        [[cos, -sin, 2 * shift_x * settings.shift], [sin, cos, 2 * shift_y * settings.shift]]
     )
-    grid = (_pixel_centres(*images.shape[-2:]) @ torch.from_numpy(poses.T).float()).view(
+    grid = (_pixel_centres(*images.shape[-2:]) @ torch.from_numpy(affines.T).float()).view(
         len(images), *images.shape[-2:], 2
     )
-    moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    warped = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
     gains = torch.from_numpy(contrast * settings.contrast).float().view(-1, 1, 1, 1)
-    return (moved + gains * (moved - moved.mean(dim=(1, 2, 3), keepdim=True))).clamp_(0, 1)
+    return (warped + gains * (warped - warped.mean(dim=(1, 2, 3), keepdim=True))).clamp_(0, 1)
 
 
 @cache
 def _pixel_centres(height: int, width: int) -> torch.Tensor:
-    """[pixel, 3]: x, y and 1. `affine_grid` would work them out for every batch."""
+    """Return each pixel's (x, y, 1), which `affine_grid` would recompute for every batch."""
     grid = functional.affine_grid(torch.eye(2, 3)[None], [1, 1, height, width], align_corners=False)
     return functional.pad(grid.view(-1, 2), (0, 1), value=1)

@@ -1,9 +1,9 @@
-"""A trained TA-DECT, from its checkpoint."""
+"""Loads a trained TA-DECT from its checkpoint."""
 
 from pathlib import Path
 
 from tadect.config.run import RunSettings
-from tadect.models.checkpoint import load_exactly, read_checkpoint, under
+from tadect.models.checkpoint import load_strict, read_checkpoint, strip_prefix
 from tadect.models.device import Device
 from tadect.models.language import load_language_model
 from tadect.models.tadect.classifier import AtomicClassifier
@@ -17,17 +17,17 @@ def load_model(path: Path, decoder: str, device: Device) -> TaDect:
     language = load_language_model(decoder, device.dtype)
     vision = description.get("vision_config", False)
     model = TaDect(settings, description["concepts"], language, vision)
-    load_exactly(model, weights, path, model.own_weights())
+    load_strict(model, weights, path, model.own_weights())
     return model.to(device.name).eval()
 
 
 def load_classifier(
     path: Path, device: Device
 ) -> tuple[AtomicClassifier, RunSettings, tuple[str, ...]]:
-    """The image half alone, with the run's settings and concepts."""
+    """Return the classifier without the decoder, and the run's settings and concepts."""
     weights, description = read_checkpoint(path)
     settings = RunSettings.model_validate(description["settings"])
     concepts = description["concepts"]
     classifier = AtomicClassifier(settings, len(concepts), description.get("vision_config", False))
-    load_exactly(classifier, under("classifier.", weights), path)
+    load_strict(classifier, strip_prefix("classifier.", weights), path)
     return classifier.to(device.name).eval(), settings, tuple(concepts)
