@@ -9,16 +9,16 @@ from tadect.config.section import unknown
 from tadect.files.pairs import Pairs
 from tadect.labelers import LABELERS
 from tadect.labelers.interface import Labeler
-from tadect.metrics.systems import scored
+from tadect.metrics.systems import score_systems
 from tadect.schema.errors import InputError
 
 __all__ = ["InputError", "label", "predict", "score"]
 
 
 def label(reports: Iterable[str], *, labeler: str = "chexpert") -> list[dict[str, float]]:
-    """For each report, the concepts that it speaks of: 1.0 present, 0.0 absent, -1.0 uncertain."""
-    found = _labeler(labeler).states(_texts(reports, "reports"))
-    return [{concept: float(state) for concept, state in states.items()} for states in found]
+    """Return the concepts that each report mentions: 1.0 present, 0.0 absent, -1.0 uncertain."""
+    labels = _get_labeler(labeler).states(_check_texts(reports, "reports"))
+    return [{concept: float(state) for concept, state in states.items()} for states in labels]
 
 
 def score(
@@ -32,31 +32,37 @@ def score(
     pretokenized: bool = False,
     draws: int = 2000,
 ) -> dict[str, Any]:
-    """What `tadect score` writes. `against` is a second system's reports for the same studies."""
-    truth = _texts(references, "references")
+    """Return what `tadect score` saves. `against` holds a second system's reports."""
+    reference_texts = _check_texts(references, "references")
     systems = [
-        _texts(generated, "generated"),
-        *([] if against is None else [_texts(against, "against")]),
+        _check_texts(generated, "generated"),
+        *([] if against is None else [_check_texts(against, "against")]),
     ]
-    places = [str(place) for place in range(len(truth))]
-    owners = places if patients is None else [*map(str, patients)]
-    if not truth or any(len(side) != len(truth) for side in (*systems, owners)):
-        lengths = ", ".join(str(len(side)) for side in (*systems, owners))
+    ids = [str(index) for index in range(len(reference_texts))]
+    patient_ids = ids if patients is None else [*map(str, patients)]
+    if not reference_texts or any(
+        len(texts) != len(reference_texts) for texts in (*systems, patient_ids)
+    ):
+        lengths = ", ".join(str(len(texts)) for texts in (*systems, patient_ids))
         raise InputError(
-            f"There are {len(truth)} references, for lists of {lengths}. Give one each."
+            f"There are {len(reference_texts)} references, for lists of {lengths}. Give one each."
         )
-    if empty := [place for place, text in enumerate(truth) if not text.strip()]:
+    if empty := [index for index, text in enumerate(reference_texts) if not text.strip()]:
         raise InputError(
             f"{len(empty)} references are empty, such as references[{empty[0]}]. "
             "Remove those studies."
         )
-    return scored(
-        Pairs(places, owners, truth, systems), _labeler(labeler), meteor, pretokenized, draws
+    return score_systems(
+        Pairs(ids, patient_ids, reference_texts, systems),
+        _get_labeler(labeler),
+        meteor,
+        pretokenized,
+        draws,
     )
 
 
 def predict(image: str | PathLike[str], run: str | PathLike[str]) -> list[dict[str, Any]]:
-    """What `tadect predict --json` writes: a result for the file, or for each study of a folder."""
+    """Return what `tadect predict --json` saves: one result for a file, or one for each study."""
     from tadect.files.originals import originals_in
     from tadect.methods.predictor import Predictor
 
@@ -64,14 +70,14 @@ def predict(image: str | PathLike[str], run: str | PathLike[str]) -> list[dict[s
     return [predictor(original).record() for original in originals]
 
 
-def _labeler(name: str) -> Labeler:
+def _get_labeler(name: str) -> Labeler:
     if name not in LABELERS:
         raise InputError(unknown("labeler", name, LABELERS))
     return LABELERS[name]
 
 
-def _texts(given: Iterable[str], name: str) -> list[str]:
-    texts = list(given)
-    if isinstance(given, str) or not all(isinstance(text, str) for text in texts):
+def _check_texts(values: Iterable[str], name: str) -> list[str]:
+    texts = list(values)
+    if isinstance(values, str) or not all(isinstance(text, str) for text in texts):
         raise InputError(f"`{name}` must be a list of strings. An empty report is ''.")
     return texts

@@ -10,7 +10,7 @@ from tadect.analysis.rescoring import fitted_thresholds
 from tadect.analysis.shifts import drift_source
 from tadect.labelers import LABELERS
 from tadect.metrics.bootstrap import Estimate
-from tadect.paper.claims import claims, listed_claims, quoted_difference
+from tadect.paper.claims import claims, load_claims, quoted_difference
 from tadect.paper.render.style import method_colours
 from tadect.paper.render.writer import write_table
 from tadect.paper.tadect.figure4 import figure4, strata_and_drifts
@@ -34,7 +34,7 @@ REPORTS = ["Left effusion.", "Possible left effusion.", "", "No effusion.", "Cle
 PLACES = {("a", EFFUSION[0]): "left_lower", ("b", EFFUSION[0]): "left_lower"}
 
 
-def read_apart(run, study, chexpert, negbio):
+def set_labeler_outputs(run, study, chexpert, negbio):
     """Replace what the two labelers say of a study's effusion."""
     said = {"chexpert": chexpert, "negbio": negbio}
     rows = [(study, name, AtomicTuple(EFFUSION[0], "global", *said[name])) for name in said]
@@ -54,7 +54,7 @@ def results(store, run):
 
 
 def test_every_rescoring_rule_by_hand(results, run):
-    read_apart(run, "d", ("pos", "uncertain"), ("neg", "certain"))
+    set_labeler_outputs(run, "d", ("pos", "uncertain"), ("neg", "certain"))
     table = table6(results, [0.3, 0.7], []).set_index(["variant", "path"])
     assert table.f1.to_dict() == pytest.approx(
         {
@@ -94,8 +94,8 @@ def test_on_ct_a_zone_places_nothing_and_a_rule_without_positives_is_empty(store
 
 
 def test_table8_by_hand(results, run):
-    read_apart(run, "c", ("pos", "certain"), ("neg", "certain"))
-    read_apart(run, "d", ("pos", "certain"), ("pos", "uncertain"))
+    set_labeler_outputs(run, "c", ("pos", "certain"), ("neg", "certain"))
+    set_labeler_outputs(run, "d", ("pos", "certain"), ("pos", "uncertain"))
     sampled = {"study_id": ["a", "b"], "concept": EFFUSION[0], "grid": 7, "untargeted_change": 0.0}
     run.write(pd.DataFrame(sampled | {"targeted_drop": [0.02, 0.04]}), "fine_occlusion")
     row = table8(results, [7]).iloc[0]
@@ -125,19 +125,23 @@ def test_figure3_weighs_findings_alike_and_table7_weighs_boxes_alike(results):
 
 @pytest.fixture
 def shifted(store):
-    """The datasets share only effusion. At home its blank, asserted, is a false positive."""
-    home = {"train": (1, 1), "a": (1, 1), "b": (1, -2), "c": (1, 0)}
-    store.dataset("chexpert", ["edema", *EFFUSION], home)
+    """The datasets share only effusion. Asserting the source's blank is a false positive."""
+    source = {"train": (1, 1), "a": (1, 1), "b": (1, -2), "c": (1, 0)}
+    store.dataset("chexpert", ["edema", *EFFUSION], source)
     store.dataset(
         "ctrate", [*EFFUSION, "emphysema"], {"train": (1, 1), "x": (1, 0), "y": (1, 1), "z": (0, 1)}
     )
     store.run("chexpert", "tadect", 1, {"a": (0, 0.9), "b": (0, 0.8), "c": (0, 0)}, drop=[9, 0.3])
-    away = {"x": (1, 0.6), "y": (1, 0.1), "z": (1, 0.7)}
-    run = store.run("chexpert", "tadect", 1, away, subfolder=on("ctrate"), drop=[7, 0.1])
-    read_apart(run, "x", ("pos", "certain"), ("neg", "certain"))
-    worse = {"study_id": list("xyzxyz"), "concept": EFFUSION[0], "probability": [1, 1, 0, 0, 0, 0]}
+    target = {"x": (1, 0.6), "y": (1, 0.1), "z": (1, 0.7)}
+    run = store.run("chexpert", "tadect", 1, target, subfolder=on("ctrate"), drop=[7, 0.1])
+    set_labeler_outputs(run, "x", ("pos", "certain"), ("neg", "certain"))
+    degraded = {
+        "study_id": list("xyzxyz"),
+        "concept": EFFUSION[0],
+        "probability": [1, 1, 0, 0, 0, 0],
+    }
     strata = {"stratum": np.repeat(["mild", "severe"], 3), "severity": np.repeat([0.5, 2], 3)}
-    run.write(pd.DataFrame(worse | strata), "degraded")
+    run.write(pd.DataFrame(degraded | strata), "degraded")
     return store.results({"chexpert": ["tadect"]}, [1], shifts=[["chexpert", "ctrate"]])
 
 
@@ -259,7 +263,7 @@ def test_a_seed_without_its_predictions_stops_the_claims(compared):
 
 def test_the_papers_own_figures_bear_out_each_claim_as_we_state_it():
     only_drawn = ("gaming", "nadm_figure3")
-    claimed = [claim for claim in listed_claims() if claim.analysis not in only_drawn]
+    claimed = [claim for claim in load_claims() if claim.analysis not in only_drawn]
     claimed = [claim for claim in claimed if claim.section != "ours"]
     assert len(claimed) > 50
     for claim in claimed:

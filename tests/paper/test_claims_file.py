@@ -3,7 +3,7 @@ import yaml
 
 from tadect.analysis.claim_scores import METRICS
 from tadect.paper import claims_file
-from tadect.paper.claims import listed_claims
+from tadect.paper.claims import load_claims
 from tadect.paper.targets import NADM_CLAIMS
 from tadect.schema.errors import InputError
 
@@ -22,7 +22,7 @@ def claims_of(tmp_path, monkeypatch):
     def read(*entries):
         monkeypatch.setattr(claims_file, "FILE", tmp_path / "claims.yaml")
         claims_file.FILE.write_text(yaml.safe_dump(list(entries)))
-        return list(listed_claims(["mine"]))
+        return list(load_claims(["mine"]))
 
     return read
 
@@ -54,7 +54,7 @@ def test_a_claim_may_name_the_users_own_method_and_dataset(claims_of):
 
 
 def test_the_shipped_claims_stand_in_a_config_without_the_papers_methods():
-    assert list(listed_claims([])) == list(listed_claims())
+    assert list(load_claims([])) == list(load_claims())
 
 
 def test_a_claim_can_be_on_each_of_nadms_targets_whose_runs_the_rule_reads():

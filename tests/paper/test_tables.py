@@ -7,7 +7,7 @@ import pytest
 
 from tadect.analysis import report_scoring
 from tadect.config.labelers import ScorerSettings
-from tadect.metrics.scorers import FOURTEEN, ChexbertLabels, RadgraphScores
+from tadect.metrics.scorers import CHEXBERT_14, ChexbertLabels, RadgraphScores
 from tadect.paper.tadect.classes import classes
 from tadect.paper.tadect.figure2 import figure2
 from tadect.paper.tadect.report_scores import report_scores
@@ -114,7 +114,7 @@ def test_a_scorer_that_is_not_set_or_not_there_is_not_available_and_says_why(res
 
 def test_report_scores_are_means_over_seeds_on_the_studies_with_a_reference(results, monkeypatch):
     def flags(*studies):
-        return np.array([[concept in study for concept in FOURTEEN] for study in studies])
+        return np.array([[concept in study for concept in CHEXBERT_14] for study in studies])
 
     # Over 14: TP 3, FP 1, FN 1. Over 5: TP 1, FP 1.
     generated = flags(["cardiomegaly", "fracture"], ["edema"], ["pneumonia"])

@@ -1,1 +1,1 @@
-"""Everything that needs only stored predictions. Nothing here imports torch."""
+"""Analyses that need only stored predictions. Nothing here imports torch."""

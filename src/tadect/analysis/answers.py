@@ -1,4 +1,4 @@
-"""An anchor's labels, and a method's answers to them."""
+"""An anchor's ground-truth labels, and a method's predictions for them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -26,15 +26,15 @@ class Reference:
     def study_ids(self) -> list[str]:
         return list(self.studies["study_id"])
 
-    def only(self, concepts: Collection[str]) -> Self:
-        kept = [concept in concepts for concept in self.concepts]
+    def select_concepts(self, concepts: Collection[str]) -> Self:
+        mask = [concept in concepts for concept in self.concepts]
         shared = tuple(concept for concept in self.concepts if concept in concepts)
-        return replace(self, concepts=shared, states=self.states[:, kept])
+        return replace(self, concepts=shared, states=self.states[:, mask])
 
 
 @dataclass(frozen=True)
 class Scored:
-    """One method's answers to a reference. Arrays are [seed, study, concept]."""
+    """One method's predictions for a reference. Arrays are [seed, study, concept]."""
 
     reference: Reference
     method: str
@@ -42,7 +42,7 @@ class Scored:
     predicted: np.ndarray
     probabilities: np.ndarray | None
     runs: Sequence[StoredRun]
-    """Empty for a trivial row."""
+    """It is empty for a trivial baseline, which has no runs."""
 
     @property
     def outcomes(self) -> np.ndarray:

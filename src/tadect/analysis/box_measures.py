@@ -1,4 +1,4 @@
-"""What the tables say of a method on held-out boxes."""
+"""Localisation and occlusion metrics of a method on held-out bounding boxes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tadect.analysis.measures import COMPONENTS, Measured, quality, selectivity
+from tadect.analysis.measures import COMPONENTS, Estimates, classification_metrics, selectivity
 from tadect.analysis.results import Results
 from tadect.datasets.boxes import CORNERS
 from tadect.metrics.classification import means_of
@@ -32,46 +32,48 @@ class BoxTest:
     def runs(self) -> list[StoredRun]:
         return self.results.runs(self.trained_on, self.method, on(self.dataset))
 
-    def localisation(self, baseline: str = "") -> Measured:
-        """Over images and findings: the model's, or the `centre_` or `chance_` baseline's."""
+    def localisation(self, baseline: str = "") -> Estimates:
+        """Return the saliency metrics of the model, or of the `centre_` or `chance_` baseline."""
         rows, values = self.stored("saliency", [baseline + name for name in LOCALISATION])
         return self._means(rows, values, LOCALISATION)
 
-    def fixed_point(self) -> Measured:
+    def fixed_point(self) -> Estimates:
         """Return the PGA of the best fixed point for each finding, fitted on other patients."""
-        rows, values = self._pointing(FIXED_POINT)
+        rows, values = self._pointing_game(FIXED_POINT)
         return self._means(rows, values, ["pga"])
 
-    def pga_by_finding(self, baseline: str | None = None) -> Measured:
+    def pga_by_finding(self, baseline: str | None = None) -> Estimates:
         """Return each boxed concept's PGA: the model's, or that of one of `BASELINES`."""
-        rows, values = self._pointing(baseline)
-        own = {c: (rows["concept"] == c).to_numpy() for c in in_inventory_order(rows["concept"])}
-        return {c: self._means(rows[at], values[:, at], ["pga"])["pga"] for c, at in own.items()}
+        rows, values = self._pointing_game(baseline)
+        masks = {c: (rows["concept"] == c).to_numpy() for c in in_inventory_order(rows["concept"])}
+        return {
+            c: self._means(rows[mask], values[:, mask], ["pga"])["pga"] for c, mask in masks.items()
+        }
 
-    def selectivity(self, by_concept: bool = False) -> Measured:
+    def selectivity(self, by_concept: bool = False) -> Estimates:
         rows, values = self.stored("box_occlusion", COMPONENTS)
-        own = pd.get_dummies(rows["concept"]).to_numpy()
-        return selectivity(self.results, values[:, :, None], rows, own, by_concept)
+        concept_mask = pd.get_dummies(rows["concept"]).to_numpy()
+        return selectivity(self.results, values[:, :, None], rows, concept_mask, by_concept)
 
-    def contrast(self) -> Measured:
-        """The global probability's drop under the true box, less that under its control."""
+    def contrast(self) -> Estimates:
+        """Return the global probability's drop under the true box minus that under its control."""
         rows, values = self.stored("box_occlusion", ["clean", "box_hidden", "control_hidden"])
         drops = values[..., :1] - values[..., 1:]
         values = np.concatenate([drops, drops[..., :1] - drops[..., 1:]], axis=-1)
         return self._means(rows, values, ("box_drop", "control_drop", "box_contrast"))
 
-    def support(self) -> Measured:
-        """The share of positive labels that are asserted. No Finding has no evidence to link."""
+    def support(self) -> Estimates:
+        """Return the recall of the positive labels, without No Finding, which has no evidence."""
         predicted = set(self.runs[0].record()["concepts"]) - {NO_FINDING}
-        reference = self.results.reference(self.dataset).only(predicted)
+        reference = self.results.reference(self.dataset).select_concepts(predicted)
         scored = self.results.native(reference, self.method, self.runs)
-        return {"support": quality(self.results, scored)["recall"]}
+        return {"support": classification_metrics(self.results, scored)["recall"]}
 
-    def measured(self) -> Measured:
+    def measured(self) -> Estimates:
         return self.localisation() | self.selectivity() | self.contrast() | self.support()
 
     def stored(self, kind: str, names: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
-        """The rows that every seed must have, and the named columns as [seed, row, name]."""
+        """Return the rows, which all seeds must share, and the columns as [seed, row, name]."""
         tables, keys = [run.read(kind) for run in self.runs], ["image_id", "concept"]
         for run, rows in zip(self.runs, tables, strict=True):
             if not rows[keys].equals(tables[0][keys]) or rows[list(names)].isna().any(axis=None):
@@ -81,19 +83,19 @@ class BoxTest:
                 )
         return tables[0], np.array([rows[list(names)] for rows in tables], float)
 
-    def _pointing(self, baseline: str | None) -> tuple[pd.DataFrame, np.ndarray]:
+    def _pointing_game(self, baseline: str | None) -> tuple[pd.DataFrame, np.ndarray]:
         """Return a row for each image and finding, and its PGA as [seed, row, 1]."""
         if baseline != FIXED_POINT:
             return self.stored("saliency", [f"{baseline}_pga" if baseline else "pga"])
-        rows = self.results.keep(
+        rows = self.results.cached(
             (FIXED_POINT, self.runs[0].folder),
             lambda: fixed_point_pga(self.stored("box_occlusion", CORNERS)[0]),
         )
         return rows, rows[["pga"]].to_numpy()[None]
 
-    def _means(self, rows: pd.DataFrame, values: np.ndarray, names: Sequence[str]) -> Measured:
-        counted = np.concatenate([values, np.ones_like(values[..., :1])], axis=-1)
-        return self.results.estimate(counted, rows, means_of(*names))
+    def _means(self, rows: pd.DataFrame, values: np.ndarray, names: Sequence[str]) -> Estimates:
+        with_count = np.concatenate([values, np.ones_like(values[..., :1])], axis=-1)
+        return self.results.estimate(with_count, rows, means_of(*names))
 
 
 def box_tests(results: Results) -> Iterator[BoxTest]:

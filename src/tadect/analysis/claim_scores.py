@@ -1,4 +1,4 @@
-"""The scores that a claim compares, looked up by its analysis, its place and a name."""
+"""The scores that a claim compares, looked up by analysis, dataset and method."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
@@ -11,26 +11,26 @@ from tadect.analysis.box_measures import LOCALISATION, box_tests
 from tadect.analysis.gaming_measures import gamed_scores
 from tadect.analysis.measures import (
     COMPONENTS,
-    Measured,
+    Estimates,
     calibration,
+    classification_metrics,
     disagreement,
     grid_selectivity,
-    quality,
 )
 from tadect.analysis.rescoring import at_threshold
 from tadect.analysis.results import Results
-from tadect.analysis.scorer_measures import scored_by
+from tadect.analysis.scorer_measures import scorer_estimates
 from tadect.analysis.shifts import shifts
-from tadect.analysis.text_scoring import text_scored
+from tadect.analysis.text_scoring import load_text_scores
 from tadect.metrics.text.clinical import CLINICAL_WIDTH, clinical
 from tadect.metrics.text.scores import TEXT_METRICS
 from tadect.schema.stored_run import StoredRun
 
 OWN_METHOD = "tadect"
-"""Whose thresholds and gaming the paper speaks of."""
+"""The method that the paper's claims on thresholds and gaming are about."""
 POLICIES = ("truncated", "hedged", "hedged, uncertain is 0", "shrunk")
 BETWEEN_DATASETS = ("boxes", "shifts")
-"""The analyses whose places are `a to b`."""
+"""The analyses whose `where` has the form `source to target`."""
 _QUALITY = ("f1", "precision", "recall", "miss", "unsupported", "findings_f1")
 _SELECTIVITY = (*COMPONENTS, "selectivity")
 _SHIFTED = ("f1", "findings_f1", "parser_f1", "parser_findings_f1", "selectivity", "disagreement")
@@ -49,20 +49,20 @@ METRICS: dict[str, tuple[str, ...]] = {
 """Each analysis that a claim can name, with the metrics that it gives."""
 
 
-class Side(NamedTuple):
-    paths: Mapping[str, Measured]
+class MethodScores(NamedTuple):
+    paths: Mapping[str, Estimates]
     runs: Sequence[StoredRun]
 
 
-class Sides:
-    """A place is a dataset, or `a to b` for a's runs on b."""
+class ScoreLookup:
+    """Looks up scores. `where` is a dataset, or `source to target` for a transfer test."""
 
     def __init__(self, results: Results, shrinkage: float) -> None:
         self.results, self.shrinkage = results, shrinkage
         self.find = cache(self._find)
 
-    def _find(self, analysis: str, where: str, name: str) -> Side | None:
-        """None where the config has no such run."""
+    def _find(self, analysis: str, where: str, name: str) -> MethodScores | None:
+        """Return the scores, or None if the config has no such run."""
         return {
             "anchors": self._on_anchor,
             "thresholds": self._at_threshold,
@@ -72,69 +72,77 @@ class Sides:
             "outside": self._by_reports,
         }.get(analysis, partial(self._by_text, analysis))(where, name)
 
-    def _by_reports(self, dataset: str, method: str) -> Side | None:
-        """An outside method has only its reports, so that path is TA-DECT's too."""
+    def _by_reports(self, dataset: str, method: str) -> MethodScores | None:
+        """Score on the parser path only, since an external baseline has nothing but reports."""
         results = self.results
-        outside = results.analyses.get("compared", {}).get(dataset, ())
-        if dataset not in results.methods or method not in (*results.methods[dataset], *outside):
+        baselines = results.analyses.get("compared", {}).get(dataset, ())
+        if dataset not in results.methods or method not in (*results.methods[dataset], *baselines):
             return None
         parsed = results.parser(results.reference(dataset), method)
-        return Side({"parser": quality(results, parsed)}, parsed.runs)
+        return MethodScores({"parser": classification_metrics(results, parsed)}, parsed.runs)
 
-    def _by_text(self, target: str, dataset: str, method: str) -> Side | None:
-        """For NADM's claims, each of which is on the rows of one of its targets."""
+    def _by_text(self, target: str, dataset: str, method: str) -> MethodScores | None:
+        """Return the text metrics of a method in one of NADM's tables."""
         if method not in self.results.analyses.get(target, {}).get(dataset, ()):
             return None
-        scored = text_scored(self.results, dataset, method)
+        scored = load_text_scores(self.results, dataset, method)
         studies = self.results.cohort(dataset).written("test", scored.runs[0].section)
-        wanted = target == "nadm_table9"
-        graph = scored_by(self.results, scored.runs, studies, "radgraph")[0] if wanted else {}
-        return Side({"native": scored.scores | graph}, scored.runs)
+        needs_radgraph = target == "nadm_table9"
+        radgraph = (
+            scorer_estimates(self.results, scored.runs, studies, "radgraph")[0]
+            if needs_radgraph
+            else {}
+        )
+        return MethodScores({"native": scored.scores | radgraph}, scored.runs)
 
-    def _on_anchor(self, dataset: str, method: str) -> Side | None:
+    def _on_anchor(self, dataset: str, method: str) -> MethodScores | None:
         results = self.results
-        if not (native := _native(results, dataset, method)):
+        if not (native := _native_predictions(results, dataset, method)):
             return None
-        head = quality(results, native) | calibration(results, native)
-        reports = quality(results, results.parser(native.reference, method))
+        head = classification_metrics(results, native) | calibration(results, native)
+        reports = classification_metrics(results, results.parser(native.reference, method))
         paths = {
             "native": head | grid_selectivity(results, native),
             "parser": reports | disagreement(results, native.reference, native.runs),
         }
-        return Side(paths, native.runs)
+        return MethodScores(paths, native.runs)
 
-    def _at_threshold(self, dataset: str, name: str) -> Side | None:
-        if not (native := _native(self.results, dataset, OWN_METHOD)):
+    def _at_threshold(self, dataset: str, name: str) -> MethodScores | None:
+        if not (native := _native_predictions(self.results, dataset, OWN_METHOD)):
             return None
         rescored = at_threshold(native, float(name.removeprefix("threshold ")))
-        return Side({"native": quality(self.results, rescored)}, native.runs)
+        return MethodScores({"native": classification_metrics(self.results, rescored)}, native.runs)
 
-    def _on_boxes(self, where: str, method: str) -> Side | None:
-        for test in box_tests(self.results.of("evidence")):
+    def _on_boxes(self, where: str, method: str) -> MethodScores | None:
+        for test in box_tests(self.results.for_analysis("evidence")):
             if (f"{test.trained_on} to {test.dataset}", test.method) == (where, method):
-                return Side({"native": test.measured()}, test.runs)
+                return MethodScores({"native": test.measured()}, test.runs)
         return None
 
-    def _shifted(self, where: str, method: str) -> Side | None:
-        for shift in shifts(self.results.of("shifts")):
+    def _shifted(self, where: str, method: str) -> MethodScores | None:
+        for shift in shifts(self.results.for_analysis("shifts")):
             if (f"{shift.source} to {shift.target}", shift.method) == (where, method):
                 parsed = {
                     f"delta_{name}": shift.deltas[f"delta_parser_{name}"]
                     for name in ("f1", "findings_f1")
                 }
-                return Side({"native": shift.deltas, "parser": parsed}, shift.away.runs)
+                return MethodScores(
+                    {"native": shift.deltas, "parser": parsed}, shift.on_target.runs
+                )
         return None
 
-    def _gamed(self, dataset: str, policy: str) -> Side | None:
-        if not (native := _native(self.results.of("gaming"), dataset, OWN_METHOD)):
+    def _gamed(self, dataset: str, policy: str) -> MethodScores | None:
+        if not (
+            native := _native_predictions(self.results.for_analysis("gaming"), dataset, OWN_METHOD)
+        ):
             return None
         gamed = next(
             g for g in gamed_scores(self.results, native, self.shrinkage) if g[0] == policy
         )
         changes = {f"delta_{name}": change for name, change in gamed.changes.items()}
-        return Side({gamed.scored.path: changes}, gamed.scored.runs)
+        return MethodScores({gamed.scored.path: changes}, gamed.scored.runs)
 
 
-def _native(results: Results, dataset: str, method: str) -> Scored | None:
-    trained = method in results.methods.get(dataset, ())
-    return results.native(results.reference(dataset), method) if trained else None
+def _native_predictions(results: Results, dataset: str, method: str) -> Scored | None:
+    is_trained = method in results.methods.get(dataset, ())
+    return results.native(results.reference(dataset), method) if is_trained else None

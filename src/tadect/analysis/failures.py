@@ -1,4 +1,4 @@
-"""Table 10's sample of errorful studies, each with a category suggested by rule."""
+"""Table 10's sample of studies with errors, each with a rule-based failure category."""
 
 from dataclasses import dataclass
 from hashlib import sha256
@@ -29,15 +29,15 @@ class Failure:
     missed: tuple[str, ...]
     unsupported: tuple[str, ...]
     misplaced: tuple[str, ...]
-    """Rightly asserted, but most strongly outside the regions that the reference names."""
+    """The true positives whose most probable region is not one that the reference names."""
     hedged: tuple[str, ...]
-    """Those of the missed and the unsupported that either report hedges."""
+    """The missed and unsupported findings that either report calls uncertain."""
     reference: str
     generated: str
 
     @property
     def case(self) -> str:
-        """A name that no spreadsheet alters, and that changes with the errors and the reports."""
+        """An id that no spreadsheet reformats, and that changes with the errors and the report."""
         facts = self.method, self.study_id, self.missed, self.unsupported, self.generated
         return f"{self.dataset}-{sha256(repr(facts).encode()).hexdigest()[:8]}"
 
@@ -53,34 +53,36 @@ class Failure:
         return max(counts, key=counts.__getitem__)
 
 
-def errorful(native: Scored) -> np.ndarray:
-    """[study]: whether the first seed has a false positive or a false negative."""
+def has_errors(native: Scored) -> np.ndarray:
+    """Return a [study] mask of where the first seed has a false positive or a false negative."""
     return native.outcomes[0, ..., 1:].sum(axis=(1, 2)) > 0
 
 
 def sample_failures(results: Results, native: Scored, count: int) -> list[Failure]:
     reference, run = native.reference, native.runs[0]
     references = results.references(reference.dataset)
-    right, unsupported, missed = np.moveaxis(native.outcomes[0], -1, 0)
-    wanted = reference_regions(results, reference)
-    strongest = regional_probabilities(reference, run).argmax(axis=-1, keepdims=True)
-    elsewhere = wanted.any(axis=-1) & ~np.take_along_axis(wanted, strongest, axis=-1)[..., 0]
+    correct, unsupported, missed = np.moveaxis(native.outcomes[0], -1, 0)
+    true_regions = reference_regions(results, reference)
+    top_region = regional_probabilities(reference, run).argmax(axis=-1, keepdims=True)
+    misplaced = (
+        true_regions.any(axis=-1) & ~np.take_along_axis(true_regions, top_region, axis=-1)[..., 0]
+    )
     hedged = (results.report_states(reference, [run, references]) == State.UNCERTAIN).any(axis=0)
 
-    def named(flags: np.ndarray) -> tuple[str, ...]:
+    def concept_names(flags: np.ndarray) -> tuple[str, ...]:
         return tuple(compress(reference.concepts, flags))
 
-    studies = reference.studies.reset_index(drop=True)[errorful(native)]
+    studies = reference.studies.reset_index(drop=True)[has_errors(native)]
     return [
         Failure(
             reference.dataset,
             native.method,
             study.study_id,
             study.image_id,
-            missed=named(missed[study.Index]),
-            unsupported=named(unsupported[study.Index]),
-            misplaced=named((right & elsewhere)[study.Index]),
-            hedged=named((hedged & (missed | unsupported))[study.Index]),
+            missed=concept_names(missed[study.Index]),
+            unsupported=concept_names(unsupported[study.Index]),
+            misplaced=concept_names((correct & misplaced)[study.Index]),
+            hedged=concept_names((hedged & (missed | unsupported))[study.Index]),
             reference=references.reports([study.study_id])[0],
             generated=run.reports([study.study_id])[0],
         )

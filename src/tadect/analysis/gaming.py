@@ -1,4 +1,4 @@
-"""Figure 5's degenerate ways of writing, applied to a run's stored reports."""
+"""Figure 5's degenerate reporting policies, applied to a run's stored reports."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -11,7 +11,7 @@ from tadect.labelers.sentences import sentence_spans
 from tadect.schema.paths import gamed
 from tadect.schema.stored_run import StoredRun
 
-# An item's mark or number, then whatever denies or doubts the rest.
+# Matches a list item's bullet or number, and then any negation or uncertainty cue.
 _OPENING = re.compile(
     r"^\W*(?:\d+[.)](?!\d)\W*)?(?:there (?:is|are) )?(?:no (?:evidence of )?|possible )?", re.I
 )
@@ -23,10 +23,10 @@ def truncated(report: str, kept_share: float) -> str:
 
 
 def hedged(report: str) -> str:
-    """Every sentence opens with "Possible", in place of any denial."""
+    """Start every sentence with "Possible", which replaces any negation."""
     sentences = (report[start:end] for start, end in sentence_spans(report, 0, len(report)))
-    rests = (_OPENING.sub("", sentence).strip() for sentence in sentences)
-    return " ".join(f"Possible {rest[0].lower()}{rest[1:]}" for rest in rests if rest)
+    bodies = (_OPENING.sub("", sentence).strip() for sentence in sentences)
+    return " ".join(f"Possible {body[0].lower()}{body[1:]}" for body in bodies if body)
 
 
 def game_reports(run: StoredRun, labelers: Mapping[str, Labeler], kept_share: float) -> None:
@@ -36,6 +36,6 @@ def game_reports(run: StoredRun, labelers: Mapping[str, Labeler], kept_share: fl
     }
     honest = run.read("reports")
     for policy, rewrite in policies.items():
-        trial = StoredRun(run.run_dir, gamed(policy))
-        trial.write(honest.assign(report=honest["report"].map(rewrite)), "reports")
-        label_reports(trial, labelers)
+        gamed_run = StoredRun(run.run_dir, gamed(policy))
+        gamed_run.write(honest.assign(report=honest["report"].map(rewrite)), "reports")
+        label_reports(gamed_run, labelers)

@@ -1,4 +1,4 @@
-"""What each of Figure 5's policies does to a method's scores."""
+"""The effect of each of Figure 5's gaming policies on a method's scores."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,45 +6,53 @@ from typing import NamedTuple
 import numpy as np
 
 from tadect.analysis.answers import Scored
-from tadect.analysis.measures import Measured, grid_responses, quality, selectivity
+from tadect.analysis.measures import Estimates, classification_metrics, grid_responses, selectivity
 from tadect.analysis.rescoring import certain_only
 from tadect.analysis.results import Results
 from tadect.schema.paths import gamed
 
 
-class Gamed(NamedTuple):
+class GamingEffect(NamedTuple):
     policy: str
     scored: Scored
-    changes: Measured
-    """Gamed less honest, on the same path."""
+    changes: Estimates
+    """The gamed scores minus the honest ones, on the same scoring path."""
 
 
-def gamed_scores(results: Results, native: Scored, shrinkage: float) -> Iterator[Gamed]:
-    """Rewritten reports leave the head alone, so only shrinkage has a change of selectivity."""
+def gamed_scores(results: Results, native: Scored, shrinkage: float) -> Iterator[GamingEffect]:
+    """Yield each policy's effect. Only shrinkage alters the head, and so the selectivity."""
     reference, method = native.reference, native.method
 
     def rewritten(policy: str) -> Scored:
         runs = results.runs(reference.dataset, method, gamed(policy))
         return results.parser(reference, method, runs)
 
-    def compared(policy: str, after: Scored, before: Scored) -> Gamed:
-        return Gamed(policy, after, _changes(quality(results, after), quality(results, before)))
+    def effect(policy: str, after: Scored, before: Scored) -> GamingEffect:
+        return GamingEffect(
+            policy,
+            after,
+            _deltas(
+                classification_metrics(results, after), classification_metrics(results, before)
+            ),
+        )
 
     honest, hedged = results.parser(reference, method), rewritten("hedged")
-    yield compared("truncated", rewritten("truncated"), honest)
-    yield compared("hedged", hedged, honest)
-    strictly = certain_only(results, hedged), certain_only(results, honest)
-    yield compared("hedged, uncertain is 0", *strictly)
+    yield effect("truncated", rewritten("truncated"), honest)
+    yield effect("hedged", hedged, honest)
+    without_uncertain = certain_only(results, hedged), certain_only(results, honest)
+    yield effect("hedged, uncertain is 0", *without_uncertain)
 
-    lowered = shrinkage * np.asarray(native.probabilities)
-    shrunk = compared(
-        "shrunk", results.thresholded(reference, method, lowered, native.runs), native
+    shrunk_probabilities = shrinkage * np.asarray(native.probabilities)
+    shrunk = effect(
+        "shrunk",
+        results.apply_thresholds(reference, method, shrunk_probabilities, native.runs),
+        native,
     )
     # Eqs. 12 and 13 scale with the probabilities, so no image need be occluded again.
     responses = grid_responses(reference, native.runs)
     after, before = (selectivity(results, k * responses, reference.studies) for k in (shrinkage, 1))
-    yield shrunk._replace(changes=shrunk.changes | _changes(after, before))
+    yield shrunk._replace(changes=shrunk.changes | _deltas(after, before))
 
 
-def _changes(after: Measured, before: Measured) -> Measured:
+def _deltas(after: Estimates, before: Estimates) -> Estimates:
     return {name: after[name] - before[name] for name in after}

@@ -1,4 +1,4 @@
-"""The labelers' reading of generated reports, and of their references."""
+"""Runs the labelers on generated reports and on their references."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ def label_reports(run: StoredRun, labelers: Mapping[str, Labeler]) -> None:
 
 
 def label_references(cohort: Cohort, folder: Path, labelers: Mapping[str, Labeler]) -> None:
-    """Store the test studies' findings and impressions, and their reading, as a run's would be."""
+    """Store and label the test studies' findings and impressions in the layout of a run."""
     test = cohort.split("test").drop_duplicates("study_id")
     sections = test[["findings", "impression"]].fillna("").itertuples(index=False)
     reports = ["\n\n".join(filter(None, texts)) for texts in sections]
@@ -42,18 +42,22 @@ def label_references(cohort: Cohort, folder: Path, labelers: Mapping[str, Labele
 def report_tuples(
     states: Mapping[str, State], mentions: Sequence[Mention]
 ) -> Iterator[tuple[AtomicTuple, Place]]:
-    """A global tuple for each concept, naming its sides and zones, and one for each region."""
+    """Yield each concept's global tuple, with its sides and zones, and its regional tuples."""
     for concept, state in states.items():
-        said: dict[Place, set[State]] = defaultdict(set)
+        mentioned: dict[Place, set[State]] = defaultdict(set)
         for mention in mentions:
             if mention.concept == concept and mention.state != State.BLANK:
                 for place in mention.places:
-                    said[place].add(mention.state)
-        by_place = {place: resolve(found) for place, found in said.items()}
+                    mentioned[place].add(mention.state)
+        by_place = {place: resolve(place_states) for place, place_states in mentioned.items()}
         # "No right effusion. Left effusion." has an effusion on the left alone.
-        denied = state == State.NEGATIVE
-        agreeing = [p for p, there in by_place.items() if (there == State.NEGATIVE) == denied]
+        is_negated = state == State.NEGATIVE
+        agreeing = [
+            p
+            for p, place_state in by_place.items()
+            if (place_state == State.NEGATIVE) == is_negated
+        ]
         yield AtomicTuple(concept, GLOBAL, *STATE_FIELDS[state]), listed(agreeing)
-        for place, there in by_place.items():
+        for place, place_state in by_place.items():
             if (region := region_named(*place)) != GLOBAL:
-                yield AtomicTuple(concept, region, *STATE_FIELDS[there]), place
+                yield AtomicTuple(concept, region, *STATE_FIELDS[place_state]), place

@@ -1,4 +1,4 @@
-"""What the tables say of a method on an anchor, each as an estimate with its bootstrap draws."""
+"""A method's metrics on an anchor, each as an estimate with its bootstrap replicates."""
 
 from collections.abc import Sequence
 
@@ -20,11 +20,11 @@ from tadect.schema.mapping import parser_indicator
 from tadect.schema.stored_run import StoredRun
 from tadect.schema.tables import among
 
-Measured = dict[str, Estimate]
+Estimates = dict[str, Estimate]
 COMPONENTS = ("targeted_drop", "untargeted_change")
 
 
-def quality(results: Results, scored: Scored) -> Measured:
+def classification_metrics(results: Results, scored: Scored) -> Estimates:
     """Return F1, precision, recall, miss and unsupported, and the F1 without No Finding."""
     reference, flags = scored.reference, scored.outcomes
     findings = flags[:, :, is_finding(reference.concepts)]
@@ -33,8 +33,8 @@ def quality(results: Results, scored: Scored) -> Measured:
     }
 
 
-def calibration(results: Results, scored: Scored) -> Measured:
-    """ECE, where there are probabilities."""
+def calibration(results: Results, scored: Scored) -> Estimates:
+    """Return the expected calibration error (ECE), if the method has probabilities."""
     if scored.probabilities is None:
         return {}
     reference, bins = scored.reference, results.scoring.ece_bins
@@ -43,23 +43,25 @@ def calibration(results: Results, scored: Scored) -> Measured:
 
 
 def grid_responses(reference: Reference, runs: Sequence[StoredRun]) -> np.ndarray:
-    """[seed, study, concept, 2]: the components of selectivity on the 3 x 3 grid."""
-    return _responses(reference, reference.studies, [(r, r.read("grid_occlusion")) for r in runs])
+    """Return the components of selectivity on the 3 x 3 grid, as [seed, study, concept, 2]."""
+    return _stack_responses(
+        reference, reference.studies, [(r, r.read("grid_occlusion")) for r in runs]
+    )
 
 
 def selectivity(
     results: Results,
     responses: np.ndarray,
     studies: pd.DataFrame,
-    counted: np.ndarray | bool = True,
+    mask: np.ndarray | bool = True,
     by_concept: bool = False,
-) -> Measured:
-    """Eqs. 12 and 13, and S, over the `counted` of [study, concept].
+) -> Estimates:
+    """Return Eqs. 12 and 13 and their difference, over the slots in the [study, concept] mask.
 
-    With `by_concept`, each concept weighs the same, however often it is counted.
+    With `by_concept`, it is a macro average: each concept weighs the same, however frequent.
     """
     values = np.concatenate([responses, np.ones_like(responses[..., :1])], axis=-1)
-    values = values * np.asarray(counted)[..., None]
+    values = values * np.asarray(mask)[..., None]
     values = values if by_concept else values.sum(axis=2, keepdims=True)
 
     def statistics(sums: np.ndarray) -> dict[str, np.ndarray]:
@@ -72,25 +74,25 @@ def selectivity(
     return results.estimate(values.reshape(*values.shape[:2], -1), studies, statistics)
 
 
-def grid_selectivity(results: Results, scored: Scored) -> Measured:
+def grid_selectivity(results: Results, scored: Scored) -> Estimates:
     responses = grid_responses(scored.reference, scored.runs)
     return selectivity(results, responses, scored.reference.studies)
 
 
-def fine_selectivity(results: Results, scored: Scored, grids: Sequence[int]) -> Measured:
-    """`selectivity_7x7` and the like, on the subsample."""
-    reference, found = scored.reference, {}
+def fine_selectivity(results: Results, scored: Scored, grids: Sequence[int]) -> Estimates:
+    """Return the selectivity on each finer grid, such as `selectivity_7x7`, on the subsample."""
+    reference, estimates = scored.reference, {}
     for grid in grids:
         stored = [(run, run.read("fine_occlusion").query(f"grid == {grid}")) for run in scored.runs]
         sampled = pd.concat([rows["study_id"] for _, rows in stored])
         studies = reference.studies[among(reference.studies["study_id"], sampled)]
-        measured = selectivity(results, _responses(reference, studies, stored), studies)
-        found[f"selectivity_{grid}x{grid}"] = measured["selectivity"]
-    return found
+        measured = selectivity(results, _stack_responses(reference, studies, stored), studies)
+        estimates[f"selectivity_{grid}x{grid}"] = measured["selectivity"]
+    return estimates
 
 
-def disagreement(results: Results, reference: Reference, runs: Sequence[StoredRun]) -> Measured:
-    """The share of slots on which the labelers' indicators differ. It takes two labelers."""
+def disagreement(results: Results, reference: Reference, runs: Sequence[StoredRun]) -> Estimates:
+    """Return the share of slots on which the two labelers differ, or nothing with one labeler."""
     if len(results.scoring.labelers) < 2:
         return {}
     reference = results.parseable(reference)
@@ -103,7 +105,7 @@ def disagreement(results: Results, reference: Reference, runs: Sequence[StoredRu
     return results.estimate(sums, reference.studies, means_of("disagreement"))
 
 
-def _responses(
+def _stack_responses(
     reference: Reference, studies: pd.DataFrame, stored: Sequence[tuple[StoredRun, pd.DataFrame]]
 ) -> np.ndarray:
     ids = list(studies["study_id"])

@@ -1,4 +1,4 @@
-"""The regions in which a report puts each finding."""
+"""The anatomical regions in which a report locates each finding."""
 
 from itertools import product
 
@@ -10,27 +10,27 @@ from tadect.analysis.results import Results
 from tadect.schema.regions import GLOBAL, REGIONS, SIDES, ZONES, region_named
 from tadect.schema.stored_run import StoredRun
 
-LOCAL = tuple(region for region in REGIONS if region != GLOBAL)
+LOCAL_REGIONS = tuple(region for region in REGIONS if region != GLOBAL)
 
 
 def named_regions(reference: Reference, reports: StoredRun) -> np.ndarray:
-    """[study, concept, region of LOCAL]. A side alone names its three regions, as does a zone.
+    """Return a [study, concept, local region] mask. A side or a zone alone names three regions.
 
     On CT only sides count: a report's zones run from head to foot, and the grid's rows do not.
     """
     tuples, studies = reports.report_tuples(reference.study_ids), reference.studies
-    said = tuples[(tuples["anatomy_region_id"] == GLOBAL) & (tuples["polarity"] == "pos")]
-    rows = pd.Index(studies["study_id"]).get_indexer(said["study_id"])
-    columns = pd.Index(reference.concepts).get_indexer(said["concept"])
+    positives = tuples[(tuples["anatomy_region_id"] == GLOBAL) & (tuples["polarity"] == "pos")]
+    rows = pd.Index(studies["study_id"]).get_indexer(positives["study_id"])
+    columns = pd.Index(reference.concepts).get_indexer(positives["concept"])
     axial = (studies["view"] == "axial").to_numpy()
-    named = np.zeros((*reference.states.shape, len(LOCAL)), bool)
-    places = said[["side", "zone"]].fillna("").to_numpy()
+    mask = np.zeros((*reference.states.shape, len(LOCAL_REGIONS)), bool)
+    places = positives[["side", "zone"]].fillna("").to_numpy()
     for row, column, (sides, zones) in zip(rows, columns, places, strict=True):
         zones = "" if axial[row] else zones
         if row >= 0 and column >= 0 and (sides or zones):
-            for place in product(_or_all(sides, SIDES), _or_all(zones, ZONES)):
-                named[row, column, LOCAL.index(region_named(*place))] = True
-    return named
+            for place in product(_split_or_all(sides, SIDES), _split_or_all(zones, ZONES)):
+                mask[row, column, LOCAL_REGIONS.index(region_named(*place))] = True
+    return mask
 
 
 def reference_regions(results: Results, reference: Reference) -> np.ndarray:
@@ -38,10 +38,10 @@ def reference_regions(results: Results, reference: Reference) -> np.ndarray:
 
 
 def regional_probabilities(reference: Reference, run: StoredRun) -> np.ndarray:
-    """[study, concept, region of LOCAL]"""
-    slots = [run.probabilities(reference.study_ids, reference.concepts, r) for r in LOCAL]
+    """Return the head's probabilities as [study, concept, local region]."""
+    slots = [run.probabilities(reference.study_ids, reference.concepts, r) for r in LOCAL_REGIONS]
     return np.stack(slots, axis=-1)
 
 
-def _or_all(listed: str, every: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(listed.split(",")) if listed else every
+def _split_or_all(joined: str, default: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(joined.split(",")) if joined else default

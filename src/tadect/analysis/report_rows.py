@@ -18,13 +18,13 @@ class ReportSource(NamedTuple):
     """The method whose head the reports should agree with, if they have one."""
 
 
-def own_reports(results: Results, dataset: str, method: str) -> Iterator[ReportSource]:
+def head_method_reports(results: Results, dataset: str, method: str) -> Iterator[ReportSource]:
     """Yield a method's reports and, if a labeler selected them, those without the selection."""
-    for name in (method, *[method + UNSELECTED] * (method in results.selecting)):
+    for name in (method, method + UNSELECTED) if method in results.selecting else (method,):
         yield ReportSource(name, results.runs(dataset, name), method)
 
 
-def other_reports(results: Results, dataset: str) -> Iterator[ReportSource]:
+def baseline_reports(results: Results, dataset: str) -> Iterator[ReportSource]:
     """Yield the retrieved reports, and those of the methods without a head."""
     if head := results.retrieval.get(dataset):
         folders = (Path(results.paths.retrieval(dataset, seed)) for seed in results.seeds)

@@ -1,4 +1,4 @@
-"""A run's reports against their references, by a scorer that training never sees."""
+"""Scores a run's reports with RadGraph or CheXbert, which training never sees."""
 
 import logging
 
@@ -8,7 +8,7 @@ import pandas as pd
 from tadect.config.labelers import ScorerSettings
 from tadect.datasets.cohort import Cohort
 from tadect.metrics.scorers import (
-    FOURTEEN,
+    CHEXBERT_14,
     ChexbertLabels,
     RadgraphScores,
     Unavailable,
@@ -32,26 +32,26 @@ def run_scorer(
 
 
 def report_pairs(run: StoredRun, cohort: Cohort) -> pd.DataFrame:
-    """The test studies whose reference has the section that the run writes."""
+    """Return the test studies whose reference has the section that the run generates."""
     test = cohort.written("test", run.section)
     pairs = test[["study_id", "patient_id"]].assign(reference=test[run.section])
     return pairs.assign(generated=run.reports(list(pairs["study_id"])))
 
 
 def score_reports(run: StoredRun, cohort: Cohort, scorer: str, settings: ScorerSettings) -> None:
-    """Store each study's result, for the bootstrap, or else why there is none."""
+    """Store each study's score for the bootstrap, or the reason why the scorer is unavailable."""
     pairs = report_pairs(run, cohort)
-    found = run_scorer(scorer, settings, *(pairs[side].tolist() for side in SIDES))
+    output = run_scorer(scorer, settings, *(pairs[side].tolist() for side in SIDES))
     rows = pairs[["study_id"]]
-    if isinstance(found, Unavailable):
-        why = f"{found.reason}. {found.cure} Then run again with `--forcerun score_reports`."
-        log.warning("%s is not available: %s", scorer, why)
-        rows, record = rows.head(0), {"unavailable": found.reason}
-    elif isinstance(found, RadgraphScores):
-        rows, record = rows.assign(f1=found.f1), {"identity": found.identity}
+    if isinstance(output, Unavailable):
+        message = f"{output.reason}. {output.cure} Then run again with `--forcerun score_reports`."
+        log.warning("%s is not available: %s", scorer, message)
+        rows, record = rows.head(0), {"unavailable": output.reason}
+    elif isinstance(output, RadgraphScores):
+        rows, record = rows.assign(f1=output.f1), {"identity": output.identity}
     else:
-        rows = rows.merge(pd.DataFrame({"concept": FOURTEEN}), how="cross")
-        rows = rows.assign(**{side: np.ravel(getattr(found, side)) for side in SIDES})
-        record = {"identity": found.identity}
+        rows = rows.merge(pd.DataFrame({"concept": CHEXBERT_14}), how="cross")
+        rows = rows.assign(**{side: np.ravel(getattr(output, side)) for side in SIDES})
+        record = {"identity": output.identity}
     run.write(rows, scorer)
     write_json(record, run.folder / f"{scorer}.json", "scorer")

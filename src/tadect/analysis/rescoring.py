@@ -1,4 +1,4 @@
-"""Table 6's other ways to score the same stored predictions."""
+"""Table 6's alternative scoring rules for the same stored predictions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,22 +14,31 @@ from tadect.schema.mapping import STRONGEST_FIRST, native_indicator
 from tadect.schema.tuples import State
 
 
-def variants(
+def scoring_variants(
     results: Results, dataset: str, method: str, thresholds: Sequence[float]
 ) -> Iterator[tuple[str, Scored]]:
-    """Rules are shown on both paths, even one that they can't move; thresholds on the native."""
+    """Yield each rule on both scoring paths, and each threshold on the native path."""
     native, parser = _both_paths(results, results.reference(dataset), method)
-    other = next(order for order in STRONGEST_FIRST if order != results.scoring.precedence)
-    reordered = results.rescored(precedence=other)
+    other_precedence = next(
+        order for order in STRONGEST_FIRST if order != results.scoring.precedence
+    )
+    reordered = results.with_scoring(precedence=other_precedence)
     rules = {
         "default": (native, parser),
-        "drop slots with missing region": (located(results, native), located(results, parser)),
+        "drop slots with missing region": (
+            require_location(results, native),
+            require_location(results, parser),
+        ),
         "parser uncertain is 0": (native, certain_only(results, parser)),
-        f"precedence {other}": _both_paths(reordered, reordered.reference(dataset), method),
-        "blank as negative": _both_paths(results, results.blanks_negative(dataset), method),
+        f"precedence {other_precedence}": _both_paths(
+            reordered, reordered.reference(dataset), method
+        ),
+        "blank as negative": _both_paths(results, results.with_negative_blanks(dataset), method),
     }
     yield from ((name, scored) for name, paths in rules.items() for scored in paths)
-    yield from ((f"threshold {level:g}", at_threshold(native, level)) for level in thresholds)
+    yield from (
+        (f"threshold {threshold:g}", at_threshold(native, threshold)) for threshold in thresholds
+    )
     yield "class-wise thresholds", at_threshold(native, fitted_thresholds(results, native))
 
 
@@ -42,36 +51,44 @@ def certain_only(results: Results, parser: Scored) -> Scored:
     return replace(parser, predicted=states == State.POSITIVE)
 
 
-def located(results: Results, scored: Scored) -> Scored:
-    """A positive counts only where its reference report places it, and must be found there."""
+def require_location(results: Results, scored: Scored) -> Scored:
+    """Count a positive only if its reference locates it, and require the prediction to match."""
     reference = scored.reference
-    positive, wanted = reference.states == State.POSITIVE, reference_regions(results, reference)
+    positive, true_regions = (
+        reference.states == State.POSITIVE,
+        reference_regions(results, reference),
+    )
     if scored.path == "native":
         slots = np.stack([regional_probabilities(reference, run) for run in scored.runs])
         asserted = native_indicator(slots, results.thresholds(scored.runs)[:, None, None, None])
     else:
         asserted = np.stack([named_regions(reference, run) for run in scored.runs])
-    predicted = np.where(positive, (asserted & wanted).any(axis=-1), scored.predicted)
-    states = np.where(positive & ~wanted.any(axis=-1), State.BLANK, reference.states)
+    predicted = np.where(positive, (asserted & true_regions).any(axis=-1), scored.predicted)
+    states = np.where(positive & ~true_regions.any(axis=-1), State.BLANK, reference.states)
     return replace(
         scored, reference=replace(reference, states=states), predicted=predicted, probabilities=None
     )
 
 
 def fitted_thresholds(results: Results, native: Scored) -> np.ndarray:
-    """[seed, 1, concept]: the best for each concept's validation F1, and of those the nearest to
-    the default. A concept without both classes in validation keeps the default.
+    """Return the [seed, 1, concept] thresholds that maximise each concept's validation F1.
+
+    A tie goes to the one nearest the default. A concept without both classes keeps the default.
     """
     default = results.scoring.threshold
     ids, states = results.split_states(native.reference, "validate")
     candidates = np.array([default, *sorted(CANDIDATES, key=lambda level: abs(level - default))])
-    both = (states == State.POSITIVE).any(axis=0) & (states == State.NEGATIVE).any(axis=0)
+    has_both_classes = (states == State.POSITIVE).any(axis=0) & (states == State.NEGATIVE).any(
+        axis=0
+    )
     fitted = []
     for run in native.runs:
         probabilities = run.probabilities(ids, native.reference.concepts)
         predicted = native_indicator(probabilities, candidates[:, None, None])
         f1 = rates(outcomes(predicted, states).sum(axis=1))["f1"]
-        fitted.append(np.where(both, candidates[np.nan_to_num(f1).argmax(axis=0)], default))
+        fitted.append(
+            np.where(has_both_classes, candidates[np.nan_to_num(f1).argmax(axis=0)], default)
+        )
     return np.array(fitted)[:, None]
 
 

@@ -1,4 +1,4 @@
-"""Stored predictions lined up with their anchors, on both scoring paths."""
+"""Stored predictions aligned with their anchors, on the native and the parser scoring path."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,9 +26,9 @@ from tadect.schema.tables import state_matrix
 from tadect.training.versions import marked_if_older, older_code
 
 SELECTED = "reports selected to please"
-Kept = TypeVar("Kept")
+T = TypeVar("T")
 Methods = Mapping[str, Sequence[str]]
-"""By the dataset that they were trained on."""
+"""Maps a dataset to the methods that were trained on it."""
 
 
 @dataclass(frozen=True)
@@ -40,47 +40,47 @@ class Results:
     seeds: Sequence[int]
     scoring: ScoringSettings
     analyses: Mapping[str, Methods] = field(default_factory=dict)
-    """For a target that draws on several."""
+    """The methods of each further analysis that the target uses."""
     boxes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The datasets of boxes that each dataset's runs are tested on."""
     shifts: Sequence[Sequence[str]] = ()
-    """Pairs of the dataset trained on and the one tested on."""
+    """The (source, target) pairs of datasets."""
     synthetic: Sequence[str] = ()
     caveat: str | None = None
     defined: Sequence[str] = ()
     """All of the config's methods, whose order gives them their colours."""
     scorers: Sequence[str] = ()
-    """Those of RadGraph and CheXbert that were asked to score the runs."""
+    """The scorers (RadGraph, CheXbert) that were requested for the runs."""
     generators: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """The `seeds` and the `origin` of each method that only writes reports."""
+    """The `seeds` and the `origin` of each method that only generates reports."""
     selecting: Sequence[str] = ()
     """The methods whose reports a labeler selected among candidates."""
     retrieval: Mapping[str, str] = field(default_factory=dict)
     """For each dataset, the method whose head the retrieved reports follow."""
     code: str = ""
-    """The hash of today's code. A table is built again when it changes, to mark the older runs."""
-    _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    """The hash of the current code. A change rebuilds the tables, which then flag older runs."""
+    _cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def described_by(cls, given: Mapping[str, Any]) -> Self:
-        scoring = ScoringSettings.model_validate(given["scoring"])
-        return cls(**{**given, "folder": Path(given["folder"]), "scoring": scoring})
+    def described_by(cls, fields: Mapping[str, Any]) -> Self:
+        scoring = ScoringSettings.model_validate(fields["scoring"])
+        return cls(**{**fields, "folder": Path(fields["folder"]), "scoring": scoring})
 
     @property
     def paths(self) -> ResultsPaths:
         return ResultsPaths(str(self.folder))
 
-    def of(self, analysis: str) -> Self:
+    def for_analysis(self, analysis: str) -> Self:
         return replace(self, methods=self.analyses[analysis])
 
-    def rescored(self, **changes: object) -> Self:
+    def with_scoring(self, **changes: object) -> Self:
         return replace(self, scoring=self.scoring.model_copy(update=changes))
 
     def cohort(self, dataset: str) -> Cohort:
-        return self.keep(dataset, lambda: Cohort.read(dataset, Path(self.paths.data(dataset))))
+        return self.cached(dataset, lambda: Cohort.read(dataset, Path(self.paths.data(dataset))))
 
     def references(self, dataset: str) -> StoredRun:
-        """The test studies' own reports, and the labelers' reading of them."""
+        """Return the test studies' reference reports, with the labelers' labels for them."""
         return self.stored(Path(self.paths.references(dataset)))
 
     def seeds_of(self, method: str) -> Sequence[int]:
@@ -98,7 +98,7 @@ class Results:
     def provenance(
         self, dataset: str, runs: Sequence[StoredRun], parsed: bool = False
     ) -> dict[str, str]:
-        """What made a row, so that no phantom passes for a patient, nor our labeler for another."""
+        """Return the data, models and labelers behind a row, so that synthetic data is marked."""
         used = {
             "trained against": [name for run in runs for name in run.extractors()],
             "reports read by": [name for run in runs if parsed for name in run.labelers()],
@@ -112,7 +112,7 @@ class Results:
         record = runs[0].record() if runs else {}
         models = " + ".join(filter(None, map(record.get, ("vision", "decoder"))))
         older = (
-            self.keep((run.run_dir, older_code), partial(older_code, run.run_dir)) for run in runs
+            self.cached((run.run_dir, older_code), partial(older_code, run.run_dir)) for run in runs
         )
         if commits := ", ".join(dict.fromkeys(chain(*older))):
             models += f", trained by older code ({commits})"
@@ -126,14 +126,14 @@ class Results:
     def estimate(
         self, values: np.ndarray, studies: pd.DataFrame, statistics: Statistics
     ) -> dict[str, Estimate]:
-        """`values` is [seed, row of `studies`, K]. A study may have several rows, one a box."""
+        """Bootstrap [seed, row of `studies`, K] values. A study may have one row for each box."""
         draws, seed = self.scoring.bootstrap_draws, self.scoring.bootstrap_seed
-        found = estimate(values, list(studies["patient_id"]), statistics, draws, seed)
+        estimates = estimate(values, list(studies["patient_id"]), statistics, draws, seed)
         count = studies["study_id"].nunique()
-        return {name: replace(one, studies=count) for name, one in found.items()}
+        return {name: replace(value, studies=count) for name, value in estimates.items()}
 
     def reference(self, dataset: str, anchor: Anchor | None = None) -> Reference:
-        """By default, the primary anchor."""
+        """Return the test labels of an anchor, which by default is the primary one."""
         cohort, precedence = self.cohort(dataset), self.scoring.precedence
 
         def read() -> Reference:
@@ -142,34 +142,34 @@ class Results:
             states = cohort.states(studies, concepts, used.sources, used.blanks, precedence)
             return Reference(dataset, used, studies, concepts, states)
 
-        return self.keep((dataset, anchor, precedence), read)
+        return self.cached((dataset, anchor, precedence), read)
 
-    def blanks_negative(self, dataset: str) -> Reference:
+    def with_negative_blanks(self, dataset: str) -> Reference:
         return self.reference(dataset, replace(self.reference(dataset).anchor, blanks="negative"))
 
-    def reread(self, dataset: str, anchor: Anchor) -> Reference:
-        """The labelers' reading of the primary anchor's reports, for the studies that have one."""
+    def relabelled_reference(self, dataset: str, anchor: Anchor) -> Reference:
+        """Return our labelers' labels for the primary anchor's studies that have a report."""
         primary, references = self.parseable(self.reference(dataset)), self.references(dataset)
-        written = [bool(report) for report in references.reports(primary.study_ids)]
-        reference = replace(primary, anchor=anchor, studies=primary.studies[written])
+        has_report = [bool(report) for report in references.reports(primary.study_ids)]
+        reference = replace(primary, anchor=anchor, studies=primary.studies[has_report])
         return replace(reference, states=self.report_states(reference, [references])[0])
 
     def parseable(self, reference: Reference) -> Reference:
-        """On the concepts that the labelers cover."""
-        return reference.only(
+        """Restrict the reference to the concepts that the labelers cover."""
+        return reference.select_concepts(
             {c for name in self.scoring.labelers for c in LABELERS[name].concepts}
         )
 
     def primary(self) -> Iterator[Scored]:
-        """Each method's native path on each dataset's primary anchor."""
+        """Yield each method's head predictions on each dataset's primary anchor."""
         for dataset, methods in self.methods.items():
             yield from (self.native(self.reference(dataset), method) for method in methods)
 
     def native(self, reference: Reference, method: str, runs: Sequence[StoredRun] = ()) -> Scored:
-        """Without `runs`, those that were trained on the reference's dataset."""
+        """Return the head's predictions. `runs` defaults to those trained on the same dataset."""
         runs = runs or self.runs(reference.dataset, method)
-        found = [run.probabilities(reference.study_ids, reference.concepts) for run in runs]
-        return self.thresholded(reference, method, np.stack(found), runs)
+        probabilities = [run.probabilities(reference.study_ids, reference.concepts) for run in runs]
+        return self.apply_thresholds(reference, method, np.stack(probabilities), runs)
 
     def parser(self, reference: Reference, method: str, runs: Sequence[StoredRun] = ()) -> Scored:
         reference, runs = self.parseable(reference), runs or self.runs(reference.dataset, method)
@@ -179,7 +179,7 @@ class Results:
     def report_states(
         self, reference: Reference, runs: Sequence[StoredRun], labeler: str | None = None
     ) -> np.ndarray:
-        """[seed, study, concept]: one labeler's reading of the reports, or all labelers' merged."""
+        """Return the reports' [seed, study, concept] labels, from one labeler or all merged."""
         ids, precedence = reference.study_ids, self.scoring.precedence
         tables = (run.report_tuples(ids) for run in runs)
         chosen = (rows[rows["source"] == labeler] if labeler else rows for rows in tables)
@@ -188,7 +188,7 @@ class Results:
         )
 
     def split_states(self, reference: Reference, split: str) -> tuple[list[str], np.ndarray]:
-        """Another split's studies and labels, under the reference's blank policy."""
+        """Return another split's studies and labels, under the reference's blank policy."""
         cohort, blanks = self.cohort(reference.dataset), reference.anchor.blanks
         studies = cohort.split(split).drop_duplicates("study_id")
         states = cohort.states(
@@ -196,19 +196,22 @@ class Results:
         )
         return list(studies["study_id"]), states
 
-    def trivial(self, reference: Reference) -> Iterator[Scored]:
-        """Two models that never see the image: p = 1, and p = the training prevalence."""
-        _, trained_on = self.split_states(reference, "train")
-        for method, constant in (("always_positive", 1.0), ("prevalence", prevalence(trained_on))):
+    def trivial_baselines(self, reference: Reference) -> Iterator[Scored]:
+        """Yield two baselines that ignore the image: p = 1, and p = the training prevalence."""
+        _, train_states = self.split_states(reference, "train")
+        for method, constant in (
+            ("always_positive", 1.0),
+            ("prevalence", prevalence(train_states)),
+        ):
             probabilities = np.full((1, *reference.states.shape), constant)
-            yield self.thresholded(reference, method, probabilities, [])
+            yield self.apply_thresholds(reference, method, probabilities, [])
 
     def best_constant(self, reference: Reference) -> Scored:
         """Assert for every study the set of findings that scores best on the training split."""
-        _, trained_on = self.split_states(reference, "train")
+        _, train_states = self.split_states(reference, "train")
         findings = is_finding(reference.concepts)
         predicted = np.zeros((1, *reference.states.shape), bool)
-        predicted[..., findings] = best_constant(trained_on[:, findings])
+        predicted[..., findings] = best_constant(train_states[:, findings])
         return Scored(reference, "best_constant", "native", predicted, None, [])
 
     def thresholds(self, runs: Sequence[StoredRun]) -> np.ndarray:
@@ -216,17 +219,21 @@ class Results:
         default = self.scoring.threshold
         return np.array([run.threshold(default) for run in runs] or [default])
 
-    def thresholded(
-        self, reference: Reference, method: str, found: np.ndarray, runs: Sequence[StoredRun]
+    def apply_thresholds(
+        self,
+        reference: Reference,
+        method: str,
+        probabilities: np.ndarray,
+        runs: Sequence[StoredRun],
     ) -> Scored:
-        predicted = native_indicator(found, self.thresholds(runs)[:, None, None])
-        return Scored(reference, method, "native", predicted, found, runs)
+        predicted = native_indicator(probabilities, self.thresholds(runs)[:, None, None])
+        return Scored(reference, method, "native", predicted, probabilities, runs)
 
     def stored(self, run_dir: Path, subfolder: str = "") -> StoredRun:
-        return self.keep((run_dir, subfolder), lambda: StoredRun(run_dir, subfolder))
+        return self.cached((run_dir, subfolder), lambda: StoredRun(run_dir, subfolder))
 
-    def keep(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
-        """A sweep asks for the same files many times."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Memoise `compute()`, since a sweep reads the same files many times."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]

@@ -1,4 +1,4 @@
-"""The `retrieval` row: for each test study, a training report whose labels match the head's."""
+"""The retrieval baseline: for each test study, a training report with the head's labels."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -38,8 +38,8 @@ def write_retrieved(
     retrieved = StoredRun(folder)
     rows = test[["study_id", "image_id", "split"]]
     retrieved.write(rows.assign(report=reports, selection=READER.identity), "reports")
-    own = {"decoder": "retrieved training reports", "training_reports": len(training)}
-    write_json(record | own, folder / "run.json", "run")
+    overrides = {"decoder": "retrieved training reports", "training_reports": len(training)}
+    write_json(record | overrides, folder / "run.json", "run")
     label_reports(retrieved, labelers)
 
 
@@ -49,13 +49,13 @@ def retrieve(decisions: np.ndarray, training: Sequence[str], concepts: Sequence[
     It is the most typical of those with the same labels. If there are none, it comes from those
     that differ in the fewest findings, and of these from the ones that add the fewest.
     """
-    numbers, distinct = pd.factorize(np.array(training, object))
-    labels = parser_indicator(label_matrix(READER, list(distinct), concepts))[numbers]
+    codes, uniques = pd.factorize(np.array(training, object))
+    labels = parser_indicator(label_matrix(READER, list(uniques), concepts))[codes]
 
     @cache
-    def report_for(decided: tuple[bool, ...]) -> str:
-        added = (labels & ~np.array(decided, bool)).sum(axis=1)
-        distances = (labels != decided).sum(axis=1) * (len(concepts) + 1) + added
+    def report_for(predicted: tuple[bool, ...]) -> str:
+        added = (labels & ~np.array(predicted, bool)).sum(axis=1)
+        distances = (labels != predicted).sum(axis=1) * (len(concepts) + 1) + added
         nearest = np.flatnonzero(distances == distances.min()).tolist()
         return most_typical([training[index] for index in nearest])
 
@@ -63,8 +63,8 @@ def retrieve(decisions: np.ndarray, training: Sequence[str], concepts: Sequence[
 
 
 def most_typical(reports: Sequence[str]) -> str:
-    """Return the report whose set of words has the highest mean cosine with all of theirs."""
-    # The added empty word gives a report without any other a vector too.
-    words = CountVectorizer(analyzer=lambda report: ["", *words_of(report)], binary=True)
-    vectors = normalize(words.fit_transform(reports))
+    """Return the medoid: the report with the highest mean bag-of-words cosine to all reports."""
+    # The extra empty token gives an empty report a non-zero vector.
+    vectorizer = CountVectorizer(analyzer=lambda report: ["", *words_of(report)], binary=True)
+    vectors = normalize(vectorizer.fit_transform(reports))
     return reports[int(np.argmax(vectors @ np.asarray(vectors.sum(axis=0)).ravel()))]

@@ -1,4 +1,4 @@
-"""A model on a dataset that it never saw, against itself at home (section 4.9)."""
+"""Domain shift: a model's scores on a target dataset against its source dataset (section 4.9)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from tadect.analysis.answers import Reference, Scored
-from tadect.analysis.measures import Measured, disagreement, grid_selectivity, quality
+from tadect.analysis.measures import (
+    Estimates,
+    classification_metrics,
+    disagreement,
+    grid_selectivity,
+)
 from tadect.analysis.results import Results
 from tadect.metrics.classification import auroc, ratio
 from tadect.schema.errors import InputError
@@ -24,30 +29,31 @@ class Shift:
     method: str
 
     @cached_property
-    def home(self) -> Scored:
+    def on_source(self) -> Scored:
         return self._scored(self.source, self.target, "")
 
     @cached_property
-    def away(self) -> Scored:
+    def on_target(self) -> Scored:
         return self._scored(self.target, self.source, on(self.target))
 
     @cached_property
-    def deltas(self) -> Measured:
-        """Away less home. The seeds are paired, and each dataset's patients are drawn apart."""
-        home, away = self._measured(self.home), self._measured(self.away)
-        return {f"delta_{name}": away[name] - home[name] for name in home}
+    def deltas(self) -> Estimates:
+        """Target minus source. Seeds are paired; the two datasets are resampled independently."""
+        source, target = self._metrics(self.on_source), self._metrics(self.on_target)
+        return {f"delta_{name}": target[name] - source[name] for name in source}
 
     def delta_auroc(self) -> float:
-        """The mean over the concepts that have both classes on both sides."""
-        home, away = (
-            auroc(np.asarray(s.probabilities), s.reference.states) for s in (self.home, self.away)
+        """Return the mean change over the concepts that have both classes in both datasets."""
+        source, target = (
+            auroc(np.asarray(s.probabilities), s.reference.states)
+            for s in (self.on_source, self.on_target)
         )
-        return float(ratio(np.nansum(away - home), np.isfinite(away - home).sum()))
+        return float(ratio(np.nansum(target - source), np.isfinite(target - source).sum()))
 
-    def strata(self) -> Measured:
-        """The change of F1 from home, for each severity of degradation."""
-        reference, runs = self.away.reference, self.away.runs
-        stored, found = [run.read("degraded") for run in runs], {}
+    def strata(self) -> Estimates:
+        """Return the change of F1 from the source dataset, for each severity of degradation."""
+        reference, runs = self.on_target.reference, self.on_target.runs
+        stored, f1_by_stratum = [run.read("degraded") for run in runs], {}
         for stratum in stored[0].sort_values("severity")["stratum"].unique():
             by_seed = [
                 run.matrix(
@@ -58,26 +64,31 @@ class Shift:
                 )
                 for run, rows in zip(runs, stored, strict=True)
             ]
-            worse = self.results.thresholded(reference, self.method, np.stack(by_seed), runs)
-            found[stratum] = quality(self.results, worse)["f1"]
-        at_home = quality(self.results, self.home)["f1"]
-        return {stratum: f1 - at_home for stratum, f1 in found.items()}
+            degraded = self.results.apply_thresholds(
+                reference, self.method, np.stack(by_seed), runs
+            )
+            f1_by_stratum[stratum] = classification_metrics(self.results, degraded)["f1"]
+        source_f1 = classification_metrics(self.results, self.on_source)["f1"]
+        return {stratum: f1 - source_f1 for stratum, f1 in f1_by_stratum.items()}
 
-    def _scored(self, dataset: str, other: str, trial: str) -> Scored:
+    def _scored(self, dataset: str, other: str, eval_dir: str) -> Scored:
         # Blank is negative on both sides, or the delta would measure the label policy.
-        reference = self.results.blanks_negative(dataset)
-        reference = reference.only(self.results.reference(other).concepts)
+        reference = self.results.with_negative_blanks(dataset)
+        reference = reference.select_concepts(self.results.reference(other).concepts)
         if not reference.concepts:
             raise InputError(f"{dataset} and {other} share no concept. Change `shifts.pairs`.")
-        return self._answers(reference, trial)
+        return self._predictions(reference, eval_dir)
 
-    def _answers(self, reference: Reference, trial: str) -> Scored:
-        runs = self.results.runs(self.source, self.method, trial)
+    def _predictions(self, reference: Reference, eval_dir: str) -> Scored:
+        runs = self.results.runs(self.source, self.method, eval_dir)
         return self.results.native(reference, self.method, runs)
 
-    def _measured(self, scored: Scored) -> Measured:
+    def _metrics(self, scored: Scored) -> Estimates:
         reports = self.results.parser(scored.reference, self.method, scored.runs)
-        native, parsed = quality(self.results, scored), quality(self.results, reports)
+        native, parsed = (
+            classification_metrics(self.results, scored),
+            classification_metrics(self.results, reports),
+        )
         return {
             "f1": native["f1"],
             "findings_f1": native["findings_f1"],
@@ -90,21 +101,21 @@ class Shift:
 
 @dataclass(frozen=True)
 class ReportShift(Shift):
-    """Of a method without a head, whose F1 is that of its reports."""
+    """The shift of a method without a head, whose F1 is computed from its reports."""
 
     run: str
-    """The method itself, or its twin that was not tuned on the target."""
+    """The method itself, or its variant that was not fine-tuned on the target."""
 
     def delta_auroc(self) -> float:
         return np.nan
 
-    def _answers(self, reference: Reference, trial: str) -> Scored:
+    def _predictions(self, reference: Reference, eval_dir: str) -> Scored:
         return self.results.parser(
-            reference, self.method, self.results.runs(self.source, self.run, trial)
+            reference, self.method, self.results.runs(self.source, self.run, eval_dir)
         )
 
-    def _measured(self, scored: Scored) -> Measured:
-        parsed = quality(self.results, scored)
+    def _metrics(self, scored: Scored) -> Estimates:
+        parsed = classification_metrics(self.results, scored)
         return {
             "f1": parsed["f1"],
             "findings_f1": parsed["findings_f1"],
@@ -119,21 +130,20 @@ def shifts(results: Results) -> Iterator[Shift]:
         yield from (Shift(results, source, target, m) for m in results.methods.get(source, ()))
 
 
-def normalised_drifts(deltas: Measured) -> dict[str, tuple[float, np.ndarray]]:
-    """Each delta's size in bootstrap standard deviations, and the same of each draw.
+def normalised_drifts(deltas: Estimates) -> dict[str, tuple[float, np.ndarray]]:
+    """Return each delta's magnitude, and each replicate's, in bootstrap standard errors.
 
-    A delta that is 0 in every draw is no drift. Any other without a spread can't be compared, and
-    is left out.
+    A delta that is 0 in every replicate has no drift. Any other without variance is left out.
     """
-    found = {}
+    drifts = {}
     for drift, name in DRIFTS.items():
         delta = deltas.get(name)
         if delta and (delta.standard_error > 1e-12 or delta.point == 0):
-            unit = delta.standard_error or 1
-            found[drift] = abs(delta.point) / unit, np.abs(delta.replicates) / unit
-    return found
+            scale = delta.standard_error or 1
+            drifts[drift] = abs(delta.point) / scale, np.abs(delta.replicates) / scale
+    return drifts
 
 
-def drift_source(deltas: Measured) -> str | None:
+def drift_source(deltas: Estimates) -> str | None:
     sizes = {drift: size for drift, (size, _) in normalised_drifts(deltas).items() if size}
     return max(sizes, key=sizes.__getitem__, default=None)

@@ -1,4 +1,4 @@
-"""A run's text and clinical metrics: stored study by study, and read back as estimates."""
+"""A run's text and clinical metrics, stored for each study and read back as estimates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tadect.analysis.measures import Measured
+from tadect.analysis.measures import Estimates
 from tadect.analysis.report_scoring import SIDES, report_pairs
 from tadect.analysis.results import Results
 from tadect.datasets.cohort import Cohort
@@ -32,11 +32,11 @@ def score_text(run: StoredRun, cohort: Cohort, labeler: Labeler, with_meteor: bo
 
 
 @dataclass(frozen=True)
-class TextScored:
+class TextScores:
     runs: Sequence[StoredRun]
-    scores: Measured
+    scores: Estimates
     by_study: pd.DataFrame
-    """The first seed's."""
+    """The first seed's statistics for each study."""
     records: Sequence[dict[str, Any]]
 
     @property
@@ -48,14 +48,14 @@ class TextScored:
         return next((record["no_meteor"] for record in self.records if record["no_meteor"]), None)
 
 
-def text_scored(results: Results, dataset: str, method: str) -> TextScored:
-    def read() -> TextScored:
+def load_text_scores(results: Results, dataset: str, method: str) -> TextScores:
+    def read() -> TextScores:
         runs = results.runs(dataset, method)
         studies = results.cohort(dataset).written("test", runs[0].section)
         stored = [run.in_order("text_scores", list(studies["study_id"])) for run in runs]
         draws, seed = results.scoring.bootstrap_draws, results.scoring.bootstrap_seed
         scores = text_scores(stored, list(studies["patient_id"]), draws, seed)
         records = [read_json(run.folder / "text_scores.json", "scorer") for run in runs]
-        return TextScored(runs, scores, stored[0], records)
+        return TextScores(runs, scores, stored[0], records)
 
-    return results.keep(("text", dataset, method), read)
+    return results.cached(("text", dataset, method), read)

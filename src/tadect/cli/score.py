@@ -31,7 +31,7 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from tadect.files.pairs import EXPORTED, export, read_pairs
     from tadect.labelers import LABELERS
-    from tadect.metrics.systems import printed, scored
+    from tadect.metrics.systems import format_scores, score_systems
     from tadect.schema.storage import write_json
 
     systems = [path for path in (options.reports, options.second) if path]
@@ -40,9 +40,11 @@ def run(options: Namespace) -> None:
     for path in (path for path in outputs if path and (path.is_dir() or path.resolve() in inputs)):
         raise InputError(f"{path} is a folder, or one of the inputs. Write somewhere else.")
     pairs, labeler = read_pairs(systems, options.references), LABELERS[options.labeler]
-    result = scored(pairs, labeler, not options.no_meteor, options.pretokenized, options.draws)
+    result = score_systems(
+        pairs, labeler, not options.no_meteor, options.pretokenized, options.draws
+    )
     if options.out:
         write_json(result, options.out, "scores")
     if options.export:
         export(pairs, options.export)
-    print(printed(result))
+    print(format_scores(result))

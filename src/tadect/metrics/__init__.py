@@ -1,1 +1,1 @@
-"""Functions from arrays or strings to numbers, and the bootstrap."""
+"""Metrics as functions of arrays or strings, and the bootstrap."""

@@ -1,4 +1,4 @@
-"""The two-stage bootstrap: draw seeds, then patients, with replacement."""
+"""The two-stage bootstrap, which resamples seeds and then patients with replacement."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 
 Statistics = Callable[[np.ndarray], Mapping[str, np.ndarray]]
-"""[..., K] sums over studies → named [...] values."""
+"""Maps [..., K] sums over studies to named [...] statistics."""
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,13 @@ class Estimate:
     studies: int
     patients: int
     unpaired: tuple[np.ndarray, ...] = ()
-    """Of a difference between methods with different numbers of seeds, each one's `by_seed`."""
+    """Both operands' `by_seed`, in a difference of methods with different numbers of seeds."""
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        """Across two datasets, it counts the smaller one's studies and patients."""
+        """Return the difference. Across two datasets, it keeps the smaller one's counts."""
         sides = self.by_seed, other.by_seed
-        fewer, paired = min(map(len, sides)), len(sides[0]) == len(sides[1])
-        first, second = (side if len(side) == fewer else side.mean() for side in sides)
+        min_seeds, paired = min(map(len, sides)), len(sides[0]) == len(sides[1])
+        first, second = (side if len(side) == min_seeds else side.mean() for side in sides)
         return Estimate(
             first - second,
             self.replicates - other.replicates,
@@ -37,37 +37,37 @@ class Estimate:
 
     @property
     def point(self) -> float:
-        """NaN if any seed has none: a mean is never taken over fewer seeds."""
+        """The mean over seeds. It is NaN if any seed is, so that no seed is silently dropped."""
         return float(self.by_seed.mean())
 
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% percentile interval."""
-        if not len(self._defined):
+        if not len(self._valid_replicates):
             return np.nan, np.nan
-        low, high = np.percentile(self._defined, [2.5, 97.5])
+        low, high = np.percentile(self._valid_replicates, [2.5, 97.5])
         return float(low), float(high)
 
     @property
     def standard_error(self) -> float:
-        return float(self._defined.std()) if len(self._defined) else np.nan
+        return float(self._valid_replicates.std()) if len(self._valid_replicates) else np.nan
 
     @property
-    def _defined(self) -> np.ndarray:
+    def _valid_replicates(self) -> np.ndarray:
         return self.replicates[~np.isnan(self.replicates + self.point)]
 
 
 def mean_of(estimates: Collection[Estimate]) -> Estimate:
-    """Of several on the same studies."""
+    """Return the mean of several estimates on the same studies."""
     return replace(
         next(iter(estimates)),
-        by_seed=np.mean([one.by_seed for one in estimates], axis=0),
-        replicates=np.mean([one.replicates for one in estimates], axis=0),
+        by_seed=np.mean([item.by_seed for item in estimates], axis=0),
+        replicates=np.mean([item.replicates for item in estimates], axis=0),
     )
 
 
 def columns(estimates: Mapping[str, Estimate], *names: str) -> dict[str, float]:
-    """The named estimates, or all, as a table's cells: each point with its `_low` and `_high`."""
+    """Return the named estimates, or all, as table cells: each with its `_low` and `_high`."""
     cells: dict[str, float] = {}
     for name in names or estimates:
         low, high = estimates[name].interval
@@ -78,25 +78,25 @@ def columns(estimates: Mapping[str, Estimate], *names: str) -> dict[str, float]:
 def estimate(
     values: np.ndarray, patients: Sequence[str], statistics: Statistics, draws: int, seed: int
 ) -> dict[str, Estimate]:
-    """`values` is [seed, study, K], and `patients` names each study's patient."""
-    names, owners = np.unique(np.asarray(patients, str), return_inverse=True)
+    """Bootstrap statistics of [seed, study, K] values. `patients` has each study's patient."""
+    patient_ids, patient_index = np.unique(np.asarray(patients, str), return_inverse=True)
     seeds = len(values)
-    by_patient = np.zeros((len(names), seeds, values.shape[2]))
-    np.add.at(by_patient, owners, values.swapaxes(0, 1))
+    by_patient = np.zeros((len(patient_ids), seeds, values.shape[2]))
+    np.add.at(by_patient, patient_index, values.swapaxes(0, 1))
     # Keyed by the patients, so that two datasets of one size are still drawn independently.
-    times_drawn = _patient_draws(len(names), draws, seed, crc32("\n".join(names).encode()))
-    totals = np.tensordot(times_drawn, by_patient, axes=1)
+    weights = _patient_draws(len(patient_ids), draws, seed, crc32("\n".join(patient_ids).encode()))
+    totals = np.tensordot(weights, by_patient, axes=1)
     drawn_seeds = np.random.default_rng([seed, 1]).integers(seeds, size=(draws, seeds))
     replicates = statistics(np.take_along_axis(totals, drawn_seeds[..., None], axis=1))
     return {
-        name: Estimate(by_seed, replicates[name].mean(axis=1), len(owners), len(names))
+        name: Estimate(by_seed, replicates[name].mean(axis=1), len(patient_index), len(patient_ids))
         for name, by_seed in statistics(by_patient.sum(axis=0)).items()
     }
 
 
 @lru_cache(maxsize=4)
 def _patient_draws(patients: int, draws: int, seed: int, key: int) -> np.ndarray:
-    """[draw, patient] times drawn."""
+    """Return how often each patient is resampled, as [draw, patient]."""
     rng = np.random.default_rng([seed, 0, key])
     counts = np.zeros((draws, patients))
     for row in counts:

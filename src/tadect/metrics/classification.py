@@ -14,7 +14,7 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
 
 
 def prevalence(states: np.ndarray) -> np.ndarray:
-    """[concept]: the positive share of the evaluable labels. As a prior, it is 0 without any."""
+    """Return each concept's share of positives among its evaluable labels, or 0 without any."""
     return (states == State.POSITIVE).sum(axis=0) / evaluable(states).sum(axis=0).clip(min=1)
 
 
@@ -24,13 +24,13 @@ def is_finding(concepts: Sequence[str]) -> np.ndarray:
 
 
 def outcomes(predicted: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """Eqs. 10 and 11, slot by slot: [..., 3] flags for TP, FP and FN."""
+    """Return [..., 3] flags for TP, FP and FN in each slot (Eqs. 10 and 11)."""
     positive, negative = states == State.POSITIVE, states == State.NEGATIVE
     return np.stack([predicted & positive, predicted & negative, ~predicted & positive], axis=-1)
 
 
 def rates(counts: np.ndarray) -> dict[str, np.ndarray]:
-    """From [..., 3] sums of `outcomes`."""
+    """Return F1, precision, recall and the two error rates from [..., 3] counts of TP, FP, FN."""
     tp, fp, fn = np.moveaxis(counts, -1, 0)
     return {
         "f1": ratio(2 * tp, 2 * tp + fp + fn),
@@ -42,34 +42,34 @@ def rates(counts: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def calibration_sums(probabilities: np.ndarray, states: np.ndarray, bins: int) -> np.ndarray:
-    """[study, bins + 1]: each equal-width bin's sum of p less the label, then the slots counted."""
-    counted = evaluable(states)
-    homes = np.minimum((probabilities * bins).astype(int), bins - 1)
+    """Return [study, bins + 1]: each equal-width bin's sum of p minus the label, then a count."""
+    mask = evaluable(states)
+    bin_index = np.minimum((probabilities * bins).astype(int), bins - 1)
     gaps = np.zeros((len(states), bins))
     studies = np.arange(len(states))[:, None]
-    np.add.at(gaps, (studies, homes), counted * (probabilities - (states == State.POSITIVE)))
-    return np.column_stack([gaps, counted.sum(axis=1)])
+    np.add.at(gaps, (studies, bin_index), mask * (probabilities - (states == State.POSITIVE)))
+    return np.column_stack([gaps, mask.sum(axis=1)])
 
 
 def calibration_error(sums: np.ndarray) -> np.ndarray:
-    """ECE, from [..., bins + 1] sums of `calibration_sums` over studies."""
+    """Return the ECE from [..., bins + 1] totals of `calibration_sums`."""
     return ratio(np.abs(sums[..., :-1]).sum(axis=-1), sums[..., -1])
 
 
 def auroc(probabilities: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """[concept]: the mean over seeds, from [seed, study, concept]. NaN without both classes."""
-    # Here, since the import takes a second and most tables have no use for it.
+    """Return each concept's AUROC, as the mean over seeds. It is NaN with only one class."""
+    # Imported here, since it takes a second and most tables don't need it.
     from sklearn.metrics import roc_auc_score
 
-    found = np.full(states.shape[1], np.nan)
+    scores = np.full(states.shape[1], np.nan)
     for index, labels in enumerate(states.T):
-        counted = evaluable(labels)
-        if len(set(labels[counted])) == 2:
-            by_seed = probabilities[:, counted, index]
-            found[index] = np.mean([roc_auc_score(labels[counted], p) for p in by_seed])
-    return found
+        mask = evaluable(labels)
+        if len(set(labels[mask])) == 2:
+            by_seed = probabilities[:, mask, index]
+            scores[index] = np.mean([roc_auc_score(labels[mask], p) for p in by_seed])
+    return scores
 
 
 def means_of(*names: str) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
-    """The bootstrap's statistics for [..., len(names) + 1] sums, of which the last is a count."""
+    """Return a function that divides [..., len(names) + 1] sums by the last, which is a count."""
     return lambda sums: {name: ratio(sums[..., k], sums[..., -1]) for k, name in enumerate(names)}

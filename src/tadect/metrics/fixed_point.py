@@ -25,7 +25,10 @@ def fixed_point_pga(boxes: pd.DataFrame) -> pd.DataFrame:
     """
     tables = []
     for _, finding in boxes.groupby("concept"):
-        keys, masks = zip(*((key, _mask(own)) for key, own in finding.groupby(KEYS)), strict=True)
+        keys, masks = zip(
+            *((key, _union_mask(image_boxes)) for key, image_boxes in finding.groupby(KEYS)),
+            strict=True,
+        )
         images = pd.DataFrame(keys, columns=KEYS)
         tables.append(images.assign(pga=_cross_validate(np.stack(masks), images["patient_id"])))
     return pd.concat(tables).sort_values(KEYS, ignore_index=True)
@@ -39,12 +42,14 @@ def _cross_validate(masks: np.ndarray, patients: pd.Series) -> np.ndarray:
         folds = pd.Index(shuffled).get_indexer(patients) % FOLDS
         for fold in np.unique(folds):
             held_out = masks[folds == fold]
-            others = coverage - held_out.sum(axis=0, dtype=np.int32)
-            scores[repeat, folds == fold] = held_out[:, others == others.max()].mean(axis=1)
+            train_coverage = coverage - held_out.sum(axis=0, dtype=np.int32)
+            scores[repeat, folds == fold] = held_out[
+                :, train_coverage == train_coverage.max()
+            ].mean(axis=1)
     return scores.mean(axis=0)
 
 
-def _mask(boxes: pd.DataFrame) -> np.ndarray:
+def _union_mask(boxes: pd.DataFrame) -> np.ndarray:
     """Return the union of the boxes, so that an image counts once however many it has."""
     mask = np.zeros((GRID, GRID), bool)
     for box in boxes[CORNERS].to_numpy():

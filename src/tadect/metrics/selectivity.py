@@ -8,7 +8,7 @@ TRAINING_GRID = 3
 
 
 def grid_components(clean: np.ndarray, occluded: np.ndarray, targeted: np.ndarray) -> np.ndarray:
-    """[B, concept, 2]: targeted drop and untargeted change, from [B, concept, region] arrays.
+    """Return the [B, concept, 2] targeted drop and untargeted change, from [B, concept, region].
 
     A grid cell targets one slot of every concept, so the mean over concepts is Eqs. 12 and 13.
     """
@@ -19,16 +19,16 @@ def grid_components(clean: np.ndarray, occluded: np.ndarray, targeted: np.ndarra
 
 
 def roi_components(clean: np.ndarray, occluded: np.ndarray, targeted: np.ndarray) -> np.ndarray:
-    """[B, 2]: the same for a box, which targets one slot and leaves all others untargeted."""
+    """Return the [B, 2] components for a box, which targets one slot and no other."""
     flat = (slots.reshape(len(slots), -1) for slots in (clean, occluded, targeted))
     return grid_components(*flat)
 
 
 def control_box(box: Box, avoid: list[Box], rng: np.random.Generator) -> Box:
-    """A box of the same size at a random place, clear of `avoid` as far as the image allows."""
+    """Return a random box of the same size that overlaps `avoid` as little as possible."""
     size = np.array(box[2:]) - box[:2]
     corners = rng.uniform(0, 1 - size, (64, 2))
     others = np.array(avoid)[:, None]
-    shared = np.minimum(corners + size, others[..., 2:]) - np.maximum(corners, others[..., :2])
-    x, y = corners[shared.clip(min=0).prod(axis=-1).sum(axis=0).argmin()]
+    overlap = np.minimum(corners + size, others[..., 2:]) - np.maximum(corners, others[..., :2])
+    x, y = corners[overlap.clip(min=0).prod(axis=-1).sum(axis=0).argmin()]
     return x, y, x + size[0], y + size[1]

@@ -1,4 +1,4 @@
-"""Labels and predictions whose true F1 is known, with several like studies for each patient."""
+"""Simulated labels and predictions with a known F1, and correlated studies for each patient."""
 
 from dataclasses import dataclass
 
@@ -8,8 +8,8 @@ from tadect.metrics.bootstrap import estimate
 from tadect.metrics.classification import outcomes, rates
 
 CONCEPTS, STUDIES_PER_PATIENT = 14, 3
-PREVALENCE, RECALL, FALSE_ALARMS = 0.25, 0.6, 0.12
-SAME_AS_LAST_TIME, SAME_FOR_ALL_SEEDS = 0.8, 0.8
+PREVALENCE, RECALL, FALSE_POSITIVE_RATE = 0.25, 0.6, 0.12
+SHARED_BY_PATIENT, SHARED_BY_SEEDS = 0.8, 0.8
 
 
 @dataclass(frozen=True)
@@ -21,36 +21,44 @@ class Simulation:
 
     @property
     def true_f1(self) -> float:
-        """Over all patients, as the mean over all seeds."""
+        """The population's F1, averaged over the distribution of seeds."""
         nodes, weights = np.polynomial.hermite_e.hermegauss(15)
-        found = PREVALENCE * (RECALL + self.seed_spread * nodes).clip(0, 1)
-        f1 = 2 * found / (PREVALENCE + found + (1 - PREVALENCE) * FALSE_ALARMS)
+        true_positives = PREVALENCE * (RECALL + self.seed_spread * nodes).clip(0, 1)
+        f1 = (
+            2
+            * true_positives
+            / (PREVALENCE + true_positives + (1 - PREVALENCE) * FALSE_POSITIVE_RATE)
+        )
         return float(np.average(f1, weights=weights))
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each study's patient, [study, concept] labels, and [seed, study, concept] answers."""
+        """Return patient ids, [study, concept] labels, and [seed, study, concept] predictions."""
         extra = rng.integers(self.patients, size=(STUDIES_PER_PATIENT - 1) * self.patients)
-        owners = np.concatenate([np.arange(self.patients), extra])
+        patient_ids = np.concatenate([np.arange(self.patients), extra])
 
-        def mostly(shared: np.ndarray, share: float, shape: tuple[int, ...]) -> np.ndarray:
+        def correlated(shared: np.ndarray, share: float, shape: tuple[int, ...]) -> np.ndarray:
             return np.where(rng.random(shape) < share, shared, rng.random(shape))
 
         def by_patient() -> np.ndarray:
-            usual = rng.random((self.patients, CONCEPTS))[owners]
-            return mostly(usual, SAME_AS_LAST_TIME, usual.shape)
+            patient_noise = rng.random((self.patients, CONCEPTS))[patient_ids]
+            return correlated(patient_noise, SHARED_BY_PATIENT, patient_noise.shape)
 
         present = by_patient() < PREVALENCE
-        luck = mostly(by_patient(), SAME_FOR_ALL_SEEDS, (self.seeds, *present.shape))
+        noise = correlated(by_patient(), SHARED_BY_SEEDS, (self.seeds, *present.shape))
         recall = rng.normal(RECALL, self.seed_spread, (self.seeds, 1, 1))
-        return owners, present.astype(np.int8), luck < np.where(present, recall, FALSE_ALARMS)
+        return (
+            patient_ids,
+            present.astype(np.int8),
+            noise < np.where(present, recall, FALSE_POSITIVE_RATE),
+        )
 
 
 def coverage(simulation: Simulation, trials: int, draws: int) -> float:
-    """How often F1's 95% interval holds the truth."""
+    """Return the share of trials in which the 95% interval of F1 contains the true value."""
     rng, truth, covered = np.random.default_rng(0), simulation.true_f1, 0
     for _ in range(trials):
-        owners, states, answers = simulation.draw(rng)
-        counts = outcomes(answers, states).sum(axis=2)
-        low, high = estimate(counts, list(owners.astype(str)), rates, draws, 0)["f1"].interval
+        patient_ids, states, predictions = simulation.draw(rng)
+        counts = outcomes(predictions, states).sum(axis=2)
+        low, high = estimate(counts, list(patient_ids.astype(str)), rates, draws, 0)["f1"].interval
         covered += low <= truth <= high
     return covered / trials

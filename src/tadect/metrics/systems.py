@@ -19,62 +19,71 @@ METRICS = (*TEXT_METRICS, *CLINICAL_METRICS)
 SEED = 0
 
 
-def scored(
+def score_systems(
     pairs: Pairs, labeler: Labeler, meteor: bool, pretokenized: bool, draws: int
 ) -> dict[str, Any]:
     if draws < 1:
         raise InputError(f"The bootstrap is given {draws} draws. Give it 1 or more.")
-    found = [
-        study_statistics(own, pairs.references, labeler, meteor, pretokenized)
-        for own in pairs.systems
+    statistics = [
+        study_statistics(reports, pairs.references, labeler, meteor, pretokenized)
+        for reports in pairs.systems
     ]
-    first, *others = (text_scores([rows], pairs.patients, draws, SEED) for rows, _ in found)
-    rows, rules = found[0]
-    result = _plain(first)
+    first, *others = (text_scores([rows], pairs.patients, draws, SEED) for rows, _ in statistics)
+    rows, rules = statistics[0]
+    result = _to_json(first)
     positives = (states_of(rows, "reference") == State.POSITIVE).sum(axis=0).tolist()
     for finding, count in zip(result["findings"].values(), positives, strict=True):
         finding["references"] = count
     for second in others:
         result |= {
-            "second": _plain(second),
-            "difference": _plain({n: first[n] - second[n] for n in first}),
+            "second": _to_json(second),
+            "difference": _to_json({n: first[n] - second[n] for n in first}),
         }
     counts = {"studies": len(pairs.ids), "patients": len(set(pairs.patients)), "draws": draws}
     return result | {"rules": rules | counts}
 
 
-def printed(result: Mapping[str, Any]) -> str:
-    rules, two = result["rules"], "second" in result
+def format_scores(result: Mapping[str, Any]) -> str:
+    rules, is_comparison = result["rules"], "second" in result
     systems = (
         {"first": result, "second": result["second"], "first less second": result["difference"]}
-        if two
+        if is_comparison
         else {"score": result}
     )
 
-    def cell(found: Mapping[str, Any]) -> str:
-        if found["value"] is None:
+    def cell(entry: Mapping[str, Any]) -> str:
+        if entry["value"] is None:
             return ""
-        bounds = "" if found["low"] is None else f" [{found['low']:z.3f}, {found['high']:z.3f}]"
-        return f"{found['value']:z.3f}{bounds}"
+        bounds = "" if entry["low"] is None else f" [{entry['low']:z.3f}, {entry['high']:z.3f}]"
+        return f"{entry['value']:z.3f}{bounds}"
 
     overall = [
         [
             name,
             *(
-                cell(own[name]) or (name == "meteor" and rules["no_meteor"]) or ""
-                for own in systems.values()
+                cell(scores[name]) or (name == "meteor" and rules["no_meteor"]) or ""
+                for scores in systems.values()
             ),
         ]
         for name in METRICS
     ]
-    shown = [(own, "f1") for own in systems.values()] if two else [(result, rate) for rate in RATES]
+    shown = (
+        [(scores, "f1") for scores in systems.values()]
+        if is_comparison
+        else [(result, rate) for rate in RATES]
+    )
     by_finding = [
-        [name, found["references"], *(cell(own["findings"][name][rate]) for own, rate in shown)]
-        for name, found in result["findings"].items()
+        [
+            name,
+            entry["references"],
+            *(cell(scores["findings"][name][rate]) for scores, rate in shown),
+        ]
+        for name, entry in result["findings"].items()
     ]
-    headers = [f"F1, {name}" for name in systems] if two else RATES
+    headers = [f"F1, {name}" for name in systems] if is_comparison else RATES
+    system = "first system" if is_comparison else "system"
     notes = (
-        f"{rules['studies']} studies; {rules['empty_reports']} of the {'first ' * two}system's "
+        f"{rules['studies']} studies; {rules['empty_reports']} of the {system}'s "
         f"reports are empty, and {rules['distinct_share']:.1%} distinct. 95% intervals, from "
         f"{rules['draws']} draws of {rules['patients']} patients.\n"
         f"Tokenisation: {rules['tokenisation']}. Labeler: {rules['labeler']}. "
@@ -84,7 +93,7 @@ def printed(result: Mapping[str, Any]) -> str:
     return "\n\n".join([*(tabulate(*table, disable_numparse=True) for table in tables), notes])
 
 
-def _plain(scores: Mapping[str, Estimate]) -> dict[str, Any]:
+def _to_json(scores: Mapping[str, Estimate]) -> dict[str, Any]:
     def numbers(name: str) -> dict[str, float | None]:
         values = (
             (scores[name].point, *scores[name].interval) if name in scores else [float("nan")] * 3

@@ -6,8 +6,8 @@ from tadect.metrics.classification import outcomes, prevalence, rates
 from tadect.schema.mapping import PAPER_THRESHOLD, native_indicator
 
 CANDIDATES = np.arange(1, 100) / 100
-SMOOTHED_OVER = 9
-"""So many neighbouring candidates are averaged, since a small split makes the curve jagged."""
+SMOOTHING_WINDOW = 9
+"""This many neighbouring candidates are averaged, since a small split makes the curve jagged."""
 
 
 def micro_f1(predicted: np.ndarray, states: np.ndarray) -> float:
@@ -17,9 +17,11 @@ def micro_f1(predicted: np.ndarray, states: np.ndarray) -> float:
 
 def best_threshold(probabilities: np.ndarray, states: np.ndarray) -> float:
     """Return the threshold for all concepts with the best F1. A tie goes to the nearest to 0.5."""
-    scores = [micro_f1(native_indicator(probabilities, level), states) for level in CANDIDATES]
-    padded = np.pad(scores, SMOOTHED_OVER // 2, mode="edge")
-    smoothed = np.convolve(padded, np.ones(SMOOTHED_OVER), mode="valid")
+    scores = [
+        micro_f1(native_indicator(probabilities, threshold), states) for threshold in CANDIDATES
+    ]
+    padded = np.pad(scores, SMOOTHING_WINDOW // 2, mode="edge")
+    smoothed = np.convolve(padded, np.ones(SMOOTHING_WINDOW), mode="valid")
     best = CANDIDATES[np.isclose(smoothed, smoothed.max(), rtol=0, atol=1e-9)]
     return float(best[np.abs(best - PAPER_THRESHOLD).argmin()])
 

@@ -1,1 +1,1 @@
-"""One file for each table and figure: a function of stored predictions."""
+"""The papers' tables and figures, each a function of stored predictions in its own module."""

@@ -1,4 +1,4 @@
-"""For each directional claim of the two papers, and ours on the open data: does it hold?"""
+"""A verdict on each directional claim of the two papers, and on ours about the open data."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tadect.analysis.claim_scores import Side, Sides
+from tadect.analysis.claim_scores import MethodScores, ScoreLookup
 from tadect.analysis.results import Results
 from tadect.analysis.verdicts import UNDECIDED, verdict
 from tadect.metrics.bootstrap import Estimate, columns
@@ -16,7 +16,7 @@ from tadect.paper.quoted import quoted
 from tadect.paper.render.writer import write_table
 
 TITLE = (
-    "The papers' claims. A difference is the first method's score less the second's, with its "
+    "The papers' claims. A difference is the first method's score minus the second's, with its "
     "paired 95% interval; the quoted one is the paper's. The verdict is on the paper's scoring "
     "path, and is decided only if that interval and a t interval over the seeds both exclude 0. "
     "A claim marked as ours is on the open data; neither paper makes it, so it quotes no figure. "
@@ -44,7 +44,7 @@ class Claim:
     direction: str
     method: str
     against: str | None
-    """None for a score that is itself a difference."""
+    """It is None for a score that is itself a difference."""
 
     def __str__(self) -> str:
         mark = " (ours, not the paper's)" if self.section == OURS else ""
@@ -58,21 +58,23 @@ class Claim:
         return [self.method, *([self.against] if self.against else [])]
 
 
-def listed_claims(methods: Collection[str] | None = None) -> Iterator[Claim]:
+def load_claims(methods: Collection[str] | None = None) -> Iterator[Claim]:
     """Yield every claim. Given the `methods` that the config defines, it refuses any other."""
     for entry in list(claim_entries(methods)):
-        metrics = [(metric, way) for way in SIGNS for metric in getattr(entry, way)]
-        lists = product(entry.methods, entry.against or (None,), metrics, entry.where)
-        for method, against, (metric, way), where in lists:
-            yield Claim(entry.section, entry.analysis, where, metric, way, method, against)
+        metrics = [
+            (metric, direction) for direction in SIGNS for metric in getattr(entry, direction)
+        ]
+        combinations = product(entry.methods, entry.against or (None,), metrics, entry.where)
+        for method, against, (metric, direction), where in combinations:
+            yield Claim(entry.section, entry.analysis, where, metric, direction, method, against)
 
 
 def claims(
     results: Results, shrinkage: float, methods: Collection[str] | None = None
 ) -> pd.DataFrame:
-    sides = Sides(results, shrinkage)
-    rows = [_described(claim) | _judged(claim, sides) for claim in listed_claims(methods)]
-    table = pd.DataFrame(rows, columns=COLUMNS + ["caveat"] * bool(results.caveat))
+    scores = ScoreLookup(results, shrinkage)
+    rows = [_claim_cells(claim) | _verdict_cells(claim, scores) for claim in load_claims(methods)]
+    table = pd.DataFrame(rows, columns=[*COLUMNS, "caveat"] if results.caveat else COLUMNS)
     return table.astype({"seeds": "Int64", "studies": "Int64"})
 
 
@@ -87,14 +89,14 @@ def write(
 
 
 def quoted_difference(claim: Claim) -> float | None:
-    figures = quoted(claim.analysis).get(claim.where, {})
-    first, *second = (figures.get(name, {}).get(claim.metric) for name in claim.names)
+    quoted_scores = quoted(claim.analysis).get(claim.where, {})
+    first, *second = (quoted_scores.get(name, {}).get(claim.metric) for name in claim.names)
     return None if first is None else round(first - sum(second), 3)
 
 
-def _described(claim: Claim) -> dict[str, object]:
-    named = {name: getattr(claim, name) for name in ("section", "where", "metric", "method")}
-    return named | {
+def _claim_cells(claim: Claim) -> dict[str, object]:
+    fields = {name: getattr(claim, name) for name in ("section", "where", "metric", "method")}
+    return fields | {
         "claim": str(claim),
         "dataset": claim.where.split()[-1],
         "against": claim.against,
@@ -102,32 +104,35 @@ def _described(claim: Claim) -> dict[str, object]:
     }
 
 
-def _judged(claim: Claim, sides: Sides) -> dict[str, object]:
-    found = [sides.find(claim.analysis, claim.where, name) for name in claim.names]
-    present = [side for side in found if side]
-    differences = _differences(claim.metric, present) if len(present) == len(found) else {}
+def _verdict_cells(claim: Claim, scores: ScoreLookup) -> dict[str, object]:
+    operands = [scores.find(claim.analysis, claim.where, name) for name in claim.names]
+    present = [operand for operand in operands if operand]
+    differences = _differences(claim.metric, present) if len(present) == len(operands) else {}
     if not differences:
         return {"verdict": UNDECIDED, "why": "not run with this config"}
-    verdicts = {path: verdict(gap, SIGNS[claim.direction]) for path, gap in differences.items()}
-    # Native where there is one, as in the paper.
-    leading = next(iter(differences))
-    row: dict[str, object] = dict(zip(("verdict", "why"), verdicts[leading], strict=True))
+    verdicts = {
+        path: verdict(difference, SIGNS[claim.direction])
+        for path, difference in differences.items()
+    }
+    # As in the paper, the native path decides wherever there is one.
+    primary_path = next(iter(differences))
+    row: dict[str, object] = dict(zip(("verdict", "why"), verdicts[primary_path], strict=True))
     if "parser" in verdicts:
         row |= dict(zip(("parser_verdict", "parser_why"), verdicts["parser"], strict=True))
-    runs = [run for side in present for run in side.runs]
+    runs = [run for operand in present for run in operand.runs]
     return {
         **row,
         **columns(differences),
-        "seeds": len(differences[leading].by_seed),
-        "studies": differences[leading].studies,
-        **sides.results.provenance(claim.where.split()[-1], runs, parsed="parser" in verdicts),
+        "seeds": len(differences[primary_path].by_seed),
+        "studies": differences[primary_path].studies,
+        **scores.results.provenance(claim.where.split()[-1], runs, parsed="parser" in verdicts),
     }
 
 
-def _differences(metric: str, sides: list[Side]) -> dict[str, Estimate]:
+def _differences(metric: str, scores: list[MethodScores]) -> dict[str, Estimate]:
     differences = {}
     for path in PATHS:
-        if all(metric in side.paths.get(path, {}) for side in sides):
-            first, *second = (side.paths[path][metric] for side in sides)
+        if all(metric in operand.paths.get(path, {}) for operand in scores):
+            first, *second = (operand.paths[path][metric] for operand in scores)
             differences[path] = first - second[0] if second else first
     return differences

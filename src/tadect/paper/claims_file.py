@@ -1,4 +1,4 @@
-"""Reading `claims.yaml`. A mistyped name is refused, or its claim would pass for one not run."""
+"""Loads and validates `claims.yaml`, so that a typo does not pass for a claim that was not run."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -16,7 +16,7 @@ from tadect.paper.quoted import quoted
 from tadect.schema.errors import InputError
 
 FILE = files(__package__) / "claims.yaml"
-ONLY_DRAWN = ("nadm_memory1", "nadm_memory5")
+FIGURE_ONLY_METHODS = ("nadm_memory1", "nadm_memory5")
 """The methods that a paper shows only in a figure, so that no quoted table names them."""
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
 
@@ -32,17 +32,17 @@ class ClaimEntry(Section):
 
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
-        _require("analysis", self.analysis, METRICS)
+        _require_known("analysis", self.analysis, METRICS)
         if not self.higher + self.lower:
             raise ValueError("it names no metric. List some under `higher` or `lower`.")
         for metric in self.higher + self.lower:
-            _require("metric", metric, METRICS[self.analysis])
-        paired = self.analysis in BETWEEN_DATASETS
-        for place in self.where:
-            if len(datasets := place.split(" to ")) != 1 + paired:
-                form = "mimic to vindr" if paired else "mimic"
+            _require_known("metric", metric, METRICS[self.analysis])
+        is_transfer = self.analysis in BETWEEN_DATASETS
+        for where in self.where:
+            if len(datasets := where.split(" to ")) != (2 if is_transfer else 1):
+                form = "mimic to vindr" if is_transfer else "mimic"
                 raise ValueError(
-                    f"where: '{place}' does not fit the analysis. Write it as '{form}'."
+                    f"where: '{where}' does not fit the analysis. Write it as '{form}'."
                 )
             for dataset in datasets:
                 describe(dataset)
@@ -52,49 +52,49 @@ class ClaimEntry(Section):
         """Refuse a name that the analysis can't look up. None lets any method's name pass."""
         for name in (*self.methods, *(self.against or ())):
             if self.analysis == "gaming":
-                _require("policy", name, POLICIES)
+                _require_known("policy", name, POLICIES)
             elif self.analysis == "thresholds":
                 if not re.fullmatch(r"threshold (0?\.\d+|[01](\.0*)?)", name):
                     raise ValueError(f"'{name}' is no threshold. Write it as 'threshold 0.7'.")
             elif known is not None and not name.startswith(CONSTANT):
-                _require("method", name, known)
+                _require_known("method", name, known)
 
 
 def claim_entries(methods: Collection[str] | None = None) -> Iterator[ClaimEntry]:
     """Yield the file's entries. `methods` are those that the config defines, whether run or not."""
     try:
-        listed = yaml.safe_load(FILE.read_text("utf-8"))
+        raw_entries = yaml.safe_load(FILE.read_text("utf-8"))
     except yaml.YAMLError as error:
         raise InputError(f"{FILE} is not YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(listed, list):
+    if not isinstance(raw_entries, list):
         raise InputError(f"{FILE} holds no list of claims. Start each entry with `- section:`.")
     known = None if methods is None else sorted({*methods, *_papers_methods()})
-    for number, given in enumerate(listed, start=1):
+    for number, raw in enumerate(raw_entries, start=1):
         try:
-            if isinstance(given, dict) and isinstance(given.get("section"), int | float):
-                given["section"] = str(given["section"])
-            entry = ClaimEntry.model_validate(given)
+            if isinstance(raw, dict) and isinstance(raw.get("section"), int | float):
+                raw["section"] = str(raw["section"])
+            entry = ClaimEntry.model_validate(raw)
             entry.check_methods(known)
         except ValueError as error:
-            raise InputError(f"{FILE}, entry {number}: {_described(error)}") from None
+            raise InputError(f"{FILE}, entry {number}: {_error_message(error)}") from None
         yield entry
 
 
 def _papers_methods() -> set[str]:
     """Return the papers' own methods, which a config may leave out without editing the claims."""
     tables = (methods for analysis in METRICS for methods in quoted(analysis).values())
-    return {*ONLY_DRAWN, *(method for methods in tables for method in methods)}
+    return {*FIGURE_ONLY_METHODS, *(method for methods in tables for method in methods)}
 
 
-def _require(what: str, name: str, known: Collection[str]) -> None:
+def _require_known(what: str, name: str, known: Collection[str]) -> None:
     if name not in known:
         raise ValueError(unknown(what, name, known))
 
 
-def _described(error: ValueError) -> str:
+def _error_message(error: ValueError) -> str:
     if not isinstance(error, ValidationError):
         return str(error)
     return "; ".join(
-        ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
-        for fault in error.errors()
+        ": ".join([*map(str, detail["loc"]), detail["msg"].removeprefix("Value error, ")])
+        for detail in error.errors()
     )

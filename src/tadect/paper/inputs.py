@@ -20,8 +20,10 @@ def evaluation_files(plan: Plan, evaluations: Iterable[Evaluation], *names: str)
     """Return each target dataset's labels, and the named files of every seed's test on it."""
     files = []
     for source, method, target in evaluations:
-        own = names if source == target else (f"{on(target)}/{name}" for name in names)
-        files += plan.paths.cohort(target) + plan.run_files({source: [method]}, "run.json", *own)
+        relative = names if source == target else (f"{on(target)}/{name}" for name in names)
+        files += plan.paths.cohort(target) + plan.run_files(
+            {source: [method]}, "run.json", *relative
+        )
     return files
 
 
@@ -40,13 +42,15 @@ def compared_files(plan: Plan) -> list[str]:
 def report_files(plan: Plan) -> list[str]:
     """Return the files of every source of reports that Table 3 shows."""
     findings, names = plan.analyses.shown["findings"], ("run.json", *LABELLED_REPORTS)
-    own = {dataset: plan.methods.with_unselected(methods) for dataset, methods in findings.items()}
+    methods_by_dataset = {
+        dataset: plan.methods.with_unselected(methods) for dataset, methods in findings.items()
+    }
     retrieved = [plan.paths.retrieval(d, seed) for d in findings for seed in plan.settings.seeds]
     return [
         *scored_files(plan, "findings", *LABELLED_REPORTS),
         *reference_files(plan, "findings"),
         *compared_files(plan),
-        *plan.run_files(own, *names),
+        *plan.run_files(methods_by_dataset, *names),
         *(f"{folder}/{name}" for folder in retrieved for name in names),
     ]
 

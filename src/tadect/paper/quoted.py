@@ -1,4 +1,4 @@
-"""The papers' own figures."""
+"""The scores that the two papers report."""
 
 from functools import cache
 from importlib.resources import files
@@ -9,7 +9,7 @@ import yaml
 
 @cache
 def quoted(target: str) -> dict[str, Any]:
-    """For NADM's targets, by dataset, method and metric."""
+    """Return a target's published scores. NADM's are keyed by dataset, method and metric."""
     if not target.startswith("nadm"):
         return _read("quoted.yaml")[target]
     if not (table := _read("quoted_nadm.yaml").get(target)):

@@ -51,7 +51,7 @@ def _page_files(plan: Plan) -> list[str]:
     return [path for target in available_pages(plan) for path in target.output_files(plan)]
 
 
-def _browsed(plan: Plan) -> list[dict[str, str]]:
+def _browser_runs(plan: Plan) -> list[dict[str, str]]:
     """Return the runs of the report's case browser."""
     shown = [(d, m) for d, methods in plan.analyses.shown["cases"].items() for m in methods]
     shown += [(d, NADM) for d, methods in plan.methods.without_head.items() if NADM in methods]
@@ -61,15 +61,15 @@ def _browsed(plan: Plan) -> list[dict[str, str]]:
 
 def _report_inputs(plan: Plan) -> list[str]:
     files = _page_files(plan)
-    for dataset, method, index in (case.values() for case in _browsed(plan)):
+    for dataset, method, index in (case.values() for case in _browser_runs(plan)):
         files += [index, *inputs.first_seed_files(plan, dataset, method, "reports.parquet")]
     return files
 
 
 def _report_arguments(plan: Plan) -> Arguments:
     runs = plan.run_files({name: plan.methods.on(name) for name in plan.datasets.usable}, "")
-    given = plan.settings.report.record()
-    return {"shown": _page_files(plan), "runs": runs, "cases": _browsed(plan), **given}
+    settings = plan.settings.report.record()
+    return {"shown": _page_files(plan), "runs": runs, "cases": _browser_runs(plan), **settings}
 
 
 REPORT = Target(

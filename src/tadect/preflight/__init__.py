@@ -1,1 +1,1 @@
-"""What `tadect check` tries. A check raises InputError for a problem, and logs a warning."""
+"""The checks of `tadect check`. Each raises InputError for a problem, or logs a warning."""

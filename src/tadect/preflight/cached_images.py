@@ -1,4 +1,4 @@
-"""Whether the cached images still match their originals."""
+"""Checks that the cached images still match their originals."""
 
 import logging
 import time
@@ -19,7 +19,7 @@ from tadect.schema.tables import among
 
 log = logging.getLogger(__name__)
 
-NAMED = 10
+MAX_LISTED = 10
 
 
 class Cache(NamedTuple):
@@ -44,10 +44,10 @@ class CachedImagesCheck:
         deadline = time.monotonic() + self.seconds
         changed: dict[str, None] = {}
         stale: dict[Path, None] = {}
-        compared = left = 0
+        compared = skipped = 0
         for cache, receipt, row, entry in self._cached():
             if time.monotonic() > deadline:
-                left += 1
+                skipped += 1
                 continue
             compared += 1
             # Once an image is known to have changed, another cache's copy needs no decoding.
@@ -55,22 +55,26 @@ class CachedImagesCheck:
                 row["path"] in changed or self._checksum(row, cache.settings) != entry.checksum
             ):
                 changed[row["path"]] = stale[receipt] = None
-        if left:
+        if skipped:
             log.warning(
                 "%d cached images were not compared with their originals, for lack of time. "
                 "Give it longer with --seconds.",
-                left,
+                skipped,
             )
         if changed:
-            # With images left over, any other shard may be stale too.
-            forced = "cache_shard" if left or len(stale) > NAMED else " ".join(map(str, stale))
-            fault = (
+            # If images were skipped, any other shard may be stale too.
+            forced = (
+                "cache_shard" if skipped or len(stale) > MAX_LISTED else " ".join(map(str, stale))
+            )
+            message = (
                 f"{len(changed)} of the images changed after they were cached. Run `snakemake data "
                 f"--forcerun {forced}` with your usual --cores and --configfile. The runs that "
                 "read them are then made again."
             )
-            names = [f"{original(self.root, path)} has changed." for path in [*changed][:NAMED]]
-            raise InputError("\n".join([fault, *names]))
+            names = [
+                f"{original(self.root, path)} has changed." for path in [*changed][:MAX_LISTED]
+            ]
+            raise InputError("\n".join([message, *names]))
         return f"{compared:,} compared with their originals, and none has changed"
 
     def _cached(self) -> Iterator[tuple[Cache, Path, Mapping[str, Any], Entry]]:

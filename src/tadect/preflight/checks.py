@@ -17,7 +17,9 @@ def checks_of(plan: Plan, seconds: float) -> dict[str, Check]:
     for method in (method for method in plan.methods if method.user_files):
         checks[f"outputs {method.name}"] = partial(tools.check_outputs, method.settings)
     labelers, scorers = plan.settings.labelers, plan.settings.scorers
-    extractors = {name for own in plan.methods.all_trained() for name in own.settings.extractors}
+    extractors = {
+        name for trained in plan.methods.all_trained() for name in trained.settings.extractors
+    }
     for name in labelers.record():
         checks[f"labeler {name}"] = partial(tools.check_labeler, name, labelers, name in extractors)
     for name in scorers.record():
@@ -40,7 +42,9 @@ def _data_checks(plan: Plan, seconds: float) -> dict[str, Check]:
             datasets.source(name),
             image_root=image_roots[name],
             splits={key: value for key, value in splits.items() if key != "deoverlap_by"},
-            needs_reports=any(own.needs_reports for own in plan.methods if own.dataset == name),
+            needs_reports=any(
+                method.needs_reports for method in plan.methods if method.dataset == name
+            ),
             images=plan.methods.shared(name).images,
             cache=Path(plan.caches.index(name)).parent,
             max_excluded_share=plan.settings.cache.max_excluded_share,

@@ -1,4 +1,4 @@
-"""A dataset's tables, its splits, and a sample of its images."""
+"""Checks a dataset's tables, its splits, and a sample of its images."""
 
 import logging
 import time
@@ -24,7 +24,7 @@ from tadect.schema.tables import among
 
 log = logging.getLogger(__name__)
 
-SAMPLE, SAMPLE_SECONDS, NAMED = 200, 6, 10
+SAMPLE_SIZE, SAMPLE_SECONDS, MAX_LISTED = 200, 6, 10
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,10 @@ class DatasetCheck:
         steps = [partial(self._try_images, examples)]
         if self.needs_reports:
             steps.append(partial(require_reports, self.name, studies))  # type: ignore[arg-type]
-        tried = all_of(steps)[0]
+        image_summary = all_of(steps)[0]
         slices = self.images.slices if (examples["view"] == "axial").any() else 1
-        room = len(examples) * slices * self.images.size**2 / 1e9
-        return (
-            f"{len(studies):,} studies, {len(examples):,} images to cache in {room:.1f} GB; {tried}"
-        )
+        gigabytes = len(examples) * slices * self.images.size**2 / 1e9
+        return f"{len(studies):,} studies, {len(examples):,} images to cache in {gigabytes:.1f} GB; {image_summary}"
 
     def _try_images(self, examples: pd.DataFrame) -> str:
         if self.image_root is None or not self.image_root.exists():
@@ -62,22 +60,22 @@ class DatasetCheck:
         stores = (ShardStore(self.cache, path.stem) for path in self.cache.glob("*.contents"))
         cached = pd.Series([image for store in stores for image in store.entries])
         uncached = examples[~among(examples["image_id"], cached)]
-        sample = uncached.sample(min(SAMPLE, len(uncached)), random_state=0)
-        faults, tried, decoded, start = [], len(sample), 0, time.monotonic()
+        sample = uncached.sample(min(SAMPLE_SIZE, len(uncached)), random_state=0)
+        errors, sampled, decoded, start = [], len(sample), 0, time.monotonic()
         for row in sample.to_dict("records"):
-            path, late = original(self.image_root, row["path"]), time.monotonic() - start
+            path, elapsed = original(self.image_root, row["path"]), time.monotonic() - start
             # Once the time for decoding is up, a file only has to be there.
-            if late > SAMPLE_SECONDS and path.is_file() and path.stat().st_size:
+            if elapsed > SAMPLE_SECONDS and path.is_file() and path.stat().st_size:
                 continue
             try:
                 load_original(self.image_root, row, self.images)
                 decoded += 1
             except ImageFault as fault:
-                faults.append(f"{path} is {fault}.")
-        if faults:
-            count = f"{len(faults)} of {tried} sampled images can't be used"
-            if len(faults) > self.max_excluded_share * tried:
-                cure = "Download them, or raise `cache.max_excluded_share` to go on without them."
-                raise InputError("\n".join([f"{count}. {cure}", *faults[:NAMED]]))
-            log.warning("%s, and will be excluded: %s", count, " ".join(faults[:NAMED]))
-        return f"{len(examples) - len(uncached):,} cached, {tried} sampled, {decoded} decoded"
+                errors.append(f"{path} is {fault}.")
+        if errors:
+            count = f"{len(errors)} of {sampled} sampled images can't be used"
+            if len(errors) > self.max_excluded_share * sampled:
+                hint = "Download them, or raise `cache.max_excluded_share` to go on without them."
+                raise InputError("\n".join([f"{count}. {hint}", *errors[:MAX_LISTED]]))
+            log.warning("%s, and will be excluded: %s", count, " ".join(errors[:MAX_LISTED]))
+        return f"{len(examples) - len(uncached):,} cached, {sampled} sampled, {decoded} decoded"

@@ -1,4 +1,4 @@
-"""Whether SLURM's partitions can hold the jobs. One that asks for too long would wait for ever."""
+"""Checks the jobs' time limits against SLURM's partitions, where too long a job never starts."""
 
 import subprocess
 
@@ -17,13 +17,19 @@ def check_partitions(settings: WorkflowSettings, listing: str | None = None) -> 
     limits = dict(line.split() for line in listing.splitlines())
     default = next((name.rstrip("*") for name in limits if name.endswith("*")), "")
     limits = {name.rstrip("*"): limit for name, limit in limits.items()}
-    cluster, asked = settings.cluster, settings.resources
-    on_cpus = [asked.light.minutes]
-    on_cpus += [asked.predict.minutes] * bool(settings.scorers.record())
-    on_cpus += [asked.train.minutes] * bool(settings.decoder_pretraining)
+    cluster, resources = settings.cluster, settings.resources
+    cpu_minutes = [resources.light.minutes]
+    if settings.scorers.record():
+        cpu_minutes.append(resources.predict.minutes)
+    if settings.decoder_pretraining:
+        cpu_minutes.append(resources.train.minutes)
     for key, chosen, minutes in (
-        ("partition", cluster.partition, max(on_cpus)),
-        ("gpu_partition", cluster.gpu_partition, max(asked.train.minutes, asked.predict.minutes)),
+        ("partition", cluster.partition, max(cpu_minutes)),
+        (
+            "gpu_partition",
+            cluster.gpu_partition,
+            max(resources.train.minutes, resources.predict.minutes),
+        ),
     ):
         for name in (chosen or cluster.partition or default).split(","):
             if name not in limits:
@@ -37,7 +43,7 @@ def check_partitions(settings: WorkflowSettings, listing: str | None = None) -> 
 
 
 def _minutes(limit: str) -> float:
-    """From `infinite`, or `[[days-]hours:]minutes:seconds`."""
+    """Parse a SLURM time limit: `infinite`, or `[[days-]hours:]minutes:seconds`."""
     if not limit[0].isdigit():
         return float("inf")
     parts = map(int, reversed(limit.replace("-", ":").split(":")[:-1]))

@@ -1,4 +1,4 @@
-"""Running the checks side by side, each in a process, so that none can crash or stall the rest."""
+"""Runs the checks in parallel processes, so that none can crash or stall the others."""
 
 import logging
 import multiprocessing
@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from tadect.schema.errors import InputError
 
 Check = Callable[[], str]
-"""Returns what it found in order."""
+"""A check returns a one-line summary if it passes."""
 
 
 @dataclass
@@ -26,27 +26,27 @@ def run_checks(checks: Mapping[str, Check], seconds: float) -> dict[str, Outcome
     deadline, running = time.monotonic() + seconds, {}
     for name, check in checks.items():
         receiver, sender = context.Pipe(duplex=False)
-        process = context.Process(target=_report, args=(check, sender), daemon=True)
+        process = context.Process(target=_send_outcome, args=(check, sender), daemon=True)
         process.start()
         sender.close()
         running[name] = process, receiver
     outcomes = {}
     for name, (process, receiver) in running.items():
-        late = f"Not checked: it took over {seconds:g} seconds. Give it longer with --seconds."
+        timed_out = f"Not checked: it took over {seconds:g} seconds. Give it longer with --seconds."
         try:
             finished = receiver.poll(max(deadline - time.monotonic(), 0))
-            outcomes[name] = receiver.recv() if finished else Outcome(problems=[late])
+            outcomes[name] = receiver.recv() if finished else Outcome(problems=[timed_out])
         except EOFError:
-            died = "The check was killed, perhaps for its memory. Try it on a compute node."
-            outcomes[name] = Outcome(problems=[died])
+            killed = "The check was killed, perhaps for its memory. Try it on a compute node."
+            outcomes[name] = Outcome(problems=[killed])
         process.kill()
     return outcomes
 
 
 def outcome_of(check: Check) -> Outcome:
-    outcome, log, heard = Outcome(), logging.getLogger("tadect"), BufferingHandler(10**6)
-    heard.setLevel(logging.WARNING)
-    log.addHandler(heard)
+    outcome, log, handler = Outcome(), logging.getLogger("tadect"), BufferingHandler(10**6)
+    handler.setLevel(logging.WARNING)
+    log.addHandler(handler)
     try:
         outcome.summary = check()
     except (InputError, OSError) as error:
@@ -54,10 +54,10 @@ def outcome_of(check: Check) -> Outcome:
     except Exception as error:
         outcome.problems = [f"It failed in a way that we did not foresee: {error!r}"]
     finally:
-        log.removeHandler(heard)
-    outcome.warnings = [record.getMessage() for record in heard.buffer]
+        log.removeHandler(handler)
+    outcome.warnings = [record.getMessage() for record in handler.buffer]
     return outcome
 
 
-def _report(check: Check, sender: Connection) -> None:
+def _send_outcome(check: Check, sender: Connection) -> None:
     sender.send(outcome_of(check))

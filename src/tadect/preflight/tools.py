@@ -1,4 +1,4 @@
-"""The programs that jobs need, and the place that they write to."""
+"""Checks the programs that the jobs need, and the results folder."""
 
 import logging
 import os
@@ -17,16 +17,16 @@ log = logging.getLogger(__name__)
 
 
 def check_packages() -> str:
-    faults, needed = [], [Requirement(line) for line in requires("tadect") or []]
-    for requirement in (found for found in needed if found.marker is None):
+    errors, needed = [], [Requirement(line) for line in requires("tadect") or []]
+    for requirement in (item for item in needed if item.marker is None):
         try:
             installed = version(requirement.name)
         except PackageNotFoundError:
             installed = None
         if not (installed and requirement.specifier.contains(installed, prereleases=True)):
-            faults.append(f"{requirement} is needed; found {installed}. Install tadect again.")
-    if faults:
-        raise InputError("\n".join(faults))
+            errors.append(f"{requirement} is needed; found {installed}. Install tadect again.")
+    if errors:
+        raise InputError("\n".join(errors))
     return f"snakemake {version('snakemake')} and the other packages are installed"
 
 
@@ -34,7 +34,7 @@ def check_labeler(name: str, settings: LabelerSettings, in_training: bool) -> st
     from tadect.labelers.choice import chosen_labelers
 
     labeler = chosen_labelers([name], settings)[name]
-    labeler.states([])  # An original starts, and must label a known sentence right.
+    labeler.states([])  # This starts an original labeler, which then tests itself.
     if in_training:
         log.warning("It labels one or two reports a second, and training waits for it each step.")
     return labeler.identity
@@ -44,15 +44,15 @@ def check_scorer(name: str, settings: ScorerSettings) -> str:
     from tadect.analysis.report_scoring import run_scorer
     from tadect.metrics.scorers import Unavailable
 
-    found = run_scorer(name, settings, ["No pleural effusion."], ["Small pleural effusion."])
-    if isinstance(found, Unavailable):
-        raise InputError(f"It is not available: {found.reason}. {found.cure}")
-    return found.identity
+    output = run_scorer(name, settings, ["No pleural effusion."], ["Small pleural effusion."])
+    if isinstance(output, Unavailable):
+        raise InputError(f"It is not available: {output.reason}. {output.cure}")
+    return output.identity
 
 
 def check_results(folder: Path) -> str:
     nearest = next(
-        place for place in (folder.absolute(), *folder.absolute().parents) if place.exists()
+        path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
     )
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Can't write to {nearest}. Run from another folder, or link `results/`.")
@@ -60,8 +60,8 @@ def check_results(folder: Path) -> str:
 
 
 def check_outputs(settings: OutputsSettings) -> str:
-    """That the files can be read. They are lined up with the test studies once those are known."""
-    found = read_outputs(settings.file)
+    """Check that the files can be read. They are aligned with the test studies later."""
+    outputs = read_outputs(settings.file)
     if settings.references:
         read_outputs(settings.references)
-    return f"{len(found.texts('generated'))} reports"
+    return f"{len(outputs.texts('generated'))} reports"

@@ -13,8 +13,8 @@ from transformers import BertConfig, BertModel
 from tadect.config.labelers import ChexbertSettings
 from tadect.metrics.classification import rates
 from tadect.metrics.scorers import (
-    FIVE,
-    FOURTEEN,
+    CHEXBERT_5,
+    CHEXBERT_14,
     Unavailable,
     chexbert_model,
     label_with_chexbert,
@@ -156,7 +156,9 @@ def micro_f1(generated, reference, concepts):
     return rates(study_outcomes(generated, reference, concepts).sum(axis=0))["f1"]
 
 
-@pytest.mark.parametrize(("concepts", "columns"), [(FOURTEEN, range(14)), (FIVE, [1, 4, 5, 7, 9])])
+@pytest.mark.parametrize(
+    ("concepts", "columns"), [(CHEXBERT_14, range(14)), (CHEXBERT_5, [1, 4, 5, 7, 9])]
+)
 def test_micro_f1_equals_scikit_learns(concepts, columns):
     generated, reference = np.random.default_rng(0).random((2, 50, 14)) < 0.3
     expected = f1_score(reference[:, columns], generated[:, columns], average="micro")
@@ -164,11 +166,11 @@ def test_micro_f1_equals_scikit_learns(concepts, columns):
 
 
 def test_f1_without_any_positive_is_nan():
-    assert np.isnan(micro_f1(np.zeros((2, 14)), np.zeros((2, 14)), FIVE))
+    assert np.isnan(micro_f1(np.zeros((2, 14)), np.zeros((2, 14)), CHEXBERT_5))
 
 
 def test_the_columns_are_the_chexpert_concepts():
-    assert sorted(FOURTEEN) == sorted(CHEXPERT_CONCEPTS)
+    assert sorted(CHEXBERT_14) == sorted(CHEXPERT_CONCEPTS)
 
 
 def test_an_unavailable_scorer_imports_no_torch():

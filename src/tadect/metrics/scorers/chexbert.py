@@ -17,7 +17,7 @@ from tadect.metrics.scorers.interface import (
 
 @dataclass(frozen=True)
 class ChexbertLabels:
-    """[study, 14] flags in the order of `FOURTEEN`: true for positive and for uncertain."""
+    """[study, 14] flags in the order of `CHEXBERT_14`: true for positive and for uncertain."""
 
     identity: str
     generated: np.ndarray
@@ -35,7 +35,7 @@ def label_with_chexbert(
         return not_configured("chexbert")
     if unavailable := missing_file("chexbert", settings):
         return unavailable
-    # Here, so that a job without the weights never pays for importing torch.
+    # Imported here, so that a job without the weights never pays for importing torch.
     from tadect.metrics.scorers.chexbert_model import Chexbert
 
     labels = Chexbert.load(settings).to(device).label([*generated, *references])

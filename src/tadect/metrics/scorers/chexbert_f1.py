@@ -6,7 +6,7 @@ import numpy as np
 
 from tadect.metrics.classification import outcomes
 
-FOURTEEN = (
+CHEXBERT_14 = (
     "enlarged_cardiomediastinum",
     "cardiomegaly",
     "lung_opacity",
@@ -24,13 +24,13 @@ FOURTEEN = (
 )
 """The order of CheXbert's heads, and of the columns of its labels."""
 
-FIVE = ("cardiomegaly", "edema", "consolidation", "atelectasis", "pleural_effusion")
+CHEXBERT_5 = ("cardiomegaly", "edema", "consolidation", "atelectasis", "pleural_effusion")
 
 
 def study_outcomes(
     generated: np.ndarray, reference: np.ndarray, concepts: Sequence[str]
 ) -> np.ndarray:
-    """[study, 14] labels → [study, 3] counts of TP, FP and FN, which a bootstrap can resample."""
-    columns = [FOURTEEN.index(concept) for concept in concepts]
+    """Return [study, 3] counts of TP, FP and FN from [study, 14] labels, for the bootstrap."""
+    columns = [CHEXBERT_14.index(concept) for concept in concepts]
     predicted, states = generated[:, columns].astype(bool), reference[:, columns].astype(np.int8)
     return outcomes(predicted, states).sum(axis=1)

@@ -11,7 +11,7 @@ from torch import nn
 from transformers import BertConfig, BertModel
 
 from tadect.config.labelers import ChexbertSettings
-from tadect.metrics.scorers.chexbert_f1 import FOURTEEN
+from tadect.metrics.scorers.chexbert_f1 import CHEXBERT_14
 from tadect.metrics.scorers.interface import MANUAL, fingerprint
 from tadect.schema.errors import InputError
 
@@ -40,8 +40,8 @@ class Chexbert(nn.Module):
         self.tokenizer.enable_truncation(MAX_TOKENS)
         self.tokenizer.enable_padding()
         self.bert = BertModel(BertConfig(**BERT_BASE))
-        width = self.bert.config.hidden_size
-        self.linear_heads = nn.ModuleList(nn.Linear(width, count) for count in CLASS_COUNTS)
+        hidden_size = self.bert.config.hidden_size
+        self.linear_heads = nn.ModuleList(nn.Linear(hidden_size, count) for count in CLASS_COUNTS)
 
     @classmethod
     def load(cls, settings: ChexbertSettings) -> Self:
@@ -62,30 +62,34 @@ class Chexbert(nn.Module):
             ) from None
         return model.eval()
 
-    def forward(self, tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        """[report, token] → [report, 14] classes."""
-        first = self.bert(input_ids=tokens, attention_mask=mask).last_hidden_state[:, 0]
-        return torch.stack([head(first).argmax(dim=1) for head in self.linear_heads], dim=1)
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        """Return the [report, 14] predicted classes of [report, token] ids."""
+        cls_embedding = self.bert(
+            input_ids=input_ids, attention_mask=attention_mask
+        ).last_hidden_state[:, 0]
+        return torch.stack([head(cls_embedding).argmax(dim=1) for head in self.linear_heads], dim=1)
 
     @torch.inference_mode()
     def label(self, reports: Sequence[str]) -> np.ndarray:
-        """[report, 14] flags."""
+        """Return [report, 14] flags, which are true for positive and for uncertain."""
         texts = [" ".join(report.split()) for report in reports]
         # Reports repeat a great deal, and those of like length need little padding.
-        distinct = sorted(dict.fromkeys(texts), key=len)
+        unique_texts = sorted(dict.fromkeys(texts), key=len)
         classes: dict[str, list[int]] = {}
-        for start in range(0, len(distinct), BATCH_SIZE):
-            batch = distinct[start : start + BATCH_SIZE]
+        for start in range(0, len(unique_texts), BATCH_SIZE):
+            batch = unique_texts[start : start + BATCH_SIZE]
             encoded = self.tokenizer.encode_batch(batch)
-            tokens = torch.tensor([e.ids for e in encoded], device=self.bert.device)
-            mask = torch.tensor([e.attention_mask for e in encoded], device=self.bert.device)
-            classes.update(zip(batch, self(tokens, mask).tolist(), strict=True))
-        return np.isin([classes[t] for t in texts], ASSERTING_CLASSES).reshape(-1, len(FOURTEEN))
+            input_ids = torch.tensor([e.ids for e in encoded], device=self.bert.device)
+            attention_mask = torch.tensor(
+                [e.attention_mask for e in encoded], device=self.bert.device
+            )
+            classes.update(zip(batch, self(input_ids, attention_mask).tolist(), strict=True))
+        return np.isin([classes[t] for t in texts], ASSERTING_CLASSES).reshape(-1, len(CHEXBERT_14))
 
 
 def _read_weights(checkpoint: Path) -> dict[str, torch.Tensor]:
-    saved = torch.load(checkpoint, map_location="cpu", weights_only=True)["model_state_dict"]
-    weights = {name.removeprefix("module."): weight for name, weight in saved.items()}
+    state_dict = torch.load(checkpoint, map_location="cpu", weights_only=True)["model_state_dict"]
+    weights = {name.removeprefix("module."): weight for name, weight in state_dict.items()}
     # A constant, which some releases of transformers saved with the weights.
     weights.pop("bert.embeddings.position_ids", None)
     for name, weight in weights.items():

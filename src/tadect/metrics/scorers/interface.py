@@ -33,7 +33,7 @@ def missing_file(scorer: str, settings: Section) -> Unavailable | None:
 def encodable_pairs(
     generated: Sequence[str], references: Sequence[str]
 ) -> tuple[list[str], list[str]]:
-    """Without lone surrogates, which no tokenizer accepts."""
+    """Return both lists without lone surrogates, which no tokenizer accepts."""
     if len(generated) != len(references):
         raise ValueError(f"{len(generated)} generated reports, but {len(references)} references")
     return (

@@ -30,7 +30,7 @@ _OFFLINE = {"HF_HUB_OFFLINE": "1", "TRANSFORMERS_OFFLINE": "1", "HF_HUB_DISABLE_
 class RadgraphScores:
     identity: str
     f1: np.ndarray
-    """[study] RG_ER. The published figure is its mean."""
+    """Each study's RG_ER score. The published figure is their mean."""
 
 
 def score_with_radgraph(
@@ -52,12 +52,12 @@ def score_with_radgraph(
 def radgraph_entities(
     settings: RadgraphSettings, sentences: Sequence[str]
 ) -> tuple[str, list[tuple[list[str], list[str]]]]:
-    """Its identity and, for each sentence, the texts of all its entities and of the absent ones."""
+    """Return RadGraph's identity and, for each sentence, all its entities and the absent ones."""
     unavailable = missing_file("radgraph", settings)
     reply = {} if unavailable else _run_worker(settings, {"sentences": list(sentences)})
-    if fault := unavailable or ("unavailable" in reply and Unavailable(**reply["unavailable"])):
+    if error := unavailable or ("unavailable" in reply and Unavailable(**reply["unavailable"])):
         raise InputError(
-            f"NADM's concepts are to come from RadGraph, but {fault.reason}. {fault.cure} Or set "
+            f"NADM's concepts are to come from RadGraph, but {error.reason}. {error.cure} Or set "
             "`semantics.radgraph: false` for the built-in ones."
         )
     return f"concepts from RadGraph {_version(settings, reply)}", reply["entities"]
@@ -69,10 +69,10 @@ def _version(settings: RadgraphSettings, reply: dict[str, Any]) -> str:
 
 def _run_worker(settings: RadgraphSettings, texts: dict[str, Any]) -> dict[str, Any]:
     request = {"archive": str(settings.archive.absolute()), "model": settings.model, **texts}
-    cure = f"Check scorers.radgraph against {MANUAL}."
+    hint = f"Check scorers.radgraph against {MANUAL}."
     with TemporaryDirectory() as scratch:
         try:
-            done = subprocess.run(
+            process = subprocess.run(
                 [settings.python.absolute(), _WORKER, scratch],
                 input=json.dumps(request).encode(),
                 stdout=subprocess.PIPE,
@@ -81,11 +81,11 @@ def _run_worker(settings: RadgraphSettings, texts: dict[str, Any]) -> dict[str, 
                 check=False,
             )
         except OSError as error:
-            raise InputError(f"RadGraph's Python could not be run. {cure} {error}") from None
+            raise InputError(f"RadGraph's Python could not be run. {hint} {error}") from None
         reply = Path(scratch, "reply.json")
-        if done.returncode or not reply.exists():
+        if process.returncode or not reply.exists():
             raise InputError(
-                f"RadGraph exited with status {done.returncode}. {cure} Its last output:\n"
-                + done.stdout[-2000:].decode(errors="replace").strip()
+                f"RadGraph exited with status {process.returncode}. {hint} Its last output:\n"
+                + process.stdout[-2000:].decode(errors="replace").strip()
             )
         return json.loads(reply.read_text())

@@ -50,21 +50,26 @@ def score(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     if "sentences" in request:
         from radgraph import RadGraph
 
-        reader = RadGraph(model_type=request["model"], model_cache_dir=str(scratch))
-        return {"version": version, "entities": [entities(reader, s) for s in request["sentences"]]}
+        extractor = RadGraph(model_type=request["model"], model_cache_dir=str(scratch))
+        return {
+            "version": version,
+            "entities": [entities(extractor, s) for s in request["sentences"]],
+        }
     scorer = F1RadGraph(
         reward_level="partial", model_type=request["model"], model_cache_dir=str(scratch)
     )
-    # Study by study: the package would first build the spans of every report, all in memory.
+    # One study at a time, since the package would hold every report's spans in memory.
     f1 = [study_f1(scorer, request["model"], pair) for pair in request["pairs"]]
     return {"version": version, "f1": f1}
 
 
-def entities(reader: Any, sentence: str) -> list[list[str]]:
-    found = reader([sentence])["0"]["entities"].values()
+def entities(extractor: Any, sentence: str) -> list[list[str]]:
+    all_entities = extractor([sentence])["0"]["entities"].values()
     # RadGraph-XL's labels are spelled out, and the first RadGraph's are not.
-    absent = [one for one in found if one["label"].endswith(("definitely absent", "-DA"))]
-    return [[one["tokens"] for one in kind] for kind in (found, absent)]
+    absent = [
+        entity for entity in all_entities if entity["label"].endswith(("definitely absent", "-DA"))
+    ]
+    return [[entity["tokens"] for entity in group] for group in (all_entities, absent)]
 
 
 def study_f1(scorer: Any, model: str, pair: list[str]) -> float:

@@ -1,4 +1,4 @@
-"""Clinical precision, recall and F1: a labeler's reading of reports against their references'."""
+"""Clinical precision, recall and F1, from a labeler's labels for reports and their references."""
 
 from collections.abc import Sequence
 
@@ -13,10 +13,10 @@ from tadect.schema.tuples import State
 
 RATES = ("precision", "recall", "f1")
 POLICIES = {"": lambda states: states == State.POSITIVE, "_uncertain_as_1": parser_indicator}
-"""By the ending of a metric's name. Without one, uncertain is 0, as in R2Gen and NADM."""
+"""The label policy of each metric suffix. With no suffix, uncertain is 0, as in R2Gen and NADM."""
 CLINICAL_METRICS = [
-    name + ending
-    for ending in POLICIES
+    name + suffix
+    for suffix in POLICIES
     for name in (
         *(f"clinical_{rate}" for rate in RATES),
         "findings_f1",
@@ -29,9 +29,9 @@ CLINICAL_WIDTH = len(POLICIES) * len(CHEXPERT_CONCEPTS) * 3
 def clinical_statistics(
     generated: Sequence[str], references: Sequence[str], labeler: Labeler
 ) -> dict[str, np.ndarray]:
-    """Each side's state of each concept."""
-    numbers, distinct = pd.factorize(np.array([*generated, *references], object))
-    sides = np.split(label_matrix(labeler, list(distinct), CHEXPERT_CONCEPTS)[numbers], 2)
+    """Return a column of labels for each concept, for the generated and the reference reports."""
+    codes, uniques = pd.factorize(np.array([*generated, *references], object))
+    sides = np.split(label_matrix(labeler, list(uniques), CHEXPERT_CONCEPTS)[codes], 2)
     return {
         f"{side}_{concept}": column
         for side, states in zip(("generated", "reference"), sides, strict=True)
@@ -44,11 +44,15 @@ def states_of(statistics: pd.DataFrame, side: str) -> np.ndarray:
 
 
 def clinical_counts(statistics: pd.DataFrame) -> np.ndarray:
-    """[study, policy x concept x 3]: flags for TP, FP and FN."""
+    """Return flags for TP, FP and FN, as [study, policy x concept x 3]."""
     by_policy = []
-    for asserted in POLICIES.values():
-        said, true = (asserted(states_of(statistics, side)) for side in ("generated", "reference"))
-        by_policy.append(np.stack([said & true, said & ~true, ~said & true], axis=-1))
+    for binarize in POLICIES.values():
+        predicted, true = (
+            binarize(states_of(statistics, side)) for side in ("generated", "reference")
+        )
+        by_policy.append(
+            np.stack([predicted & true, predicted & ~true, ~predicted & true], axis=-1)
+        )
     return np.stack(by_policy, axis=1).reshape(len(statistics), CLINICAL_WIDTH)
 
 
@@ -57,15 +61,15 @@ def clinical(sums: np.ndarray) -> dict[str, np.ndarray]:
 
     A macro mean counts an undefined rate as 0, as scikit-learn does.
     """
-    counts, found = sums.reshape(*sums.shape[:-1], len(POLICIES), -1, 3), {}
-    for place, ending in enumerate(POLICIES):
-        own = counts[..., place, :, :]
-        micro, by_concept = rates(own.sum(axis=-2)), rates(own)
-        findings = own[..., is_finding(CHEXPERT_CONCEPTS), :]
-        found[f"findings_f1{ending}"] = rates(findings.sum(axis=-2))["f1"]
+    counts, scores = sums.reshape(*sums.shape[:-1], len(POLICIES), -1, 3), {}
+    for policy, suffix in enumerate(POLICIES):
+        policy_counts = counts[..., policy, :, :]
+        micro, by_concept = rates(policy_counts.sum(axis=-2)), rates(policy_counts)
+        findings = policy_counts[..., is_finding(CHEXPERT_CONCEPTS), :]
+        scores[f"findings_f1{suffix}"] = rates(findings.sum(axis=-2))["f1"]
         for rate in RATES:
-            found[f"clinical_{rate}{ending}"] = micro[rate]
-            found[f"macro_{rate}{ending}"] = np.nan_to_num(by_concept[rate]).mean(axis=-1)
+            scores[f"clinical_{rate}{suffix}"] = micro[rate]
+            scores[f"macro_{rate}{suffix}"] = np.nan_to_num(by_concept[rate]).mean(axis=-1)
             for index, concept in enumerate(CHEXPERT_CONCEPTS):
-                found[f"{concept}_{rate}{ending}"] = by_concept[rate][..., index]
-    return found
+                scores[f"{concept}_{rate}{suffix}"] = by_concept[rate][..., index]
+    return scores

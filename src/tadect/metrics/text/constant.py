@@ -1,4 +1,4 @@
-"""The constant report: one text for every study, chosen without the image and without the test."""
+"""The constant baseline: one report for every study, chosen from the training split alone."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ CANDIDATES, REFERENCES = 150, 1000
 
 
 def constant_report(training: Sequence[str]) -> str:
-    """The highest BLEU-4 on a sample, of the commonest training reports and as many others."""
+    """Return the frequent or sampled training report with the highest BLEU-4 on a sample."""
     sample = [training[i] for i in np.random.default_rng(0).permutation(len(training))[:REFERENCES]]
     common = [report for report, _ in Counter(training).most_common(CANDIDATES)]
     references = [words_of(report) for report in sample]

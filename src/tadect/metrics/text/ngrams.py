@@ -28,58 +28,64 @@ class _Counts(NamedTuple):
 def ngram_statistics(
     generated: Sequence[Words], references: Sequence[Words]
 ) -> dict[str, np.ndarray]:
-    """For each study, `BLEU_COLUMNS` and its `cider`."""
+    """Return each study's `BLEU_COLUMNS` and its `cider` score."""
     studies = len(references)
-    written, wanted = (np.array([*map(len, side)], float) for side in (generated, references))
-    found, similarity = {"wanted": wanted}, np.zeros(studies)
-    for n, counts in zip(ORDERS, _counted(generated, references), strict=True):
+    hyp_length, ref_length = (
+        np.array([*map(len, side)], float) for side in (generated, references)
+    )
+    statistics, similarity = {"wanted": ref_length}, np.zeros(studies)
+    for n, counts in zip(ORDERS, _count_ngrams(generated, references), strict=True):
         matched = np.minimum(counts.generated, counts.reference)
-        found[f"matched{n}"] = np.bincount(counts.study, matched, studies)
-        found[f"written{n}"] = (written - n + 1).clip(min=0)
+        statistics[f"matched{n}"] = np.bincount(counts.study, matched, studies)
+        statistics[f"written{n}"] = (hyp_length - n + 1).clip(min=0)
         similarity += _clipped_cosine(counts, studies)
     # The original takes a report's length in bigrams.
-    gap = found["written2"] - (wanted - 1).clip(min=0)
-    found["cider"] = 10 * similarity / len(ORDERS) * np.exp(-(gap**2) / (2 * CIDER_SIGMA**2))
-    return found
+    length_gap = statistics["written2"] - (ref_length - 1).clip(min=0)
+    statistics["cider"] = (
+        10 * similarity / len(ORDERS) * np.exp(-(length_gap**2) / (2 * CIDER_SIGMA**2))
+    )
+    return statistics
 
 
 def bleu(sums: np.ndarray) -> dict[str, np.ndarray]:
-    """From [..., `BLEU_COLUMNS`] sums over a corpus."""
-    matched, written, wanted = sums[..., :4], sums[..., 4:8], sums[..., 8]
-    means = ((matched + TINY) / (written + SMALL)).cumprod(axis=-1) ** (1 / np.array(ORDERS))
-    brevity = np.exp((1 - (wanted + SMALL) / (written[..., 0] + TINY)).clip(max=0))
-    return {f"bleu{n}": brevity * means[..., n - 1] for n in ORDERS}
+    """Return corpus BLEU-1 to BLEU-4 from [..., `BLEU_COLUMNS`] sums."""
+    matched, total, ref_length = sums[..., :4], sums[..., 4:8], sums[..., 8]
+    means = ((matched + TINY) / (total + SMALL)).cumprod(axis=-1) ** (1 / np.array(ORDERS))
+    brevity_penalty = np.exp((1 - (ref_length + SMALL) / (total[..., 0] + TINY)).clip(max=0))
+    return {f"bleu{n}": brevity_penalty * means[..., n - 1] for n in ORDERS}
 
 
 def corpus_bleu4(generated: Sequence[Words], references: Sequence[Words]) -> float:
-    found = ngram_statistics(generated, references)
-    return float(bleu(np.array([found[name].sum() for name in BLEU_COLUMNS]))["bleu4"])
+    statistics = ngram_statistics(generated, references)
+    return float(bleu(np.array([statistics[name].sum() for name in BLEU_COLUMNS]))["bleu4"])
 
 
-def _counted(generated: Sequence[Words], references: Sequence[Words]) -> Iterator[_Counts]:
-    """For each order. An n-gram is numbered by its first n - 1 words' number and its last's."""
+def _count_ngrams(generated: Sequence[Words], references: Sequence[Words]) -> Iterator[_Counts]:
+    """Yield the counts of each order. An n-gram's id comes from its prefix's id and last word."""
     reports, studies = [*generated, *references], len(references)
     words, vocabulary = pd.factorize(np.array([*chain(*reports)], object))
-    owners = np.repeat(np.arange(len(reports)), [*map(len, reports)])
+    report_index = np.repeat(np.arange(len(reports)), [*map(len, reports)])
     starts, grams = np.arange(len(words)), np.zeros(len(words), int)
     for n in ORDERS:
-        whole = owners[starts] == np.append(owners, [-1] * n)[starts + n - 1]
-        starts = starts[whole]
-        grams, known = pd.factorize(grams[whole] * len(vocabulary) + words[starts + n - 1])
-        side, study = np.divmod(owners[starts], studies)
-        entries, keys = pd.factorize(study * len(known) + grams)
-        times = (np.bincount(entries[side == which], minlength=len(keys)) for which in (0, 1))
-        yield _Counts(*np.divmod(keys, max(len(known), 1)), *times)
+        in_one_report = report_index[starts] == np.append(report_index, [-1] * n)[starts + n - 1]
+        starts = starts[in_one_report]
+        grams, uniques = pd.factorize(
+            grams[in_one_report] * len(vocabulary) + words[starts + n - 1]
+        )
+        side, study = np.divmod(report_index[starts], studies)
+        entries, keys = pd.factorize(study * len(uniques) + grams)
+        counts = (np.bincount(entries[side == which], minlength=len(keys)) for which in (0, 1))
+        yield _Counts(*np.divmod(keys, max(len(uniques), 1)), *counts)
 
 
 def _clipped_cosine(counts: _Counts, studies: int) -> np.ndarray:
-    """Of tf-idf vectors, with document frequencies from the references that are being scored."""
-    documents = np.bincount(counts.gram, counts.reference > 0)
-    rarity = (np.log(studies) - np.log(documents.clip(min=1)))[counts.gram]
-    own, other = counts.generated * rarity, counts.reference * rarity
-    shared, *squares = (
+    """Return the clipped cosine of tf-idf vectors, with the references' document frequencies."""
+    document_frequency = np.bincount(counts.gram, counts.reference > 0)
+    idf = (np.log(studies) - np.log(document_frequency.clip(min=1)))[counts.gram]
+    hypothesis, reference = counts.generated * idf, counts.reference * idf
+    dot, *squares = (
         np.bincount(counts.study, values, studies)
-        for values in (np.minimum(own, other) * other, own**2, other**2)
+        for values in (np.minimum(hypothesis, reference) * reference, hypothesis**2, reference**2)
     )
     norms = np.sqrt(squares[0] * squares[1])
-    return shared / np.where(norms, norms, 1)
+    return dot / np.where(norms, norms, 1)

@@ -1,4 +1,4 @@
-"""ROUGE-L (Lin, 2004), of one report."""
+"""ROUGE-L (Lin, 2004) for a single report."""
 
 from tadect.metrics.text import Words
 
@@ -15,12 +15,12 @@ def rouge_l(generated: Words, reference: Words) -> float:
 
 
 def longest_common_subsequence(first: Words, second: Words) -> int:
-    """Its length. A row of the usual table is the bits of one integer (Hyyrö, 2004)."""
-    places: dict[str, int] = {}
-    for place, word in enumerate(first):
-        places[word] = places.get(word, 0) | 1 << place
-    row = every = (1 << len(first)) - 1
+    """Return its length, by the bit-parallel algorithm of Hyyrö (2004)."""
+    match_masks: dict[str, int] = {}
+    for position, word in enumerate(first):
+        match_masks[word] = match_masks.get(word, 0) | 1 << position
+    row = all_ones = (1 << len(first)) - 1
     for word in second:
-        matches = row & places.get(word, 0)
+        matches = row & match_masks.get(word, 0)
         row = (row + matches) | (row - matches)
-    return len(first) - (row & every).bit_count()
+    return len(first) - (row & all_ones).bit_count()

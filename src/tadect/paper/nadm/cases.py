@@ -1,4 +1,4 @@
-"""The studies of NADM's Figures 4, 6 and 7, and how a report is drawn."""
+"""Selects the studies of NADM's Figures 4, 6 and 7, and draws their reports."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ COLUMNS, LINES = 52, 11
 
 @dataclass
 class Cases:
-    """Of NADM's first seed."""
+    """The test studies and reports of NADM's first seed."""
 
     results: Results
 
@@ -34,41 +34,41 @@ class Cases:
 
     @cached_property
     def studies(self) -> pd.DataFrame:
-        """In a hashed order, with the findings that are `labelled`, `missed` or `unsupported`."""
+        """The studies in a hashed order, with `labelled`, `missed` and `unsupported` findings."""
         rows = self.results.cohort(self.dataset).written("test", self.run.section)
         ids = list(rows["study_id"])
-        written, scores = (self.run.in_order(kind, ids) for kind in ("reports", "text_scores"))
-        said, true = (
+        reports, scores = (self.run.in_order(kind, ids) for kind in ("reports", "text_scores"))
+        predicted, true = (
             states_of(scores, side) == State.POSITIVE for side in ("generated", "reference")
         )
-        kinds = {"labelled": true, "missed": true & ~said, "unsupported": said & ~true}
+        kinds = {"labelled": true, "missed": true & ~predicted, "unsupported": predicted & ~true}
         names = np.array(CHEXPERT_CONCEPTS)
-        found = {
+        findings = {
             kind: [list(names[row & (names != NO_FINDING)]) for row in flags]
             for kind, flags in kinds.items()
         }
-        whole = written.reset_index().assign(
-            reference=rows[self.run.section], patient_id=rows["patient_id"], **found
+        table = reports.reset_index().assign(
+            reference=rows[self.run.section], patient_id=rows["patient_id"], **findings
         )
-        return in_hashed_order(whole, "nadm case")
+        return in_hashed_order(table, "nadm case")
 
-    def first(self, *wanted: tuple[str, bool]) -> pd.DataFrame:
-        """For each (column, whether it is to have findings), the first such study not yet taken."""
-        left, chosen = self.studies, []
-        for column, present in wanted[: len(left)]:
-            chosen.append((left[column].map(bool) == present).idxmax())
-            left = left.drop(chosen[-1])
+    def first(self, *conditions: tuple[str, bool]) -> pd.DataFrame:
+        """For each (column, has findings) condition, return the first unused study to meet it."""
+        remaining, chosen = self.studies, []
+        for column, present in conditions[: len(remaining)]:
+            chosen.append((remaining[column].map(bool) == present).idxmax())
+            remaining = remaining.drop(chosen[-1])
         return self.studies.loc[chosen]
 
-    def add_note(self, figure: Figure, reading: str) -> None:
+    def add_note(self, figure: Figure, caption: str) -> None:
         origin = self.results.provenance(self.dataset, [self.run])
-        add_note(figure, reading, pd.DataFrame([{"dataset": self.dataset, **origin}]))
+        add_note(figure, caption, pd.DataFrame([{"dataset": self.dataset, **origin}]))
 
 
 def draw_words(
     panel: Axes, title: str, words: Sequence[str], marked: Collection[str] = (), colour: str = RED
 ) -> None:
-    """In a fixed-width face, so that a line in two colours is two texts laid over each other."""
+    """Draw wrapped words in a monospace font, so that the two colours' texts can be overlaid."""
     lines: list[list[str]] = [[]]
     for word in words:
         if lines[-1] and len(" ".join([*lines[-1], word])) > COLUMNS:

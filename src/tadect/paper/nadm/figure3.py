@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from tadect.analysis.results import Results
 from tadect.config.entries import CONSTANT
 from tadect.paper.nadm.text_rows import text_rows
-from tadect.paper.render.style import FAINT, INK, add_note, page, save_figure, title_of
+from tadect.paper.render.style import FAINT, INK, add_note, dataset_title, new_figure, save_figure
 from tadect.paper.render.writer import write_table
 from tadect.schema.paths import table_of
 
-READING = "BLEU-4 with 95% intervals. The dashed line is the constant report's."
+CAPTION = "BLEU-4 with 95% intervals. The dashed line is the constant report's."
 
 
 def memory_sweep(results: Results) -> pd.DataFrame:
@@ -29,7 +29,7 @@ def memory_sweep(results: Results) -> pd.DataFrame:
 
 
 def nadm_figure3(table: pd.DataFrame) -> Figure:
-    figure, by_dataset = page(3, 4.6), table.groupby("dataset")
+    figure, by_dataset = new_figure(3, 4.6), table.groupby("dataset")
     for panel, (dataset, rows) in zip(
         figure.subplots(1, len(by_dataset), squeeze=False)[0], by_dataset, strict=True
     ):
@@ -39,14 +39,17 @@ def nadm_figure3(table: pd.DataFrame) -> Figure:
         panel.plot(sizes, swept["bleu4"], "o-", color=INK, lw=0.9)
         panel.axhline(rows.loc[rows["method"] == CONSTANT, "bleu4"].iat[0], color=FAINT, ls="--")
         panel.set(
-            xticks=sizes, xlabel="Entries in the memory", ylabel="BLEU-4", title=title_of(dataset)
+            xticks=sizes,
+            xlabel="Entries in the memory",
+            ylabel="BLEU-4",
+            title=dataset_title(dataset),
         )
         sns.despine(ax=panel)
-    add_note(figure, READING, table[table["method"] != CONSTANT].drop(columns="labelers"))
+    add_note(figure, CAPTION, table[table["method"] != CONSTANT].drop(columns="labelers"))
     return figure
 
 
 def write(results: Results, path: Path) -> None:
     table = memory_sweep(results)
-    write_table(table, table_of(path), f"NADM's Figure 3. {READING}", ["tokenisation"])
+    write_table(table, table_of(path), f"NADM's Figure 3. {CAPTION}", ["tokenisation"])
     save_figure(nadm_figure3(table), path)

@@ -8,10 +8,10 @@ import numpy as np
 from tadect.analysis.results import Results
 from tadect.datasets.cache.reading import ImageCache
 from tadect.paper.nadm.cases import BLUE, RED, Cases, draw_report, draw_words
-from tadect.paper.render.style import page, save_figure
+from tadect.paper.render.style import new_figure, save_figure
 from tadect.schema.words import words_of
 
-READING = (
+CAPTION = (
     "The first two studies, in a hashed order, whose reference has a finding. The heat is the "
     "first encoder layer's attention, scaled to its own peak. Concepts come likeliest first, and "
     "are coloured if the reference has the word."
@@ -22,23 +22,28 @@ def write(results: Results, path: Path, images: str) -> None:
     cases, cache = Cases(results), ImageCache(Path(images))
     studies = cases.first(*[("labelled", True)] * 2)
     crop = cases.run.record()["settings"]["images"]["crop"]
-    figure = page(1 + 1.8 * len(studies))
+    figure = new_figure(1 + 1.8 * len(studies))
     rows = figure.subfigures(len(studies), 1, squeeze=False)[:, 0]
     for row, (_, study) in zip(rows, studies.iterrows(), strict=True):
         layout = [["image", "abnormal", "reference"], ["image", "normal", "reference"]]
         panels = row.subplot_mosaic(layout, width_ratios=[1, 1.7, 1.7])
-        image, side = cache.load(study["image_id"])[0], isqrt(len(study["attention"]))
-        start = (len(image) - (seen := crop or len(image))) // 2
+        image, grid_size = cache.load(study["image_id"])[0], isqrt(len(study["attention"]))
+        start = (len(image) - (crop_size := crop or len(image))) // 2
         panels["image"].imshow(
-            image[start : start + seen, start : start + seen],
+            image[start : start + crop_size, start : start + crop_size],
             "gray",
             vmin=0,
             vmax=1,
             extent=(0, 1, 0, 1),
         )
-        heat = np.reshape(study["attention"], (side, side))
+        attention_map = np.reshape(study["attention"], (grid_size, grid_size))
         panels["image"].imshow(
-            heat, "inferno", vmin=0, alpha=0.45, extent=(0, 1, 0, 1), interpolation="bicubic"
+            attention_map,
+            "inferno",
+            vmin=0,
+            alpha=0.45,
+            extent=(0, 1, 0, 1),
+            interpolation="bicubic",
         )
         panels["image"].set_axis_off()
         for kind, colour in (("abnormal", RED), ("normal", BLUE)):
@@ -51,5 +56,5 @@ def write(results: Results, path: Path, images: str) -> None:
                 colour,
             )
         draw_report(panels["reference"], "Reference", study["reference"])
-    cases.add_note(figure, READING)
+    cases.add_note(figure, CAPTION)
     save_figure(figure, path)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from tadect.analysis.results import Results
 from tadect.paper.nadm.cases import Cases, draw_report, draw_words
-from tadect.paper.render.style import page, save_figure
+from tadect.paper.render.style import new_figure, save_figure
 
-READING = (
+CAPTION = (
     "In a hashed order, the first study with an unsupported finding, the first with a missed one, "
     "and the next with an unsupported one, as a labeler reads both reports. Where there is none, "
     "the next study stands in."
@@ -16,14 +16,14 @@ READING = (
 def write(results: Results, path: Path) -> None:
     cases = Cases(results)
     studies = cases.first(("unsupported", True), ("missed", True), ("unsupported", True))
-    figure = page(1 + 1.3 * len(studies))
+    figure = new_figure(1 + 1.3 * len(studies))
     grid = figure.subplots(len(studies), 3, squeeze=False, width_ratios=[1.7, 1.7, 1])
-    for (ours, reference, errors), (_, study) in zip(grid, studies.iterrows(), strict=True):
-        draw_report(ours, "NADM", study["report"])
+    for (generated, reference, errors), (_, study) in zip(grid, studies.iterrows(), strict=True):
+        draw_report(generated, "NADM", study["report"])
         draw_report(reference, "Reference", study["reference"])
-        listed = [
+        lines = [
             f"{kind}:\n  {name}\n" for kind in ("unsupported", "missed") for name in study[kind][:2]
         ]
-        draw_words(errors, "Errors", ["".join(listed).replace("_", " ") or "none"])
-    cases.add_note(figure, READING)
+        draw_words(errors, "Errors", ["".join(lines).replace("_", " ") or "none"])
+    cases.add_note(figure, CAPTION)
     save_figure(figure, path)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from tadect.analysis.results import Results
 from tadect.metrics.text.clinical import CLINICAL_METRICS
-from tadect.paper.nadm.text_rows import AS_QUOTED, READING, text_rows
-from tadect.paper.render.rows import bounds, with_bounds
+from tadect.paper.nadm.text_rows import CAPTION, QUOTED_CAPTION, text_rows
+from tadect.paper.render.rows import interval_columns, with_intervals
 from tadect.paper.render.writer import write_table
 
 TITLE = (
@@ -16,11 +16,11 @@ TITLE = (
 )
 ONLY_IN_CSV = [
     *("tokenisation", "section"),
-    *with_bounds(*(name for name in CLINICAL_METRICS if name.endswith("_uncertain_as_1"))),
-    *bounds("macro_precision", "macro_recall"),
+    *with_intervals(*(name for name in CLINICAL_METRICS if name.endswith("_uncertain_as_1"))),
+    *interval_columns("macro_precision", "macro_recall"),
 ]
 
 
 def write(results: Results, path: Path) -> None:
     table = text_rows(results, path.stem, CLINICAL_METRICS, lead="clinical_f1")
-    write_table(table, path, f"{TITLE} {READING} {AS_QUOTED}", ONLY_IN_CSV)
+    write_table(table, path, f"{TITLE} {CAPTION} {QUOTED_CAPTION}", ONLY_IN_CSV)

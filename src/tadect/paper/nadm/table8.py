@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.analysis.results import Results
-from tadect.analysis.text_scoring import text_scored
+from tadect.analysis.text_scoring import load_text_scores
 from tadect.metrics.bootstrap import columns
 from tadect.metrics.text.clinical import states_of
-from tadect.paper.nadm.text_rows import READING, described
+from tadect.paper.nadm.text_rows import CAPTION, text_row
 from tadect.paper.quoted import quoted
 from tadect.paper.render.writer import write_table
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
@@ -24,20 +24,20 @@ TITLE = (
 def nadm_table8(results: Results) -> pd.DataFrame:
     rows = []
     for dataset, methods in results.methods.items():
-        figures = quoted("nadm_table8").get(dataset, {})
+        quoted_scores = quoted("nadm_table8").get(dataset, {})
         for index, concept in enumerate(CHEXPERT_CONCEPTS):
             for method in methods:
-                scored = text_scored(results, dataset, method)
+                scored = load_text_scores(results, dataset, method)
                 present = states_of(scored.by_study, "reference")[:, index] == State.POSITIVE
                 cells = {
                     "concept": concept,
                     "prevalence": present.mean(),
                     **columns({"f1": scored.scores[f"{concept}_f1"]}),
-                    "quoted_not_comparable": figures.get(method, {}).get(f"{concept}_f1"),
+                    "quoted_not_comparable": quoted_scores.get(method, {}).get(f"{concept}_f1"),
                 }
-                rows.append(described(results, dataset, method, scored, cells))
+                rows.append(text_row(results, dataset, method, scored, cells))
     return pd.DataFrame(rows)
 
 
 def write(results: Results, path: Path) -> None:
-    write_table(nadm_table8(results), path, f"{TITLE} {READING}", ["tokenisation", "section"])
+    write_table(nadm_table8(results), path, f"{TITLE} {CAPTION}", ["tokenisation", "section"])

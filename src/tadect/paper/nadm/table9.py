@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.analysis.results import Results
-from tadect.analysis.text_scoring import text_scored
-from tadect.paper.nadm.text_rows import AS_QUOTED, READING, described, quoted_rows
+from tadect.analysis.text_scoring import load_text_scores
+from tadect.paper.nadm.text_rows import CAPTION, QUOTED_CAPTION, quoted_rows, text_row
 from tadect.paper.render.writer import write_table
 from tadect.paper.tadect.report_scores import scorer_cells
 
@@ -17,10 +17,10 @@ def nadm_table9(results: Results) -> pd.DataFrame:
     rows = []
     for dataset, methods in results.methods.items():
         for method in methods:
-            scored = text_scored(results, dataset, method)
+            scored = load_text_scores(results, dataset, method)
             studies = results.cohort(dataset).written("test", scored.runs[0].section)
             cells = scorer_cells(results, scored.runs, studies, "radgraph")
-            rows.append(described(results, dataset, method, scored, cells))
+            rows.append(text_row(results, dataset, method, scored, cells))
         rows += quoted_rows("nadm_table9", dataset)
     return pd.DataFrame(rows).astype({"seeds": "Int64", "studies": "Int64"})
 
@@ -29,5 +29,5 @@ def write(results: Results, path: Path) -> None:
     table = nadm_table9(results)
     scorer = f"Scorer: {'; '.join(table['radgraph'].dropna().unique())}."
     write_table(
-        table, path, f"{TITLE} {scorer} {READING} {AS_QUOTED}", ["radgraph", "tokenisation"]
+        table, path, f"{TITLE} {scorer} {CAPTION} {QUOTED_CAPTION}", ["radgraph", "tokenisation"]
     )

@@ -8,7 +8,7 @@ from tadect.planning.analyses import NADM
 from tadect.planning.plan import Plan
 
 
-def _of_text(name: str, title: str, renderer: str) -> Target:
+def _text_target(name: str, title: str, renderer: str) -> Target:
     """Return a target that shows the text scores of the analysis of the same name."""
     return Target(
         name,
@@ -24,7 +24,7 @@ def _of_text(name: str, title: str, renderer: str) -> Target:
 
 def _text_table(number: int, title: str) -> Target:
     return replace(
-        _of_text(f"nadm_table{number}", title, "text_rows"),
+        _text_target(f"nadm_table{number}", title, "text_rows"),
         arguments=lambda plan: {"title": f"NADM's Table {number}. {title}"},
     )
 
@@ -48,16 +48,16 @@ def _images(plan: Plan) -> Arguments:
 
 NUMBERED = [
     _text_table(1, "Text metrics on the findings of MIMIC-CXR."),
-    _of_text("nadm_table2", "Clinical precision, recall and F1.", "table2"),
+    _text_target("nadm_table2", "Clinical precision, recall and F1.", "table2"),
     _text_table(3, "Without BioViL's weights, decoupling, APE attention, or word weights."),
     _text_table(4, "Abnormal concepts alone, both kinds from one branch, or decoupled."),
     _text_table(5, "Meshed-memory slots against the codebook of abnormal patterns."),
     _text_table(6, "Which gradients are cut before the first encoder layer; nadm cuts both."),
     _text_table(7, "Text metrics on the findings of IU X-ray."),
-    _of_text("nadm_table8", "The F1 and the prevalence of each observation.", "table8"),
-    _of_text("nadm_table9", "RadGraph F1.", "table9"),
+    _text_target("nadm_table8", "The F1 and the prevalence of each observation.", "table8"),
+    _text_target("nadm_table9", "RadGraph F1.", "table9"),
     replace(
-        _of_text("nadm_figure3", "BLEU-4 against the size of the memory.", "figure3"),
+        _text_target("nadm_figure3", "BLEU-4 against the size of the memory.", "figure3"),
         outputs=figure("nadm_figure3", with_table=True),
     ),
     replace(_case_figure(4, "Where the first encoder layer attends."), arguments=_images),
@@ -65,4 +65,6 @@ NUMBERED = [
     _case_figure(6, "Reports with errors, beside their references."),
     replace(_case_figure(7, "Images with their reports and references."), arguments=_images),
 ]
-TEXT_SCORES = _of_text("text_scores", "Text and clinical metrics of all methods.", "text_scores")
+TEXT_SCORES = _text_target(
+    "text_scores", "Text and clinical metrics of all methods.", "text_scores"
+)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from tadect.analysis.results import Results
 from tadect.metrics.text.scores import TEXT_METRICS
-from tadect.paper.nadm.text_rows import READING, text_rows
-from tadect.paper.render.rows import bounds, with_bounds
+from tadect.paper.nadm.text_rows import CAPTION, text_rows
+from tadect.paper.render.rows import interval_columns, with_intervals
 from tadect.paper.render.writer import write_table
 
 TITLE = (
@@ -14,9 +14,13 @@ TITLE = (
     "Finding."
 )
 METRICS = [*TEXT_METRICS, "clinical_f1", "findings_f1", "macro_f1"]
-ONLY_IN_CSV = ["tokenisation", *with_bounds("bleu2", "bleu3"), *bounds("bleu1", "macro_f1")]
+ONLY_IN_CSV = [
+    "tokenisation",
+    *with_intervals("bleu2", "bleu3"),
+    *interval_columns("bleu1", "macro_f1"),
+]
 
 
 def write(results: Results, path: Path) -> None:
     table = text_rows(results, path.stem, METRICS, lead="clinical_f1")
-    write_table(table, path, f"{TITLE} {READING}", ONLY_IN_CSV)
+    write_table(table, path, f"{TITLE} {CAPTION}", ONLY_IN_CSV)

@@ -1,4 +1,4 @@
-"""The cells that every row of runs has: what it is of, how much it rests on, and what made it."""
+"""The cells that all result rows share: dataset, method, sample sizes and provenance."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ from tadect.analysis.results import Results
 def scored_row(
     results: Results, scored: Scored, cells: Mapping[str, object], parsed: bool = False
 ) -> dict[str, object]:
-    """`parsed` says that some cell reads the reports, even though the path is native."""
+    """Return a table row. `parsed` marks a native row in which some cell uses the reports."""
     reference, runs = scored.reference, scored.runs
     return {
         "dataset": reference.dataset,
@@ -23,10 +23,10 @@ def scored_row(
     }
 
 
-def bounds(*names: str) -> list[str]:
-    """The columns of these intervals, to leave them out of the printed table."""
+def interval_columns(*names: str) -> list[str]:
+    """Return the names of these metrics' interval columns."""
     return [f"{name}_{end}" for name in names for end in ("low", "high")]
 
 
-def with_bounds(*names: str) -> list[str]:
-    return [*names, *bounds(*names)]
+def with_intervals(*names: str) -> list[str]:
+    return [*names, *interval_columns(*names)]

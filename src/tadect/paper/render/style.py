@@ -30,45 +30,48 @@ METHOD_COLOURS = {
 SPARE_COLOURS = ("#332288", "#999933", "#882255", "#44aa99", "#117733", "#aa4499", "#ddcc77")
 
 
-def page(height: float, width: float = PAGE_INCHES) -> Figure:
+def new_figure(height: float, width: float = PAGE_INCHES) -> Figure:
     sizes = dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize"], 8)
     sizes |= dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 7)
-    plain = {"pdf.fonttype": 42, "text.parse_math": False, "legend.frameon": False}
-    sns.set_theme("paper", "ticks", rc={**sizes, **plain})
+    options = {"pdf.fonttype": 42, "text.parse_math": False, "legend.frameon": False}
+    sns.set_theme("paper", "ticks", rc={**sizes, **options})
     return Figure((width, height), layout="constrained")
 
 
 def method_colours(defined: Iterable[str]) -> dict[str, str]:
-    """Given all of the config's methods, so that each has one colour in every figure."""
+    """Return each method's colour. Pass all of the config's methods, so that figures agree."""
     others = (method for method in defined if method not in METHOD_COLOURS)
     return METHOD_COLOURS | dict(zip(others, cycle(SPARE_COLOURS), strict=False))
 
 
-def title_of(dataset: str) -> str:
-    """Manifests all have one title, so they go by their names."""
+def dataset_title(dataset: str) -> str:
+    """Return the dataset's title, or a manifest's name, since manifests share one title."""
     return dataset if dataset.startswith("manifest") else describe(dataset).title
 
 
-def key(label: str, marker: str = "s", colour: str = INK, filled: bool = True) -> Artist:
-    """An entry of a legend."""
+def legend_handle(label: str, marker: str = "s", colour: str = INK, filled: bool = True) -> Artist:
     face = colour if filled else "white"
     return Line2D([], [], marker=marker, color=colour, mfc=face, linestyle="", label=label)
 
 
-def add_legend(figure: Figure, keys: list[Artist], columns: int = 7) -> None:
+def add_legend(figure: Figure, handles: list[Artist], columns: int = 7) -> None:
     figure.legend(
-        handles=keys, loc="outside upper center", ncols=columns, columnspacing=1, handletextpad=0.2
+        handles=handles,
+        loc="outside upper center",
+        ncols=columns,
+        columnspacing=1,
+        handletextpad=0.2,
     )
 
 
-def add_note(figure: Figure, reading: str, rows: pd.DataFrame) -> None:
-    """How to read the figure, and what made it."""
+def add_note(figure: Figure, caption: str, rows: pd.DataFrame) -> None:
+    """Add the caption, the sample sizes and the provenance below the figure."""
     counts = ""
     if "seeds" in rows:
         studies = rows.groupby("dataset", sort=False)["studies"].min()
-        listed = ", ".join(f"{dataset} {count:,}" for dataset, count in studies.items())
-        counts = f"Seeds: {rows['seeds'].min()}. Studies: {listed}."
-    note = " ".join(filter(None, [reading, counts, provenance_note(rows)]))
+        study_counts = ", ".join(f"{dataset} {count:,}" for dataset, count in studies.items())
+        counts = f"Seeds: {rows['seeds'].min()}. Studies: {study_counts}."
+    note = " ".join(filter(None, [caption, counts, provenance_note(rows)]))
     figure.supxlabel(textwrap.fill(note, int(21.5 * figure.get_figwidth())), fontsize=6)
 
 

@@ -1,4 +1,4 @@
-"""Table 3's primary anchors, concept by concept."""
+"""Per-class F1 and AUROC on Table 3's primary anchors."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ def classes(results: Results) -> pd.DataFrame:
         reference = scored.reference
         assert scored.probabilities is not None
         f1 = rates(scored.outcomes.sum(axis=1))["f1"].mean(axis=0)
-        areas = auroc(scored.probabilities, reference.states)
+        aurocs = auroc(scored.probabilities, reference.states)
         for index, concept in enumerate(reference.concepts):
             states = reference.states[:, index]
             rows.append(
@@ -31,7 +31,7 @@ def classes(results: Results) -> pd.DataFrame:
                     "positives": int((states == State.POSITIVE).sum()),
                     "negatives": int((states == State.NEGATIVE).sum()),
                     "f1": f1[index],
-                    "auroc": areas[index],
+                    "auroc": aurocs[index],
                     **results.provenance(reference.dataset, scored.runs),
                 }
             )

@@ -1,4 +1,4 @@
-"""The first test reports that assert a finding, beside their references. Nobody picks them."""
+"""The first test reports that assert a finding, beside their references. None is cherry-picked."""
 
 from itertools import islice
 from pathlib import Path
@@ -10,7 +10,7 @@ from tadect.labelers.decisions import report_decisions
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.storage import write_text
 
-SHOWN = 10
+MAX_EXAMPLES = 10
 WIDTH, LABEL_WIDTH = 100, 13
 
 
@@ -21,7 +21,7 @@ def examples(results: Results, dataset: str, method: str) -> str:
     asserting = (s for s in studies if report_decisions([s[1]], CHEXPERT_CONCEPTS).any())
     cases = [
         f"{study}\n{_wrapped('generated', report)}\n{_wrapped('reference', reference)}"
-        for study, report, reference in islice(asserting, SHOWN)
+        for study, report, reference in islice(asserting, MAX_EXAMPLES)
     ]
     heading = (
         f"{method}, seed {results.seeds[0]}, on {dataset} "

@@ -11,7 +11,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path as Route
 
 from tadect.config.run import RunSettings
-from tadect.paper.render.style import INK, page, save_figure
+from tadect.paper.render.style import INK, new_figure, save_figure
 
 WIDTH, HEIGHT = 14.5, 8.0
 FILLS = {"data": "#ffffff", "trained": "#cfe6f5", "fixed": "#e4e4e4", "loss": "#fbe6bd"}
@@ -20,10 +20,10 @@ Point = tuple[float, float]
 
 
 def figure1(settings: RunSettings) -> Figure:
-    figure = page(4.1)
+    figure = new_figure(4.1)
     axes = figure.add_subplot(xlim=(0, 106), ylim=(0, 54.5), aspect="equal")
     axes.set_axis_off()
-    for (x, y), (kind, title, detail) in _parts(settings).items():
+    for (x, y), (kind, title, detail) in _blocks(settings).items():
         _box(axes, x, y, kind, title, detail)
     for style, routes in _routes().items():
         for route in routes:
@@ -37,9 +37,11 @@ def figure1(settings: RunSettings) -> Figure:
         rf" + {weights.text_weight:g}\,L_\mathrm{{text}}$   (Eq. 9)"
     )
     axes.text(53, 52.5, total, ha="center", va="center", fontsize=9, parse_math=True)
-    keys = [FancyBboxPatch((0, 0), 1, 1, fc=c, ec=INK, lw=0.6, label=k) for k, c in FILLS.items()]
+    patches = [
+        FancyBboxPatch((0, 0), 1, 1, fc=c, ec=INK, lw=0.6, label=k) for k, c in FILLS.items()
+    ]
     lines = [Line2D([], [], color=INK, lw=0.9, ls=ls, label=name) for name, ls in LINES.items()]
-    axes.legend(handles=[*keys, *lines], loc="upper center", bbox_to_anchor=(0.5, 0), ncols=7)
+    axes.legend(handles=[*patches, *lines], loc="upper center", bbox_to_anchor=(0.5, 0), ncols=7)
     vision, decoder = settings.model.vision, settings.model.decoder
     models = f"{vision.weights or vision.architecture} + {decoder.weights or 'a small decoder'}"
     figure.supxlabel(f"Models: {models}.", fontsize=6)
@@ -50,12 +52,12 @@ def write(path: Path, settings: Mapping[str, Any]) -> None:
     save_figure(figure1(RunSettings.model_validate(settings)), path)
 
 
-def _parts(settings: RunSettings) -> dict[Point, tuple[str, str, str]]:
+def _blocks(settings: RunSettings) -> dict[Point, tuple[str, str, str]]:
     model, objective, size = settings.model, settings.objective, settings.images.size
     grids = " or ".join(f"{n} x {n}" for n in objective.counterfactual.grids)
     return {
         (8, 39): ("data", "Image", f"radiograph or CT\n{size} x {size} px"),
-        (26, 39): ("trained", "Vision tower", "patch tokens, pooled\nover the slices"),
+        (26, 39): ("trained", "Vision encoder", "patch tokens, pooled\nover the slices"),
         (44, 39): ("trained", "Atomic head", "p for each concept\nand region"),
         (62, 39): ("trained", "Summary", f"up to {model.summary_tokens} slots,\nas tokens"),
         (80, 39): ("trained", "Decoder", "frozen, with LoRA\nand cross-attention"),
@@ -66,21 +68,21 @@ def _parts(settings: RunSettings) -> dict[Point, tuple[str, str, str]]:
         (62, 22): ("loss", "Minimax", "p against the worse\nextractor (Eq. 4)"),
         (80, 22): ("fixed", "Extractors", "\n".join(objective.extractors)),
         (98, 22): ("data", "Report", "decoded greedily\nat every step"),
-        (8, 5): ("trained", "Tower and head", "the same weights"),
+        (8, 5): ("trained", "Encoder, head", "the same weights"),
         (44, 5): ("data", "Labels", "positive, negative,\nuncertain or blank"),
         (62, 5): ("fixed", "Anchor gate", "drops what a label\ncontradicts (Eq. 5)"),
     }
 
 
 def _routes() -> dict[str, list[Sequence[Point]]]:
-    across = WIDTH / 2
-    along = [[(x + across, 39), (x + 18 - across, 39)] for x in (8, 26, 44, 62, 80)]
+    half_width = WIDTH / 2
+    top_row = [[(x + half_width, 39), (x + 18 - half_width, 39)] for x in (8, 26, 44, 62, 80)]
     return {
         "-": [
-            *along[:3],
-            along[4],
+            *top_row[:3],
+            top_row[4],
             [(8, 18), (8, 9)],
-            [(8 + across, 5), (26, 5), (26, 18)],
+            [(8 + half_width, 5), (26, 5), (26, 18)],
             [(40, 35), (40, 30.5), (26, 30.5), (26, 26)],
             [(44, 35), (44, 26)],
             [(48, 35), (48, 30.5), (62, 30.5), (62, 26)],
@@ -88,13 +90,13 @@ def _routes() -> dict[str, list[Sequence[Point]]]:
         ],
         "--": [
             [(80, 35), (80, 30.5), (98, 30.5), (98, 26)],
-            [(98 - across, 22), (80 + across, 22)],
-            [(80, 18), (80, 5), (62 + across, 5)],
+            [(98 - half_width, 22), (80 + half_width, 22)],
+            [(80, 18), (80, 5), (62 + half_width, 5)],
             [(62, 9), (62, 18)],
             [(44, 9), (44, 18)],
-            [(44 + across, 5), (62 - across, 5)],
+            [(44 + half_width, 5), (62 - half_width, 5)],
         ],
-        ":": [along[3], [(26, 43), (26, 47.5), (80, 47.5), (80, 43)]],
+        ":": [top_row[3], [(26, 43), (26, 47.5), (80, 47.5), (80, 43)]],
     }
 
 

@@ -16,17 +16,17 @@ from tadect.paper.render.style import (
     INK,
     add_legend,
     add_note,
-    key,
+    dataset_title,
+    legend_handle,
     method_colours,
-    page,
+    new_figure,
     save_figure,
-    title_of,
 )
 from tadect.paper.render.writer import write_table
 from tadect.schema.paths import table_of
 
 TITLE = "Figure 3's numbers. Selectivity, with each finding weighing the same, and 95% intervals."
-READING = (
+CAPTION = (
     "Bars: selectivity, as the mean over findings and seeds, with 95% intervals. It is the sum of "
     "the two markers. Each panel has its own scale."
 )
@@ -53,22 +53,24 @@ def selectivities(results: Results, on_grid: Sequence[Sequence[str]]) -> pd.Data
 
 def figure3(table: pd.DataFrame, colours: dict[str, str]) -> Figure:
     groups = table.groupby(["trained_on", "dataset", "occlusion"], sort=False)
-    figure = page(3.1, max(2.4 * len(groups), 4.2))
+    figure = new_figure(3.1, max(2.4 * len(groups), 4.2))
     panels = figure.subplots(1, len(groups), squeeze=False, width_ratios=groups.size() + 1)[0]
     for panel, ((_, dataset, occlusion), rows) in zip(panels, groups, strict=True):
         methods = rows["method"]
         panel.bar(methods, rows["selectivity"], 0.7, color=methods.map(colours), linewidth=0)
         panel.vlines(methods, rows["selectivity_low"], rows["selectivity_high"], INK, lw=0.9)
-        beside = [place + 0.2 for place in range(len(rows))]
-        panel.plot(beside, rows["targeted_drop"], "o", color=INK, ms=3.5)
-        panel.plot(beside, -rows["untargeted_change"], "x", color=INK, ms=4, mew=1)
+        marker_x = [index + 0.2 for index in range(len(rows))]
+        panel.plot(marker_x, rows["targeted_drop"], "o", color=INK, ms=3.5)
+        panel.plot(marker_x, -rows["untargeted_change"], "x", color=INK, ms=4, mew=1)
         panel.axhline(0, color=INK, lw=0.6)
         panel.use_sticky_edges = False
-        panel.set_title(f"{title_of(dataset)}: {occlusion}\n({rows['data'].iat[0]})")
+        panel.set_title(f"{dataset_title(dataset)}: {occlusion}\n({rows['data'].iat[0]})")
     panels[0].set_ylabel("Selectivity")
     sns.despine(figure)
-    add_legend(figure, [key("targeted drop", "o"), key("minus untargeted change", "x")])
-    add_note(figure, READING, table)
+    add_legend(
+        figure, [legend_handle("targeted drop", "o"), legend_handle("minus untargeted change", "x")]
+    )
+    add_note(figure, CAPTION, table)
     return figure
 
 

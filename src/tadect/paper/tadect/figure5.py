@@ -16,23 +16,23 @@ from tadect.paper.render.style import (
     FAINT,
     add_legend,
     add_note,
-    key,
-    page,
+    dataset_title,
+    legend_handle,
+    new_figure,
     save_figure,
-    title_of,
 )
 from tadect.paper.render.writer import write_table
 from tadect.schema.paths import table_of
 
-TITLE = "Figure 5's numbers. Each policy's score less the honest one, with 95% intervals."
-READING = (
-    "Each policy's score less the honest one, with 95% intervals. truncated keeps the first "
+TITLE = "Figure 5's numbers. Each policy's score minus the honest one, with 95% intervals."
+CAPTION = (
+    "Each policy's score minus the honest one, with 95% intervals. truncated keeps the first "
     "{kept_share:.0%} of a report's words, and hedged opens every sentence with 'Possible'; both "
     "are labelled again, and leave the head's selectivity as it is. shrunk multiplies the head's "
     "probabilities by {shrinkage:g}."
 )
 METRICS = {"f1": "F1", "miss": "Miss", "unsupported": "Unsup.", "selectivity": "Select."}
-# No method's colours, since these stand for datasets.
+# These differ from the methods' colours, since these stand for datasets.
 DATASET_COLOURS = ("#000000", "#994455", "#997700", "#004488")
 
 
@@ -44,25 +44,27 @@ def gaming(results: Results, shrinkage: float) -> pd.DataFrame:
             cells = {"policy": policy, "path": scored.path, **columns(deltas)}
             rows.append(scored_row(results, scored, cells))
     frame = pd.DataFrame(rows)
-    changed = list(frame.filter(like="delta_"))
-    others = list(frame.columns.drop(changed))
-    return frame[others[:4] + changed + others[4:]]
+    delta_columns = list(frame.filter(like="delta_"))
+    others = list(frame.columns.drop(delta_columns))
+    return frame[others[:4] + delta_columns + others[4:]]
 
 
-def figure5(table: pd.DataFrame, reading: str) -> Figure:
-    several = table["method"].nunique() > 1
-    series = table["dataset"].map(title_of) + (", " + table["method"] if several else "")
+def figure5(table: pd.DataFrame, caption: str) -> Figure:
+    has_several_methods = table["method"].nunique() > 1
+    series = table["dataset"].map(dataset_title) + (
+        ", " + table["method"] if has_several_methods else ""
+    )
     colours = dict(zip(series.unique(), cycle(DATASET_COLOURS), strict=False))
     markers = dict(zip(table["policy"].unique(), "os^D", strict=True))
-    drawn = table.assign(colour=series.map(colours), marker=table["policy"].map(markers))
-    drawn = drawn.fillna(dict.fromkeys(table.filter(like="delta_selectivity"), 0))
+    points = table.assign(colour=series.map(colours), marker=table["policy"].map(markers))
+    points = points.fillna(dict.fromkeys(table.filter(like="delta_selectivity"), 0))
 
-    figure = page(max(4.6, 1.6 + 0.22 * len(table)))
+    figure = new_figure(max(4.6, 1.6 + 0.22 * len(table)))
     panels = figure.subplot_mosaic("AB;AC", width_ratios=[1, 1.05])
     changes = table[[f"delta_{name}" for name in METRICS]].set_axis(list(METRICS.values()), axis=1)
     _heatmap(panels["A"], changes.set_axis(series + ": " + table["policy"]))
-    _scatter(panels["B"], drawn, "unsupported", "miss")
-    _scatter(panels["C"], drawn, "f1", "selectivity")
+    _scatter(panels["B"], points, "unsupported", "miss")
+    _scatter(panels["C"], points, "f1", "selectivity")
     panels["B"].set(xlabel="Change of unsupported rate", ylabel="Change of miss rate")
     panels["C"].set(xlabel="Change of F1", ylabel="Change of selectivity")
     titles = (
@@ -72,16 +74,19 @@ def figure5(table: pd.DataFrame, reading: str) -> Figure:
     )
     for name, title in zip("ABC", titles, strict=True):
         panels[name].set_title(f"{name}  {title}", loc="left", weight="bold")
-    keys = [key(name, "s", colour) for name, colour in colours.items()]
-    add_legend(figure, keys + [key(name, marker, filled=False) for name, marker in markers.items()])
-    add_note(figure, reading, table)
+    handles = [legend_handle(name, "s", colour) for name, colour in colours.items()]
+    add_legend(
+        figure,
+        handles + [legend_handle(name, marker, filled=False) for name, marker in markers.items()],
+    )
+    add_note(figure, caption, table)
     return figure
 
 
 def write(results: Results, path: Path, kept_share: float, shrinkage: float) -> None:
     table = gaming(results, shrinkage)
     write_table(table, table_of(path), TITLE)
-    save_figure(figure5(table, READING.format(kept_share=kept_share, shrinkage=shrinkage)), path)
+    save_figure(figure5(table, CAPTION.format(kept_share=kept_share, shrinkage=shrinkage)), path)
 
 
 def _heatmap(panel: Axes, changes: pd.DataFrame) -> None:
@@ -103,12 +108,13 @@ def _heatmap(panel: Axes, changes: pd.DataFrame) -> None:
     panel.tick_params(length=0)
 
 
-def _scatter(panel: Axes, rows: pd.DataFrame, across: str, up: str) -> None:
+def _scatter(panel: Axes, rows: pd.DataFrame, x_metric: str, y_metric: str) -> None:
     panel.axhline(0, color=FAINT, lw=0.6)
     panel.axvline(0, color=FAINT, lw=0.6)
     for row in rows.to_dict("records"):
         x, y = (
-            [row[f"delta_{name}{end}"] for end in ("", "_low", "_high")] for name in (across, up)
+            [row[f"delta_{name}{end}"] for end in ("", "_low", "_high")]
+            for name in (x_metric, y_metric)
         )
         panel.plot(x[1:], [y[0]] * 2, [x[0]] * 2, y[1:], color=row["colour"], lw=0.7, alpha=0.7)
         panel.plot(x[0], y[0], row["marker"], color=row["colour"], ms=4.5, mec="white", mew=0.4)

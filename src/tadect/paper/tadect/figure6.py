@@ -19,26 +19,26 @@ from tadect.paper.render.style import (
     INK,
     add_legend,
     add_note,
-    key,
-    page,
+    dataset_title,
+    legend_handle,
+    new_figure,
     save_figure,
-    title_of,
 )
 from tadect.schema.mapping import native_indicator
 from tadect.schema.paths import on
 from tadect.schema.regions import pixels_of
 from tadect.schema.tuples import State
 
-READING = (
+CAPTION = (
     "Each study is the first, in a hashed order, with two labelled findings; no model chose it. "
     "The findings shown are those labelled present or asserted. The dotted line is the threshold. "
     "The patient's right is on the left."
 )
-OUTLINE, MOST_FINDINGS = "#f0e442", 9
+OUTLINE, MAX_FINDINGS = "#f0e442", 9
 
 
 def outcomes(case: pd.DataFrame, threshold: float) -> pd.DataFrame:
-    """The findings that are labelled present or are asserted, each with its `outcome`."""
+    """Return the findings that are labelled present or are asserted, each with its `outcome`."""
     asserted, state = native_indicator(case["clean"], threshold), case["state"]
     kinds = {
         "supported": asserted & (state == State.POSITIVE),
@@ -47,31 +47,34 @@ def outcomes(case: pd.DataFrame, threshold: float) -> pd.DataFrame:
         "no label": asserted,
     }
     order = np.select(list(kinds.values()), range(len(kinds)), len(kinds))
-    named = case.assign(order=order)[order < len(kinds)].sort_values("order", kind="stable")
-    return named.assign(outcome=[list(kinds)[index] for index in named["order"]])
+    shown = case.assign(order=order)[order < len(kinds)].sort_values("order", kind="stable")
+    return shown.assign(outcome=[list(kinds)[index] for index in shown["order"]])
 
 
 def figure6(results: Results, cases: Sequence[Mapping[str, str]]) -> Figure:
-    figure = page(1 + 1.85 * len(cases))
+    figure = new_figure(1 + 1.85 * len(cases))
     grid = figure.subplots(len(cases), 3, squeeze=False, width_ratios=[1, 1, 1.35])
-    origins = []
-    for letter, (before, after, findings), given in zip(ascii_uppercase, grid, cases, strict=False):
-        dataset, method = given["dataset"], given["method"]
-        run = results.runs(given["source"], method, on(dataset))[0]
-        case, origin = run.read("case"), results.provenance(dataset, [run])
+    provenances = []
+    for letter, (before, after, findings), spec in zip(ascii_uppercase, grid, cases, strict=False):
+        dataset, method = spec["dataset"], spec["method"]
+        run = results.runs(spec["source"], method, on(dataset))[0]
+        case, provenance = run.read("case"), results.provenance(dataset, [run])
         first = case.iloc[0]
-        _draw_images(before, after, ImageCache(Path(given["index"])).load(first["image_id"]), first)
-        before.set_title(f"{letter}  {title_of(dataset)}", loc="left", weight="bold")
-        before.set_xlabel(origin["data"])
-        hidden = "one grid cell" if pd.isna(first["boxed"]) else _plain(first["boxed"])
-        after.set_title(f"Hidden: {hidden}", loc="left")
+        _draw_images(before, after, ImageCache(Path(spec["index"])).load(first["image_id"]), first)
+        before.set_title(f"{letter}  {dataset_title(dataset)}", loc="left", weight="bold")
+        before.set_xlabel(provenance["data"])
+        occluded = "one grid cell" if pd.isna(first["boxed"]) else _display_name(first["boxed"])
+        after.set_title(f"Hidden: {occluded}", loc="left")
         threshold = run.threshold(results.scoring.threshold)
         _draw_findings(findings, outcomes(case, threshold), threshold)
         findings.set_title(f"{method}, seed {results.seeds[0]}", loc="left")
-        origins.append({"dataset": dataset, **origin})
+        provenances.append({"dataset": dataset, **provenance})
     grid[-1, 2].set_xlabel("Probability")
-    add_legend(figure, [key("before the occlusion", "o"), key("after it", "o", filled=False)])
-    add_note(figure, READING, pd.DataFrame(origins))
+    add_legend(
+        figure,
+        [legend_handle("before the occlusion", "o"), legend_handle("after it", "o", filled=False)],
+    )
+    add_note(figure, CAPTION, pd.DataFrame(provenances))
     return figure
 
 
@@ -79,33 +82,34 @@ def write(results: Results, path: Path, cases: Sequence[Mapping[str, str]]) -> N
     save_figure(figure6(results, cases), path)
 
 
-def _draw_images(before: Axes, after: Axes, planes: np.ndarray, case: pd.Series) -> None:
-    rows, across = pixels_of(tuple(case[CORNERS]), *planes.shape[1:])
-    hidden = planes[case["slice"]].copy()
-    hidden[rows, across] = planes.mean()
-    corner = across.start - 0.5, rows.start - 0.5
-    size = across.stop - across.start, rows.stop - rows.start
-    for panel, plane in ((before, planes[case["slice"]]), (after, hidden)):
-        panel.imshow(plane, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+def _draw_images(before: Axes, after: Axes, slices: np.ndarray, case: pd.Series) -> None:
+    rows, columns = pixels_of(tuple(case[CORNERS]), *slices.shape[1:])
+    occluded = slices[case["slice"]].copy()
+    occluded[rows, columns] = slices.mean()
+    corner = columns.start - 0.5, rows.start - 0.5
+    size = columns.stop - columns.start, rows.stop - rows.start
+    for panel, image in ((before, slices[case["slice"]]), (after, occluded)):
+        panel.imshow(image, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
         panel.add_patch(Rectangle(corner, *size, fill=False, edgecolor=OUTLINE, lw=1))
         panel.set(xticks=[], yticks=[])
-    if len(planes) > 1:
-        after.set_xlabel(f"slice {case['slice'] + 1} of {len(planes)}")
+    if len(slices) > 1:
+        after.set_xlabel(f"slice {case['slice'] + 1} of {len(slices)}")
 
 
 def _draw_findings(panel: Axes, findings: pd.DataFrame, threshold: float) -> None:
-    shown = findings.head(MOST_FINDINGS)
-    labels = [f"{_plain(row.concept)}: {row.outcome}" for row in shown.itertuples()]
-    labels += [f"and {len(findings) - len(shown)} more"] * (len(findings) > len(shown))
-    places = range(len(shown))
+    shown = findings.head(MAX_FINDINGS)
+    labels = [f"{_display_name(row.concept)}: {row.outcome}" for row in shown.itertuples()]
+    if len(findings) > len(shown):
+        labels.append(f"and {len(findings) - len(shown)} more")
+    positions = range(len(shown))
     panel.axvline(threshold, color=FAINT, lw=0.8, ls=":")
-    panel.hlines(places, shown["clean"], shown["hidden"], INK, lw=0.9)
-    panel.plot(shown["hidden"], places, "o", color=INK, mfc="white", ms=6.5)
-    panel.plot(shown["clean"], places, "o", color=INK, ms=4)
+    panel.hlines(positions, shown["clean"], shown["hidden"], INK, lw=0.9)
+    panel.plot(shown["hidden"], positions, "o", color=INK, mfc="white", ms=6.5)
+    panel.plot(shown["clean"], positions, "o", color=INK, ms=4)
     panel.set_yticks(range(len(labels)), labels)
     panel.set(xlim=(-0.05, 1.05), ylim=(max(len(labels), 1) - 0.4, -0.6))
     sns.despine(ax=panel)
 
 
-def _plain(concept: str) -> str:
+def _display_name(concept: str) -> str:
     return concept.replace("_", " ")

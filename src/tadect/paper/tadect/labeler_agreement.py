@@ -1,4 +1,4 @@
-"""The labelers' reading of MIMIC's reports, against its released and its curated labels."""
+"""The labelers' agreement with MIMIC's released and curated labels."""
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations, product
@@ -30,34 +30,34 @@ TITLE = (
 RELEASED = {"chexpert": "released chexpert", "negbio": "released negbio", "curated": "curated"}
 # The originals read a report or two a second.
 STUDIES_FOR_ORIGINALS = 1000
-BATCH = 5000
+BATCH_SIZE = 5000
 
 
 def labeler_agreement(
-    folder: Path, labelers: Mapping[str, Labeler], most: int | None
+    folder: Path, labelers: Mapping[str, Labeler], max_studies: int | None
 ) -> pd.DataFrame:
-    """A row for each pair of readers and each concept, and one for `all` of them."""
+    """Return a row for each pair of label sources and each concept, and one for `all` concepts."""
     studies, tuples = read_table(folder, "studies"), read_table(folder, "tuples")
     studies = studies.assign(text=target_texts(studies, "impression")).dropna(subset="text")
     if studies.empty:
         raise InputError(f"No study in {folder} has a report. Check `datasets.mimic.reports`.")
-    if most:
+    if max_studies:
         rank = studies["study_id"].map(lambda study: hash_share("agreement", study)).rank()
-        studies = studies[(rank <= most) | labelled_by(studies, ["curated"])]
+        studies = studies[(rank <= max_studies) | labelled_by(studies, ["curated"])]
     ids, texts = studies["study_id"].tolist(), studies["text"].tolist()
 
-    states, covers = {}, {}
+    states, coverage = {}, {}
     for labeler in labelers.values():
-        parts = (texts[start : start + BATCH] for start in range(0, len(texts), BATCH))
-        read = [label_matrix(labeler, part, CHEXPERT_CONCEPTS) for part in parts]
-        states[labeler.identity], covers[labeler.identity] = (
-            np.vstack(read),
+        batches = (texts[start : start + BATCH_SIZE] for start in range(0, len(texts), BATCH_SIZE))
+        labels = [label_matrix(labeler, batch, CHEXPERT_CONCEPTS) for batch in batches]
+        states[labeler.identity], coverage[labeler.identity] = (
+            np.vstack(labels),
             np.ones(len(ids), bool),
         )
     ours = list(states)
     for source, name in RELEASED.items():
         states[name] = state_matrix(tuples[tuples["source"] == source], ids, CHEXPERT_CONCEPTS)
-        covers[name] = labelled_by(studies, [source])
+        coverage[name] = labelled_by(studies, [source])
     # The released files against each other and the curated set show what agreement to expect.
     pairs = [
         *product(ours, RELEASED.values()),
@@ -65,10 +65,10 @@ def labeler_agreement(
         *combinations(RELEASED.values(), 2),
     ]
     rows = [
-        {"dataset": folder.name, "labeler": one, "against": other} | row
-        for one, other in pairs
-        if (both := covers[one] & covers[other]).any()
-        for row in _rows(states[one][both], states[other][both])
+        {"dataset": folder.name, "labeler": first, "against": second} | row
+        for first, second in pairs
+        if (both := coverage[first] & coverage[second]).any()
+        for row in _rows(states[first][both], states[second][both])
     ]
     return pd.DataFrame(rows)
 
@@ -82,17 +82,17 @@ def write(path: Path, folder: str, labelers: Mapping[str, object], synthetic: bo
     write_table(table[~overall], path.with_stem(f"{path.stem}_classes"), TITLE)
 
 
-def _rows(found: np.ndarray, reference: np.ndarray) -> Iterator[dict[str, object]]:
-    asserted, true = parser_indicator(found), parser_indicator(reference)
+def _rows(predicted: np.ndarray, reference: np.ndarray) -> Iterator[dict[str, object]]:
+    asserted, true = parser_indicator(predicted), parser_indicator(reference)
     counts = outcomes(asserted, true.astype(np.int8))
-    single = ((concept, slice(at, at + 1)) for at, concept in enumerate(CHEXPERT_CONCEPTS))
+    single = ((concept, slice(i, i + 1)) for i, concept in enumerate(CHEXPERT_CONCEPTS))
     for concept, columns in (("all", slice(None)), *single):
         scores = rates(counts[:, columns].sum(axis=(0, 1)))
         yield {
             "concept": concept,
-            "studies": len(found),
+            "studies": len(predicted),
             "positives": int(true[:, columns].sum()),
-            "same_label": float((found == reference)[:, columns].mean()),
+            "same_label": float((predicted == reference)[:, columns].mean()),
             "same_reading": float((asserted == true)[:, columns].mean()),
             **{name: float(scores[name]) for name in ("f1", "precision", "recall")},
         }

@@ -15,8 +15,8 @@ from tadect.schema.tuples import State
 
 TITLE = (
     "Response to occlusion, with 95% intervals. For the 3x3 grid, the difference is selectivity: "
-    "targeted drop less untargeted change. For boxes it is the box contrast: the global "
-    "probability's drop under the true box, less its drop under an equal box elsewhere."
+    "targeted drop minus untargeted change. For boxes it is the box contrast: the global "
+    "probability's drop under the true box, minus its drop under an equal box elsewhere."
 )
 PARTS = ("targeted", "elsewhere", "difference")
 
@@ -43,18 +43,18 @@ def write(results: Results, path: Path) -> None:
 
 
 def _grid(results: Results, scored: Scored) -> Iterator[tuple[str, Sequence[Estimate]]]:
-    """A model can score by spotting the grey square, so absent findings are also shown apart."""
+    """Yield the selectivity overall and by label, since a model might only detect the occlusion."""
     reference = scored.reference
     responses = grid_responses(reference, scored.runs)
-    for name, counted in (
+    for name, mask in (
         ("grid", True),
         ("grid, label positive", reference.states == State.POSITIVE),
         ("grid, label negative", reference.states == State.NEGATIVE),
     ):
-        yield name, list(selectivity(results, responses, reference.studies, counted).values())
+        yield name, list(selectivity(results, responses, reference.studies, mask).values())
 
 
 def _boxes(results: Results, scored: Scored) -> Iterator[tuple[str, Sequence[Estimate]]]:
-    for test in box_tests(results.of("evidence")):
+    for test in box_tests(results.for_analysis("evidence")):
         if (test.trained_on, test.method) == (scored.reference.dataset, scored.method):
             yield f"{test.dataset} boxes", list(test.contrast().values())

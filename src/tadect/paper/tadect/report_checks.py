@@ -1,4 +1,4 @@
-"""Whether the reports read as reports, put findings on the right side, and are new text."""
+"""Checks that the reports are coherent, give the right laterality, and are not copied."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tadect.analysis.report_rows import other_reports, own_reports
+from tadect.analysis.report_rows import baseline_reports, head_method_reports
 from tadect.analysis.results import Results
 from tadect.labelers.coherence import contradicts_itself, repeats_a_sentence
 from tadect.labelers.decisions import READER, report_decisions
 from tadect.metrics.bootstrap import columns
 from tadect.metrics.classification import ratio
-from tadect.paper.render.rows import bounds
+from tadect.paper.render.rows import interval_columns
 from tadect.paper.render.writer import write_table
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.decisions import ASSERTED, SIDE_FIELDS
@@ -37,11 +37,15 @@ def report_checks(results: Results) -> pd.DataFrame:
         studies, training = cohort.split("test").drop_duplicates("study_id"), cohort.split("train")
         ids = list(studies["study_id"])
         texts = {text for section in SECTIONS for text in training[section].dropna()}
-        known = {tuple(words_of(text)) for text in texts}
+        training_words = {tuple(words_of(text)) for text in texts}
         truth = report_decisions(results.references(dataset).reports(ids), CHEXPERT_CONCEPTS)
-        own = (source for method in methods for source in own_reports(results, dataset, method))
-        for name, runs, _ in (*own, *other_reports(results, dataset)):
-            counts = np.stack([study_counts(run.reports(ids), truth, known) for run in runs])
+        sources = (
+            source for method in methods for source in head_method_reports(results, dataset, method)
+        )
+        for name, runs, _ in (*sources, *baseline_reports(results, dataset)):
+            counts = np.stack(
+                [study_counts(run.reports(ids), truth, training_words) for run in runs]
+            )
             rows.append(
                 {
                     "dataset": dataset,
@@ -57,7 +61,7 @@ def report_checks(results: Results) -> pd.DataFrame:
 
 
 def write(results: Results, path: Path) -> None:
-    write_table(report_checks(results), path, TITLE, bounds(*SHARES[:3], "side_named"))
+    write_table(report_checks(results), path, TITLE, interval_columns(*SHARES[:3], "side_named"))
 
 
 def study_counts(
@@ -67,18 +71,18 @@ def study_counts(
 
     They are those with the correct sides, with any side, and with a side in the reference.
     """
-    numbers, distinct = pd.factorize(np.array(reports, object))
-    said = report_decisions(list(distinct), CHEXPERT_CONCEPTS)[numbers]
+    codes, uniques = pd.factorize(np.array(reports, object))
+    predicted = report_decisions(list(uniques), CHEXPERT_CONCEPTS)[codes]
     repeating, contradicting, copied = np.array(
         [
             (repeats_a_sentence(text), contradicts_itself(text), tuple(words_of(text)) in training)
-            for text in distinct
+            for text in uniques
         ]
-    )[numbers].T
-    sided = said[..., ASSERTED] & reference[..., SIDE_FIELDS].any(axis=-1)
-    named = sided & said[..., SIDE_FIELDS].any(axis=-1)
-    correct = named & (said == reference)[..., SIDE_FIELDS].all(axis=-1)
-    asserting = said[..., ASSERTED].any(axis=1)
+    )[codes].T
+    sided = predicted[..., ASSERTED] & reference[..., SIDE_FIELDS].any(axis=-1)
+    named = sided & predicted[..., SIDE_FIELDS].any(axis=-1)
+    correct = named & (predicted == reference)[..., SIDE_FIELDS].all(axis=-1)
+    asserting = predicted[..., ASSERTED].any(axis=1)
     flags = [asserting, repeating, contradicting, repeating | contradicting, copied]
     sides = [findings.sum(axis=1) for findings in (correct, named, sided)]
     return np.column_stack([*flags, np.ones(len(reports)), *sides])
@@ -86,5 +90,5 @@ def study_counts(
 
 def shares(sums: np.ndarray) -> dict[str, np.ndarray]:
     *flags, studies, correct, named, sided = np.moveaxis(sums, -1, 0)
-    found = {name: ratio(count, studies) for name, count in zip(SHARES, flags, strict=True)}
-    return found | {"side_named": ratio(named, sided), "side_correct": ratio(correct, named)}
+    flag_shares = {name: ratio(count, studies) for name, count in zip(SHARES, flags, strict=True)}
+    return flag_shares | {"side_named": ratio(named, sided), "side_correct": ratio(correct, named)}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tadect.analysis.report_scoring import report_pairs
 from tadect.analysis.results import Results
-from tadect.analysis.scorer_measures import NOT_AVAILABLE, scored_by
+from tadect.analysis.scorer_measures import NOT_AVAILABLE, scorer_estimates
 from tadect.metrics.bootstrap import columns
 from tadect.paper.render.writer import write_table
 from tadect.schema.stored_run import StoredRun
@@ -41,8 +41,8 @@ def write(results: Results, path: Path) -> None:
 def scorer_cells(
     results: Results, runs: Sequence[StoredRun], studies: pd.DataFrame, scorer: str
 ) -> dict[str, object]:
-    """The scorer's columns, and one that names it."""
-    found, identity = scored_by(results, runs, studies, scorer)
+    """Return the scorer's metric columns, and a column with its identity."""
+    estimates, identity = scorer_estimates(results, runs, studies, scorer)
     blank = {f"{name}{end}": np.nan for name in COLUMNS[scorer] for end in ("", "_low", "_high")}
     absent = {**blank, **dict.fromkeys(COLUMNS[scorer], NOT_AVAILABLE)}
-    return {**(columns(found) or absent), scorer: identity}
+    return {**(columns(estimates) or absent), scorer: identity}

@@ -20,22 +20,22 @@ from tadect.files.csv_files import CsvFile
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_text
 
-MOST_SLICES = 8
+MAX_SLICES = 8
 FINDINGS = ("missed", "unsupported", "misplaced", "hedged")
 
 
 def write_review(results: Results, failures: Sequence[Failure], images: Mapping[str, str]) -> Path:
-    """Return the sheet. It is named after its cases and never replaced, so no answer is lost."""
+    """Write the page, and return the sheet, which is never overwritten so no answer is lost."""
     cases = " ".join(failure.case for failure in failures)
     page_path = Path(results.paths.review())
     sheet = page_path.with_name(f"sheet-{sha256(cases.encode()).hexdigest()[:8]}.csv")
     if not sheet.exists():
-        write_text(_sheet(failures).to_csv(index=False, lineterminator="\n"), sheet)
+        write_text(_blank_sheet(failures).to_csv(index=False, lineterminator="\n"), sheet)
     caches = {dataset: ImageCache(Path(index)) for dataset, index in images.items()}
     template = (files(__package__) / "review.html").read_text("utf-8")
     page = Environment(autoescape=True, undefined=StrictUndefined).from_string(template)
     html = page.render(
-        failures=[(f, pictures(caches[f.dataset].load(f.image_id))) for f in failures],
+        failures=[(f, encode_slices(caches[f.dataset].load(f.image_id))) for f in failures],
         data={dataset: data_kind(dataset in results.synthetic) for dataset in images},
         findings=FINDINGS,
         categories=CATEGORIES,
@@ -46,23 +46,23 @@ def write_review(results: Results, failures: Sequence[Failure], images: Mapping[
 
 
 def read_sheet(path: Path, failures: Sequence[Failure], current: Path) -> dict[str, str]:
-    """Each case's category. A sheet that is partly filled, or is of other cases, is refused."""
+    """Return each case's category. A partly filled sheet, or one of other cases, is refused."""
     table, cases = CsvFile(path, ["case", "category"]), [failure.case for failure in failures]
-    given = table.rows["case"].str.lower()
-    if absent := [case for case in cases if case not in set(given)]:
+    sheet_cases = table.rows["case"].str.lower()
+    if missing := [case for case in cases if case not in set(sheet_cases)]:
         raise InputError(
-            f"{path} lacks {len(absent)} of the {len(cases)} cases, such as {absent[0]}. If the "
+            f"{path} lacks {len(missing)} of the {len(cases)} cases, such as {missing[0]}. If the "
             f"runs or the scoring changed, fill in {current} and name it in `review.sheet`."
         )
-    table.rows = table.rows.assign(case=given)[given.isin(cases)]
-    cure = "Mend that row, and run again."
-    table.check_unique("case", cure)
+    table.rows = table.rows.assign(case=sheet_cases)[sheet_cases.isin(cases)]
+    hint = "Mend that row, and run again."
+    table.check_unique("case", hint)
     known = {name: name for name in CATEGORIES} | {"mislocalisation": "mislocalization"}
-    answers = table.choices("category", known, f"one of {', '.join(CATEGORIES)}", cure)
+    answers = table.choices("category", known, f"one of {', '.join(CATEGORIES)}", hint)
     return dict(zip(table.rows["case"], answers, strict=True))
 
 
-def _sheet(failures: Sequence[Failure]) -> pd.DataFrame:
+def _blank_sheet(failures: Sequence[Failure]) -> pd.DataFrame:
     rows = [
         {"case": f.case, "category": "", "prelabel": f.prelabel, "method": f.method}
         | {"study_id": f.study_id}
@@ -75,11 +75,11 @@ def _sheet(failures: Sequence[Failure]) -> pd.DataFrame:
     return frame.replace(r"^(?=\s*[=+\-@])", "'", regex=True)
 
 
-def pictures(planes: np.ndarray) -> list[str]:
-    """Evenly spaced slices as PNG, in base 64."""
+def encode_slices(slices: np.ndarray) -> list[str]:
+    """Return evenly spaced slices as base64-encoded PNG images."""
     encoded = []
-    for index in np.linspace(0, len(planes) - 1, min(len(planes), MOST_SLICES)).round().astype(int):
+    for index in np.linspace(0, len(slices) - 1, min(len(slices), MAX_SLICES)).round().astype(int):
         png = BytesIO()
-        Image.fromarray(np.rint(255 * planes[index]).astype(np.uint8)).save(png, "png")
+        Image.fromarray(np.rint(255 * slices[index]).astype(np.uint8)).save(png, "png")
         encoded.append(b64encode(png.getvalue()).decode())
     return encoded

@@ -24,7 +24,7 @@ Rows = Iterator[tuple[str, str, object]]
 def table1(threshold: float, precedence: mapping.Precedence) -> pd.DataFrame:
     rows = [
         *_labels(),
-        *_places(),
+        *_locations(),
         *_conflicts(precedence),
         *_interventions(),
         *_findings(threshold),
@@ -39,28 +39,32 @@ def write(path: Path, threshold: float, precedence: mapping.Precedence) -> None:
 def _labels() -> Rows:
     for state in STATES:
         atom = mapping.label_tuple(CONCEPTS[0], state)
-        yield "structured label", f"{CONCEPTS[0]} is {_word(state)}", _shown([atom] if atom else [])
+        yield (
+            "structured label",
+            f"{CONCEPTS[0]} is {_state_name(state)}",
+            _format_tuples([atom] if atom else []),
+        )
     for state in STATES:
-        yield "report parser", _word(state), int(mapping.parser_indicator(np.array(state)))
+        yield "report parser", _state_name(state), int(mapping.parser_indicator(np.array(state)))
 
 
-def _places() -> Rows:
+def _locations() -> Rows:
     for side, zone in (("right", "upper"), ("right", None), (None, None)):
-        given = f"side {side or 'not given'}, zone {zone or 'not given'}"
-        yield "anatomy region", given, region_named(side, zone)
+        location = f"side {side or 'not given'}, zone {zone or 'not given'}"
+        yield "anatomy region", location, region_named(side, zone)
     one, other = CONCEPTS
     for condition, boxes in (
         (f"{one} in {BOX}", [([one], BOX)]),
         (f"and {one} again in {NEARBY}", [([one], BOX), ([one], NEARBY)]),
         (f"and {other} in {NEARBY}", [([one], BOX), ([other], NEARBY)]),
     ):
-        yield "box", condition, _shown(mapping.box_tuples(boxes))
+        yield "box", condition, _format_tuples(mapping.box_tuples(boxes))
 
 
 def _conflicts(precedence: mapping.Precedence) -> Rows:
     for pair in combinations(STATES[:3], 2):
-        standing = mapping.resolve(pair, precedence)
-        yield "sources disagree", " and ".join(map(_word, pair)), _word(standing)
+        resolved = mapping.resolve(pair, precedence)
+        yield "sources disagree", " and ".join(map(_state_name, pair)), _state_name(resolved)
 
 
 def _interventions() -> Rows:
@@ -68,9 +72,11 @@ def _interventions() -> Rows:
     for row in range(3):
         regions = ", ".join(map(region_of_box, cells[3 * row : 3 * row + 3]))
         yield "intervention", f"row {row + 1} of the grid, from the image's left", regions
-    for condition, named in (("a cell", None), (f"a box of {CONCEPTS[0]}", CONCEPTS[:1])):
-        slots = np.argwhere(mapping.targeted_slots(CONCEPTS, BOX, named))
-        targets = ", ".join(f"({CONCEPTS[concept]}, {REGIONS[at]})" for concept, at in slots)
+    for condition, box_concepts in (("a cell", None), (f"a box of {CONCEPTS[0]}", CONCEPTS[:1])):
+        slots = np.argwhere(mapping.targeted_slots(CONCEPTS, BOX, box_concepts))
+        targets = ", ".join(
+            f"({CONCEPTS[concept]}, {REGIONS[region]})" for concept, region in slots
+        )
         yield "intervention", f"{condition} at {BOX}", f"targets {targets}"
 
 
@@ -80,10 +86,10 @@ def _findings(threshold: float) -> Rows:
         yield "native score", f"p = {probability:g}", int(asserted)
 
 
-def _word(state: State) -> str:
+def _state_name(state: State) -> str:
     return state.name.lower()
 
 
-def _shown(atoms: Iterable[AtomicTuple]) -> str:
-    listed = (f"({a.concept}, {a.region}, {a.polarity}, {a.uncertainty})" for a in sorted(atoms))
-    return ", ".join(listed) or "no tuple"
+def _format_tuples(atoms: Iterable[AtomicTuple]) -> str:
+    texts = (f"({a.concept}, {a.region}, {a.polarity}, {a.uncertainty})" for a in sorted(atoms))
+    return ", ".join(texts) or "no tuple"

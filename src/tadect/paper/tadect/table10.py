@@ -1,4 +1,4 @@
-"""Table 10: the kinds of failure in a sample of errorful studies."""
+"""Table 10: the kinds of failure in a sample of studies with errors."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tadect.analysis.failures import CATEGORIES, Failure, errorful, sample_failures
+from tadect.analysis.failures import CATEGORIES, Failure, has_errors, sample_failures
 from tadect.analysis.results import Results
 from tadect.config.analyses import ReviewSettings
 from tadect.paper.render.rows import scored_row
@@ -22,17 +22,19 @@ def table10(
 ) -> pd.DataFrame:
     rows = []
     for scored in results.primary():
-        own = (
+        sampled = (
             f
             for f in failures
             if (f.dataset, f.method) == (scored.reference.dataset, scored.method)
         )
-        kinds = pd.Series([f.prelabel if answers is None else answers[f.case] for f in own])
+        categories = pd.Series(
+            [f.prelabel if answers is None else answers[f.case] for f in sampled]
+        )
         cells = {
-            **{category: (kinds == category).mean() for category in CATEGORIES},
+            **{category: (categories == category).mean() for category in CATEGORIES},
             "labels_from": BY_RULE if answers is None else BY_PERSON,
-            "sampled": len(kinds),
-            "errorful": int(errorful(scored).sum()),
+            "sampled": len(categories),
+            "errorful": int(has_errors(scored).sum()),
         }
         rows.append(scored_row(results, scored, cells, parsed=True))
     return pd.DataFrame(rows)
@@ -43,7 +45,7 @@ def write(
 ) -> None:
     review = ReviewSettings.model_validate(settings)
     failures = [f for s in results.primary() for f in sample_failures(results, s, review.studies)]
-    # First, so that a sheet that is out of date has its successor beside it.
+    # Written first, so that a new blank sheet exists even if the filled one is refused.
     blank = write_review(results, failures, images)
     answers = read_sheet(review.sheet, failures, blank) if review.sheet else None
     write_table(table10(results, failures, answers), path, TITLE)

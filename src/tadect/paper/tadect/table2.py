@@ -21,7 +21,7 @@ def table2(uses: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
     for name, use in uses.items():
         dataset, methods = describe(name), use["methods"]
         boxes_of = name if dataset.has_boxes else dataset.held_out
-        interventions = ["grid"] * bool(dataset.training_sources) + ["box"] * bool(boxes_of)
+        interventions = {"grid": dataset.training_sources, "box": boxes_of}
         rows.append(
             {
                 "dataset": name,
@@ -34,7 +34,7 @@ def table2(uses: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
                     a.name for a in (*dataset.anchors[1:], dataset.reread) if a
                 ),
                 "regions": f"boxes of {describe(boxes_of).title}" if boxes_of else "none",
-                "interventions": ", ".join(interventions),
+                "interventions": ", ".join(kind for kind, used in interventions.items() if used),
                 "role": "train + test" if dataset.training_sources else "test",
                 "methods_trained": len(methods),
                 "source": data_kind(use["synthetic"]) if use["set"] else "not set",

@@ -8,12 +8,12 @@ import pandas as pd
 
 from tadect.analysis.agreement import head_agreement
 from tadect.analysis.answers import Reference, Scored
-from tadect.analysis.measures import calibration, quality
-from tadect.analysis.report_rows import ReportSource, other_reports, own_reports
+from tadect.analysis.measures import calibration, classification_metrics
+from tadect.analysis.report_rows import ReportSource, baseline_reports, head_method_reports
 from tadect.analysis.results import Results
 from tadect.datasets.catalog import describe
 from tadect.metrics.bootstrap import columns
-from tadect.paper.render.rows import bounds, scored_row, with_bounds
+from tadect.paper.render.rows import interval_columns, scored_row, with_intervals
 from tadect.paper.render.writer import write_table
 from tadect.paper.tadect import classes
 from tadect.schema.mapping import evaluable
@@ -29,7 +29,7 @@ TITLE = (
 OURS = "tadect"
 ONLY_IN_CSV = [
     *("block", "scope", "head"),
-    *bounds("precision", "recall", "miss", "unsupported", "ece", "head_agreement"),
+    *interval_columns("precision", "recall", "miss", "unsupported", "ece", "head_agreement"),
 ]
 
 
@@ -38,7 +38,7 @@ def table3(results: Results) -> pd.DataFrame:
         _row(results, scored, head)
         for dataset in results.methods
         for reference in _references(results, dataset)
-        for scored, head in _answers(results, reference)
+        for scored, head in _predictions(results, reference)
     ]
     frame = pd.DataFrame(rows).astype({"seeds": "Int64", "distinct_reports": "Int64"})
     return frame.sort_values("block", kind="stable", key=lambda block: block != "internal")
@@ -52,64 +52,64 @@ def write(results: Results, path: Path) -> None:
 def _references(results: Results, dataset: str) -> Iterator[Reference]:
     yield from (results.reference(dataset, anchor) for anchor in results.cohort(dataset).anchors())
     if anchor := describe(dataset).reread:
-        yield results.reread(dataset, anchor)
+        yield results.relabelled_reference(dataset, anchor)
 
 
-def _answers(results: Results, whole: Reference) -> Iterator[tuple[Scored, str | None]]:
-    """Yield both paths and the trivial rows, each with the head that its reports should follow.
+def _predictions(results: Results, full: Reference) -> Iterator[tuple[Scored, str | None]]:
+    """Yield both paths and the trivial baselines, with the head that the reports should follow.
 
-    Each parser row has native ones on its concepts.
+    The native rows are repeated on the labelers' concepts, for comparison with the parser rows.
     """
-    parsed, dataset = results.parseable(whole), whole.dataset
+    parsed, dataset = results.parseable(full), full.dataset
 
     def read(sources: Iterable[ReportSource]) -> list[tuple[Scored, str | None]]:
         return [(results.parser(parsed, name, runs), head) for name, runs, head in sources]
 
-    for reference in (parsed,) if parsed.concepts == whole.concepts else (whole, parsed):
+    for reference in (parsed,) if parsed.concepts == full.concepts else (full, parsed):
         for method in results.methods[reference.dataset]:
             yield results.native(reference, method), None
             if reference is parsed:
-                yield from read(own_reports(results, dataset, method))
+                yield from read(head_method_reports(results, dataset, method))
         if reference is parsed:
-            yield from read(other_reports(results, dataset))
-        for scored in (results.best_constant(reference), *results.trivial(reference)):
+            yield from read(baseline_reports(results, dataset))
+        for scored in (results.best_constant(reference), *results.trivial_baselines(reference)):
             yield scored, None
 
 
 def _row(results: Results, scored: Scored, head: str | None) -> dict[str, object]:
     reference, runs = scored.reference, scored.runs
-    whole = reference.concepts == results.reference(reference.dataset).concepts
-    measured = quality(results, scored)
+    has_all_concepts = reference.concepts == results.reference(reference.dataset).concepts
+    measured = classification_metrics(results, scored)
     agreement = head_agreement(results, scored, results.native(reference, head)) if head else {}
     cells = {
         "path": scored.path,
         "section": runs[0].section if runs else None,
-        "scope": "all" if whole else "labelers",
+        "scope": "all" if has_all_concepts else "labelers",
         **columns(measured, "findings_f1", "f1"),
-        **(columns(agreement) or dict.fromkeys(with_bounds("head_agreement"), np.nan)),
+        **(columns(agreement) or dict.fromkeys(with_intervals("head_agreement"), np.nan)),
         "head": head,
         **columns(measured | calibration(results, scored)),
         "threshold": _threshold(results, scored),
         "selected": "yes" if scored.path == "parser" and runs[0].selection else None,
         "excluded": 1 - evaluable(reference.states).mean(),
         "distinct_reports": _distinct_reports(scored),
-        **_behind_ours(results, scored),
+        **_gap_to_ours(results, scored),
     }
     anchor = reference.anchor
-    named = {"block": anchor.block, "dataset": reference.dataset, "anchor": anchor.name}
-    reread = bool(runs) and anchor == describe(reference.dataset).reread
-    return named | scored_row(results, scored, cells, parsed=reread)
+    keys = {"block": anchor.block, "dataset": reference.dataset, "anchor": anchor.name}
+    is_relabelled = bool(runs) and anchor == describe(reference.dataset).reread
+    return keys | scored_row(results, scored, cells, parsed=is_relabelled)
 
 
-def _behind_ours(results: Results, scored: Scored) -> dict[str, float]:
-    """For a method without a head: the F1 of TA-DECT's reports less its own, paired."""
+def _gap_to_ours(results: Results, scored: Scored) -> dict[str, float]:
+    """Return the paired parser F1 of TA-DECT minus that of a method without a head."""
     if (
         scored.method not in results.generators
         or OURS not in results.methods[scored.reference.dataset]
     ):
         return {}
-    ours = quality(results, results.parser(scored.reference, OURS))["f1"]
-    return columns({"tadect_ahead": ours - quality(results, scored)["f1"]})
+    ours = classification_metrics(results, results.parser(scored.reference, OURS))["f1"]
+    return columns({"tadect_ahead": ours - classification_metrics(results, scored)["f1"]})
 
 
 def _threshold(results: Results, scored: Scored) -> float:
@@ -118,7 +118,7 @@ def _threshold(results: Results, scored: Scored) -> float:
 
 
 def _distinct_reports(scored: Scored) -> int | None:
-    """The fewest of any seed. One normal report for everybody can still beat the trivial rows."""
+    """Return the minimum over seeds. One constant report can still beat the trivial baselines."""
     if scored.path != "parser":
         return None
     return min(len(set(run.reports(scored.reference.study_ids))) for run in scored.runs)

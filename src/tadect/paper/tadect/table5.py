@@ -49,7 +49,7 @@ def _rows(dataset: str, folder: Path, precedence: Precedence) -> Iterator[dict[s
         studies = examples.drop_duplicates("study_id")
         states = cohort.states(studies, concepts, anchor.sources, anchor.blanks, precedence)
         counts = {state.name.lower(): int((states == state).sum()) for state in reversed(State)}
-        papers = quoted("table5").get(dataset, {}).get(anchor.name, {})
+        published = quoted("table5").get(dataset, {}).get(anchor.name, {})
         yield {
             "block": anchor.block,
             "dataset": dataset,
@@ -64,7 +64,7 @@ def _rows(dataset: str, folder: Path, precedence: Precedence) -> Iterator[dict[s
             "excluded_images": int(labelled_by(excluded_tests, anchor.sources).sum()),
             "excluded_in_dataset": len(excluded),
             "raters": anchor.raters,
-            **{f"quoted_{name}": papers.get(name) for name in QUOTED},
+            **{f"quoted_{name}": published.get(name) for name in QUOTED},
             "left_out": _left_out(folder),
         }
 
@@ -73,7 +73,7 @@ def _left_out(folder: Path) -> str:
     counts = read_json(folder / "conversion.json", "counts")
     counts |= read_json(folder / "splits.json", "counts")
     kept = ("train_studies", "validate_studies", "test_studies")
-    named = (
+    descriptions = (
         f"{n} {what.replace('_', ' ')}" for what, n in counts.items() if n and what not in kept
     )
-    return "; ".join(named)
+    return "; ".join(descriptions)

@@ -5,11 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from tadect.analysis.measures import calibration, fine_selectivity, grid_selectivity, quality
-from tadect.analysis.rescoring import variants
+from tadect.analysis.measures import (
+    calibration,
+    classification_metrics,
+    fine_selectivity,
+    grid_selectivity,
+)
+from tadect.analysis.rescoring import scoring_variants
 from tadect.analysis.results import Results
 from tadect.metrics.bootstrap import columns
-from tadect.paper.render.rows import bounds, scored_row, with_bounds
+from tadect.paper.render.rows import interval_columns, scored_row, with_intervals
 from tadect.paper.render.writer import write_table
 from tadect.schema.tuples import State
 
@@ -18,27 +23,34 @@ TITLE = (
     "over seeds, with 95% intervals. A rule that leaves no positive label gives empty cells."
 )
 RATES = ("f1", "findings_f1", "miss", "unsupported")
-LAST = ["positives", "seeds", "studies", "concepts", "data", "models", "labelers"]
+LAST_COLUMNS = ["positives", "seeds", "studies", "concepts", "data", "models", "labelers"]
 
 
 def table6(results: Results, thresholds: Sequence[float], grids: Sequence[int]) -> pd.DataFrame:
-    rows = [*_rescored(results, thresholds), *_retrained(results.of("retraining"), grids)]
+    rows = [*_rescored(results, thresholds), *_retrained(results.for_analysis("retraining"), grids)]
     frame = pd.DataFrame(rows)
-    return frame[[*frame.columns.drop(LAST), *LAST]]
+    return frame[[*frame.columns.drop(LAST_COLUMNS), *LAST_COLUMNS]]
 
 
 def write(results: Results, path: Path, thresholds: Sequence[float], grids: Sequence[int]) -> None:
     frame, fine = table6(results, thresholds, grids), (f"selectivity_{n}x{n}" for n in grids)
-    hidden = ["block", "fine_studies", *bounds("miss", "unsupported", "ece"), *with_bounds(*fine)]
+    hidden = [
+        "block",
+        "fine_studies",
+        *interval_columns("miss", "unsupported", "ece"),
+        *with_intervals(*fine),
+    ]
     write_table(frame, path, TITLE, hidden, parts="block")
 
 
 def _rescored(results: Results, thresholds: Sequence[float]) -> Iterator[dict[str, object]]:
     for dataset, methods in results.methods.items():
         for method in methods:
-            for variant, scored in variants(results, dataset, method, thresholds):
+            for variant, scored in scoring_variants(results, dataset, method, thresholds):
                 positives = int((scored.reference.states == State.POSITIVE).sum())
-                rates = columns(quality(results, scored), *RATES) if positives else {}
+                rates = (
+                    columns(classification_metrics(results, scored), *RATES) if positives else {}
+                )
                 cells = {"variant": variant, "path": scored.path, **rates, "positives": positives}
                 yield {"block": "re-scoring"} | scored_row(results, scored, cells)
 
@@ -50,13 +62,13 @@ def _retrained(results: Results, grids: Sequence[int]) -> Iterator[dict[str, obj
         axial = (scored.reference.studies["view"] == "axial").any()
         slices = f", {settings['images']['slices']} slices" if axial else ""
         fine = fine_selectivity(results, scored, grids)
-        measured = quality(results, scored) | grid_selectivity(results, scored)
+        measured = classification_metrics(results, scored) | grid_selectivity(results, scored)
         cells = {
             "variant": f"grid {' and '.join(trained)}{slices}",
             "path": scored.path,
             **columns(measured | calibration(results, scored), *RATES, "selectivity", "ece"),
             **columns(fine),
-            "fine_studies": min((found.studies for found in fine.values()), default=None),
+            "fine_studies": min((estimate.studies for estimate in fine.values()), default=None),
             "positives": int((scored.reference.states == State.POSITIVE).sum()),
         }
         yield {"block": "retraining"} | scored_row(results, scored, cells)

@@ -9,7 +9,7 @@ import pandas as pd
 from tadect.analysis.box_measures import BASELINES, FIXED_POINT, BoxTest, box_tests
 from tadect.analysis.results import Results
 from tadect.metrics.bootstrap import columns
-from tadect.paper.render.rows import bounds, with_bounds
+from tadect.paper.render.rows import interval_columns, with_intervals
 from tadect.paper.render.writer import write_table
 
 TITLE = (
@@ -17,7 +17,7 @@ TITLE = (
     "pga for MS-CXR and iou (at 0.1) for VinDr-CXR. peak_patch is how often the hottest patch "
     "touches a box. The rows centre, chance and fixed_point see no image; fixed_point is the best "
     "single point for each finding, fitted on other patients' boxes. box_contrast is the drop "
-    "under the true box less that under an equal box elsewhere."
+    "under the true box minus that under an equal box elsewhere."
 )
 FINDINGS_TITLE = (
     "Table 7's pga for each finding: the mean over seeds, with 95% intervals. The rows centre, "
@@ -25,8 +25,8 @@ FINDINGS_TITLE = (
 )
 ONLY_IN_CSV = [
     *("trained_on", "findings", "support_studies"),
-    *bounds("peak_patch", "targeted_drop", "untargeted_stability", "support"),
-    *with_bounds("untargeted_change", "box_drop", "control_drop"),
+    *interval_columns("peak_patch", "targeted_drop", "untargeted_stability", "support"),
+    *with_intervals("untargeted_change", "box_drop", "control_drop"),
 ]
 
 
@@ -45,7 +45,7 @@ def pga_by_finding(results: Results) -> pd.DataFrame:
         shown += [(tests[0], name, [], tests[0].pga_by_finding(name)) for name in BASELINES]
         rows += [
             {
-                **_named(test, method, finding=finding),
+                **_key_cells(test, method, finding=finding),
                 **columns({"pga": measured[finding]}),
                 "seeds": len(runs) or None,
                 "studies": measured[finding].studies,
@@ -72,7 +72,7 @@ def _model_row(test: BoxTest) -> dict[str, object]:
     measured = test.measured()
     change = measured["untargeted_change"]
     return {
-        **_named(test, test.method),
+        **_key_cells(test, test.method),
         **columns(measured, "pga", "iou", "peak_patch", "targeted_drop", "untargeted_change"),
         "untargeted_stability": 1 - change.point,
         "untargeted_stability_low": 1 - change.interval[1],
@@ -92,7 +92,7 @@ def _baseline_rows(test: BoxTest) -> Iterator[dict[str, object]]:
         is_fitted = baseline == FIXED_POINT
         measured = test.fixed_point() if is_fitted else test.localisation(f"{baseline}_")
         yield {
-            **_named(test, baseline),
+            **_key_cells(test, baseline),
             **columns(measured),
             "studies": measured["pga"].studies,
             "findings": len(test.runs[0].read("saliency")),
@@ -100,5 +100,5 @@ def _baseline_rows(test: BoxTest) -> Iterator[dict[str, object]]:
         }
 
 
-def _named(test: BoxTest, method: str, **more: str) -> dict[str, str]:
+def _key_cells(test: BoxTest, method: str, **more: str) -> dict[str, str]:
     return {"dataset": test.dataset, "trained_on": test.trained_on, **more, "method": method}

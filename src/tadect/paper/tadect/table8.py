@@ -6,11 +6,16 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.analysis.answers import Scored
-from tadect.analysis.measures import disagreement, fine_selectivity, grid_selectivity, quality
+from tadect.analysis.measures import (
+    classification_metrics,
+    disagreement,
+    fine_selectivity,
+    grid_selectivity,
+)
 from tadect.analysis.results import Results
 from tadect.config.run import RunSettings
 from tadect.metrics.bootstrap import columns
-from tadect.paper.render.rows import bounds, scored_row, with_bounds
+from tadect.paper.render.rows import interval_columns, scored_row, with_intervals
 from tadect.paper.render.writer import write_table
 from tadect.schema.mapping import evaluable
 
@@ -25,9 +30,9 @@ def table8(results: Results, grids: Sequence[int]) -> pd.DataFrame:
 
 
 def write(results: Results, path: Path, grids: Sequence[int]) -> None:
-    fine = with_bounds(*(f"selectivity_{n}x{n}" for n in grids))
+    fine = with_intervals(*(f"selectivity_{n}x{n}" for n in grids))
     hidden = [
-        *bounds("miss", "unsupported", "parser_f1", "parser_findings_f1", "disagreement"),
+        *interval_columns("miss", "unsupported", "parser_f1", "parser_findings_f1", "disagreement"),
         *fine,
         "fine_studies",
     ]
@@ -36,10 +41,12 @@ def write(results: Results, path: Path, grids: Sequence[int]) -> None:
 
 def _row(results: Results, scored: Scored, grids: Sequence[int]) -> dict[str, object]:
     reference, fine = scored.reference, fine_selectivity(results, scored, grids)
-    parsed = quality(results, results.parser(reference, scored.method))
+    parsed = classification_metrics(results, results.parser(reference, scored.method))
     cells = {
         **_terms(RunSettings.model_validate(scored.runs[0].record()["settings"])),
-        **columns(quality(results, scored), "f1", "findings_f1", "miss", "unsupported"),
+        **columns(
+            classification_metrics(results, scored), "f1", "findings_f1", "miss", "unsupported"
+        ),
         "excluded": 1 - evaluable(reference.states).mean(),
         **columns(grid_selectivity(results, scored), "selectivity"),
         **columns(
@@ -47,22 +54,22 @@ def _row(results: Results, scored: Scored, grids: Sequence[int]) -> dict[str, ob
             | disagreement(results, reference, scored.runs)
         ),
         **columns(fine),
-        "fine_studies": min((found.studies for found in fine.values()), default=None),
+        "fine_studies": min((estimate.studies for estimate in fine.values()), default=None),
     }
     return scored_row(results, scored, cells, parsed=True)
 
 
 def _terms(settings: RunSettings) -> dict[str, str]:
-    """From what the run was trained with, whatever its name says."""
+    """Return the loss terms in use, read from the run's settings and not from its name."""
     objective, extractors = settings.objective, settings.objective.extractors_in_use
-    dual = extractors[0] if len(extractors) == 1 else _yes(extractors)
+    dual = extractors[0] if len(extractors) == 1 else _yes_or_no(extractors)
     return {
         "dual": f"{dual}, no gate" if extractors and not objective.anchor_gate else dual,
-        "cf": _yes(objective.counterfactual_weight),
-        "comp": _yes(objective.completeness_weight),
-        "summary": _yes(settings.model.summary_tokens),
+        "cf": _yes_or_no(objective.counterfactual_weight),
+        "comp": _yes_or_no(objective.completeness_weight),
+        "summary": _yes_or_no(settings.model.summary_tokens),
     }
 
 
-def _yes(used: object) -> str:
+def _yes_or_no(used: object) -> str:
     return "yes" if used else "no"

@@ -15,34 +15,36 @@ from tadect.analysis.shifts import (
     shifts,
 )
 from tadect.metrics.bootstrap import columns
-from tadect.paper.render.rows import scored_row, with_bounds
+from tadect.paper.render.rows import scored_row, with_intervals
 from tadect.paper.render.writer import write_table
 
 TITLE = (
-    "Table 9. Shifts: the score on the dataset less that on the one trained on, with 95% "
+    "Table 9. Shifts: the score on the target dataset minus that on the source, with 95% "
     "intervals. Both sides use the concepts that they share, with blanks as negative. "
     "delta_findings_f1 leaves out No Finding. The drift source is whichever of delta_f1, "
     "delta_selectivity and delta_disagreement is the most bootstrap standard deviations from 0."
 )
 ONLY_IN_CSV = [
     "delta_auroc",
-    *with_bounds("delta_parser_f1", "delta_parser_findings_f1"),
+    *with_intervals("delta_parser_f1", "delta_parser_findings_f1"),
     *(f"{drift}_drift" for drift in DRIFTS),
 ]
 
 
 def table9(results: Results, of_reports: Sequence[Sequence[str]] = ()) -> pd.DataFrame:
     """`of_reports` has each source, method, run and target of the methods without a head."""
-    outside = (ReportShift(results, s, to, method, run) for s, method, run, to in of_reports)
-    every = sorted(
-        [*shifts(results), *outside],
+    report_shifts = (
+        ReportShift(results, s, target, method, run) for s, method, run, target in of_reports
+    )
+    all_shifts = sorted(
+        [*shifts(results), *report_shifts],
         key=lambda s: [*map(list, results.shifts)].index([s.source, s.target]),
     )
     rows = []
-    for shift in every:
+    for shift in all_shifts:
         drifts = {name: size for name, (size, _) in normalised_drifts(shift.deltas).items()}
         cells = {
-            "path": shift.away.path,
+            "path": shift.on_target.path,
             **columns(shift.deltas),
             "delta_auroc": shift.delta_auroc(),
             **{f"{name}_drift": drifts.get(name) for name in DRIFTS},
@@ -57,8 +59,10 @@ def write(results: Results, path: Path, of_reports: Sequence[Sequence[str]] = ()
 
 
 def shift_row(shift: Shift, cells: Mapping[str, object]) -> dict[str, object]:
-    views = {scored.reference.studies["view"].iat[0] for scored in (shift.home, shift.away)}
+    views = {
+        scored.reference.studies["view"].iat[0] for scored in (shift.on_source, shift.on_target)
+    }
     kind = "modality" if len(views) > 1 else "style"
-    named = {"trained_on": shift.source, "dataset": shift.target, "shift": kind}
-    row = named | scored_row(shift.results, shift.away, cells, parsed=True)
-    return row | {"studies_at_home": len(shift.home.reference.studies)}
+    keys = {"trained_on": shift.source, "dataset": shift.target, "shift": kind}
+    row = keys | scored_row(shift.results, shift.on_target, cells, parsed=True)
+    return row | {"studies_at_home": len(shift.on_source.reference.studies)}

@@ -22,7 +22,7 @@ def dataset_uses(plan: Plan) -> dict[str, Arguments]:
     }
 
 
-def _of_findings(name: str, title: str) -> Target:
+def _findings_target(name: str, title: str) -> Target:
     """Return a target that shows the probabilities of Table 3's runs."""
     return Target(
         name,
@@ -62,11 +62,11 @@ NUMBERED = [
         arguments=lambda plan: {"uses": dataset_uses(plan)},
     ),
     replace(
-        _of_findings("table3", "Finding quality against each anchor."),
+        _findings_target("table3", "Finding quality against each anchor."),
         inputs=inputs.report_files,
         outputs=tables("table3", "classes"),
     ),
-    _of_findings("table4", "Raw counts of the first seed, and the spread over seeds."),
+    _findings_target("table4", "Raw counts of the first seed, and the spread over seeds."),
     Target(
         "table5",
         "What each anchor holds, and what was left out.",
@@ -152,7 +152,7 @@ NUMBERED = [
         outputs=figure("figure1"),
     ),
     replace(
-        _of_findings("figure2", "Missed findings against unsupported ones."),
+        _findings_target("figure2", "Missed findings against unsupported ones."),
         outputs=figure("figure2"),
     ),
     Target(
@@ -206,11 +206,13 @@ NUMBERED = [
 
 ADDED = [
     replace(
-        _of_findings("report_checks", "Whether the reports are coherent, new and correctly sided."),
+        _findings_target(
+            "report_checks", "Whether the reports are coherent, new and correctly sided."
+        ),
         inputs=inputs.report_files,
     ),
     replace(
-        _of_findings("report_scores", "RadGraph F1 and CheXbert F1."),
+        _findings_target("report_scores", "RadGraph F1 and CheXbert F1."),
         inputs=lambda plan: inputs.scored_files(
             plan,
             "findings",
@@ -248,7 +250,7 @@ ADDED = [
 ]
 
 EXAMPLES = replace(
-    _of_findings(
+    _findings_target(
         "examples", "The first test reports that assert a finding, with their references."
     ),
     inputs=lambda plan: [
