@@ -6,9 +6,9 @@ from tadect.schema.errors import InputError
 
 
 def test_a_variant_takes_an_overlays_changes_to_the_entry_that_it_is_like(config):
-    plan = Plan(config(generators={"nadm": {"model": {"width": 64}}}))
+    plan = Plan(config(generators={"nadm": {"model": {"width": 64}, "text": {"rarest": 7}}}))
     found = plan.methods.get("mimic", "nadm_no_we").settings
-    assert (found.options.width, found.options.word_weights, found.text.rarest) == (64, "equal", 10)
+    assert (found.options.width, found.options.word_weights, found.text.rarest) == (64, "equal", 7)
     assert plan.methods.get("iu", "nadm").settings.images.views == "both"
 
 
@@ -35,10 +35,14 @@ def test_a_baseline_that_is_switched_off_is_neither_run_nor_cached_for(config):
     }
 
 
-def test_the_plan_has_a_row_for_each_generator(config):
+def test_a_generators_row_in_the_plan_costs_three_times_as_much_for_three_times_the_epochs(config):
     jobs = [("train_generator", {"dataset": "ctrate", "method": "ct2rep", "seed": "1"})]
-    row = costs(Plan(config()), jobs).iloc[0]
-    assert (row.rule, row.gpu_hours) == ("ct2rep", pytest.approx(20 * 25_700 / 2 * 0.35 / 3600))
+    short, long = (
+        costs(Plan(config(generators={"ct2rep": {"training": {"epochs": epochs}}})), jobs).iloc[0]
+        for epochs in (10, 30)
+    )
+    assert short.rule == "ct2rep" and short.gpu_hours > 0
+    assert long.gpu_hours == pytest.approx(3 * short.gpu_hours)
 
 
 @pytest.mark.parametrize(
@@ -62,15 +66,16 @@ def test_a_faulty_entry_is_named(config, changes, said):
 @pytest.mark.parametrize(
     ("own", "expected"),
     [
-        ({}, (100, 60)),
-        ({"training": {"epochs": 7}}, (7, 60)),
-        ({"training": {"epochs": 7}, "by_dataset": {"iu": {"training": {"epochs": 8}}}}, (8, 60)),
+        ({}, (11, 33)),
+        ({"training": {"epochs": 7}}, (7, 33)),
+        ({"training": {"epochs": 7}, "by_dataset": {"iu": {"training": {"epochs": 8}}}}, (8, 33)),
     ],
 )
 def test_a_variants_own_keys_beat_its_parents_by_dataset(config, own, expected):
     generators = {"child": {"like": "r2gen", **own}, "grandchild": {"like": "child"}}
-    plan = Plan(config(generators=generators))
+    parent = {"by_dataset": {"iu": {"training": {"epochs": 11}, "text": {"longest": 33}}}}
+    plan = Plan(config(generators={"r2gen": parent, **generators}))
     for name in generators:
         found = plan.methods.get("iu", name).settings
         assert (found.training.epochs, found.text.longest) == expected
-    assert plan.methods.get("iu", "r2gen").settings.training.epochs == 100
+    assert plan.methods.get("iu", "r2gen").settings.training.epochs == 11

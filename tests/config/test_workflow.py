@@ -12,10 +12,10 @@ def test_each_overlay_is_valid_and_named_after_its_file(config, overlay):
     assert Plan(config(overlay)).paths.root == f"results/{overlay}"
 
 
-def test_each_modality_gets_the_papers_schedule(config):
-    cxr, ct = (validate(config()).run("tadect", modality).training for modality in ("cxr", "ct"))
-    assert (cxr.steps, cxr.batch, cxr.micro_batch) == (80_000, 64, 64)
-    assert (ct.steps, ct.batch, ct.micro_batch) == (40_000, 64, 8)
+def test_each_modality_gets_its_own_value_and_shares_a_plain_one(config):
+    settings = validate(config(training={"steps": {"cxr": 7000, "ct": 9000}, "batch": 128}))
+    cxr, ct = (settings.run("tadect", modality).training for modality in ("cxr", "ct"))
+    assert (cxr.steps, cxr.batch, ct.steps, ct.batch) == (7000, 128, 9000, 128)
 
 
 def test_a_ct_setting_leaves_radiograph_runs_unchanged(config):

@@ -6,7 +6,7 @@ import pytest
 
 from tadect.config.run import ImageSettings
 from tadect.datasets.phantoms import write_phantoms
-from tadect.files.images.faults import ImageFault
+from tadect.files.images.faults import ImageError
 from tadect.files.images.loading import load_original
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_table
@@ -66,7 +66,7 @@ def test_a_volume_in_the_other_versions_folder_is_refused(
     root = shutil.copytree(v1 if version == 1 else phantoms / "raw/ctrate", tmp_path / "ctrate")
     names = ["train", "train_fixed"][:: 1 if version == 1 else -1]
     (root / "dataset" / names[0]).rename(root / "dataset" / names[1])
-    with pytest.raises(ImageFault, match=message):
+    with pytest.raises(ImageError, match=message):
         load_original(root, tables_of("ctrate", root).images.iloc[0], EVERY_VALUE)
 
 

@@ -1,6 +1,6 @@
-from tadect.labelers.phrases import PhraseBook
+from tadect.labelers.phrases import PhraseMatcher
 
-BOOK = PhraseBook({"a": ["no", "no change in"], "b": ["no", "change"]}, fillers={"real"})
+BOOK = PhraseMatcher({"a": ["no", "no change in"], "b": ["no", "change"]}, fillers={"real"})
 
 
 def found(text):

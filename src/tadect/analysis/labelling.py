@@ -7,7 +7,7 @@ from pathlib import Path
 from tadect.datasets.cohort import Cohort
 from tadect.labelers.interface import Labeler, Mention
 from tadect.schema.mapping import resolve
-from tadect.schema.regions import GLOBAL, Place, listed, region_named
+from tadect.schema.regions import GLOBAL, Location, join_locations, region_named
 from tadect.schema.storage import write_json
 from tadect.schema.stored_run import StoredRun
 from tadect.schema.tables import conform, tuple_frame
@@ -41,10 +41,10 @@ def label_references(cohort: Cohort, folder: Path, labelers: Mapping[str, Labele
 
 def report_tuples(
     states: Mapping[str, State], mentions: Sequence[Mention]
-) -> Iterator[tuple[AtomicTuple, Place]]:
+) -> Iterator[tuple[AtomicTuple, Location]]:
     """Yield each concept's global tuple, with its sides and zones, and its regional tuples."""
     for concept, state in states.items():
-        mentioned: dict[Place, set[State]] = defaultdict(set)
+        mentioned: dict[Location, set[State]] = defaultdict(set)
         for mention in mentions:
             if mention.concept == concept and mention.state != State.BLANK:
                 for place in mention.places:
@@ -57,7 +57,7 @@ def report_tuples(
             for p, place_state in by_place.items()
             if (place_state == State.NEGATIVE) == is_negated
         ]
-        yield AtomicTuple(concept, GLOBAL, *STATE_FIELDS[state]), listed(agreeing)
+        yield AtomicTuple(concept, GLOBAL, *STATE_FIELDS[state]), join_locations(agreeing)
         for place, place_state in by_place.items():
             if (region := region_named(*place)) != GLOBAL:
                 yield AtomicTuple(concept, region, *STATE_FIELDS[place_state]), place

@@ -13,22 +13,24 @@ from tadect.cli.options import add_configfile
 
 
 def declare(parser: ArgumentParser) -> None:
-    cases = parser.add_subparsers(required=True, metavar="NAME", dest="name")
-    for found in iter_modules(bench.__path__):
-        module = import_module(f"{bench.__name__}.{found.name}")
-        case = cases.add_parser(found.name, help=module.__doc__, description=module.__doc__)
-        case.add_argument("--out", metavar="FILE", type=Path, help="also write the JSON here")
+    subparsers = parser.add_subparsers(required=True, metavar="NAME", dest="name")
+    for info in iter_modules(bench.__path__):
+        module = import_module(f"{bench.__name__}.{info.name}")
+        subparser = subparsers.add_parser(
+            info.name, help=module.__doc__, description=module.__doc__
+        )
+        subparser.add_argument("--out", metavar="FILE", type=Path, help="also write the JSON here")
         if getattr(module, "READS_CONFIG", False):
-            add_configfile(case)
-        module.declare(case)
-        case.set_defaults(measure=module.measure)
+            add_configfile(subparser)
+        module.declare(subparser)
+        subparser.set_defaults(measure=module.measure)
 
 
 def run(options: Namespace) -> None:
     from tadect.schema.storage import write_json
 
     machine = {"system": platform.platform(), "cores": os.cpu_count()}
-    figures = {"benchmark": options.name, "machine": machine, **options.measure(options)}
-    print(json.dumps(figures, indent=2))
+    results = {"benchmark": options.name, "machine": machine, **options.measure(options)}
+    print(json.dumps(results, indent=2))
     if options.out:
-        write_json(figures, options.out, "benchmark")
+        write_json(results, options.out, "benchmark")

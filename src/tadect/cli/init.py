@@ -46,7 +46,7 @@ def run(options: Namespace) -> None:
     backup = folder / f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S}"
     for name in replaced:
         _copy(folder / name, backup / name)
-    # An equal file is left alone, since Snakemake reruns a rule whose script is newer.
+    # An unchanged file is not copied, since Snakemake reruns a rule whose script is newer.
     for name in (*new, *replaced):
         _copy(source / name, folder / name)
 
@@ -65,5 +65,5 @@ def run(options: Namespace) -> None:
 
 
 def _copy(source: Path, target: Path) -> None:
-    with atomic(target) as draft:
-        shutil.copy(source, draft)
+    with atomic(target) as tmp_path:
+        shutil.copy(source, tmp_path)

@@ -28,7 +28,7 @@ def declare(parser: ArgumentParser) -> None:
         type=Path,
         help="CSV or JSONL with study_id and report, or a folder of <study_id>.txt",
     )
-    # In `--configfile FILE REPORTS` it is parsed as a second overlay, and `run` takes it back.
+    # In `--configfile FILE REPORTS`, argparse takes REPORTS for an overlay; `run` recovers it.
     reports.required = False
     parser.add_argument("--labeler", choices=("chexpert", "negbio"), default="chexpert")
     add_configfile(parser)
@@ -37,7 +37,11 @@ def declare(parser: ArgumentParser) -> None:
         "--explain", action="store_true", help="print each mention and the cue that decided it"
     )
     parser.add_argument(
-        "--processes", metavar="N", type=int, default=_cores(), help="at most; default: every core"
+        "--processes",
+        metavar="N",
+        type=int,
+        default=_available_cores(),
+        help="at most; default: every core",
     )
 
 
@@ -45,18 +49,18 @@ def run(options: Namespace) -> None:
     from tqdm import tqdm
 
     from tadect.files.report_files import read_reports
-    from tadect.labelers.batches import states_in_order
+    from tadect.labelers.batches import label_in_parallel
 
     if options.reports is None and len(options.configfile) > 1:
         *options.configfile, options.reports = options.configfile
-    _check(options)
-    labeler, reports = _labeler(options), read_reports(options.reports)
+    _check_options(options)
+    labeler, reports = _load_labeler(options), read_reports(options.reports)
     if empty := [study for study, report in reports.items() if not report.strip()]:
         log.warning("%d reports are empty and get no labels; the first is %s", len(empty), empty[0])
     if options.out:
-        states = states_in_order(labeler, list(reports.values()), options.processes)
-        shown = tqdm(states, total=len(reports), unit=" reports", disable=None)
-        _write(zip(reports, shown, strict=True), labeler, options.out)
+        states = label_in_parallel(labeler, list(reports.values()), options.processes)
+        progress = tqdm(states, total=len(reports), unit=" reports", disable=None)
+        _write_labels(zip(reports, progress, strict=True), labeler, options.out)
         log.info("%s: %d reports, labelled by %s", options.out, len(reports), labeler.identity)
     if options.explain:
         print(f"labeler: {labeler.identity}")
@@ -64,7 +68,7 @@ def run(options: Namespace) -> None:
             print(f"\n{study}", *_explanation(labeler, report), sep="\n  ")
 
 
-def _labeler(options: Namespace) -> "Labeler":
+def _load_labeler(options: Namespace) -> "Labeler":
     from tadect.config.files import load_config
     from tadect.config.labelers import LabelerSettings
     from tadect.config.workflow import validate
@@ -74,12 +78,12 @@ def _labeler(options: Namespace) -> "Labeler":
     return chosen_labelers([options.labeler], settings or LabelerSettings())[options.labeler]
 
 
-def _cores() -> int:
-    """Those that this process may use, which in a cluster job are not all of the machine's."""
+def _available_cores() -> int:
+    """Return the cores that this process may use, which in a cluster job is not all of them."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _check(options: Namespace) -> None:
+def _check_options(options: Namespace) -> None:
     if options.reports is None:
         raise InputError("Name the REPORTS to label: a CSV or JSONL file, or a folder of .txt.")
     if not (options.out or options.explain):
@@ -92,16 +96,18 @@ def _check(options: Namespace) -> None:
         raise InputError(f"The labels would replace {options.reports}. Give --out another name.")
 
 
-def _write(rows: Iterable[tuple[str, Mapping[str, State]]], labeler: "Labeler", out: Path) -> None:
+def _write_labels(
+    rows: Iterable[tuple[str, Mapping[str, State]]], labeler: "Labeler", out: Path
+) -> None:
     from tadect.schema.storage import atomic, write_json
 
-    with atomic(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with atomic(out) as tmp_path, tmp_path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["study_id", *COLUMNS])
         for study, states in rows:
             cells = (float(states[c]) if c in states else "" for c in COLUMNS.values())
             writer.writerow([study, *cells])
-    # Beside the CSV, so that tools written for the released label files can read ours.
+    # The record is a separate file, so that the CSV has the layout of the released labels.
     record = {"labels": out.name, "labeler": labeler.identity}
     write_json(record, out.with_name(f"{out.name}.labeler.json"), "label_source")
 
@@ -111,10 +117,10 @@ def _explanation(labeler: "Labeler", report: str) -> Iterator[str]:
     for mention in mentions:
         words = " ".join(report[mention.start : mention.end].split())
         cue = f'cue "{" ".join(mention.cue.split())}"' if mention.cue else "no cue"
-        place = " ".join(filter(None, (mention.side, mention.zone)))
+        location = " ".join(filter(None, (mention.side, mention.zone)))
         yield (
             f'{mention.concept:<26} {mention.state.name.lower():<9} "{words}" '
-            f"at {mention.start}-{mention.end}, {cue}{place and f', {place}'}"
+            f"at {mention.start}-{mention.end}, {cue}{location and f', {location}'}"
         )
     if not mentions:
         yield "no mentions"

@@ -32,8 +32,10 @@ def run(options: Namespace) -> None:
     headers = ["rule or method", "jobs", "GPU-hours", "disk, GB", "GPU-hours are"]
     print(tabulate([*table.to_numpy().tolist(), total], headers, floatfmt=",.1f"))
     print(f"\n{ASSUMPTIONS}")
-    if again := {name: found.differing for name, found in expected.items() if found.differing}:
+    if retrained := {
+        name: outlook.differing for name, outlook in expected.items() if outlook.differing
+    }:
         print("\nThese finished runs would be set aside and trained again. They differ in:")
-        for name, keys in again.items():
+        for name, keys in retrained.items():
             print(f"  {name}: {', '.join(keys)}")
         print("To keep a run, set those keys back. See Upgrading in docs/keeping-runs.md.")

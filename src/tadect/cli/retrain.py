@@ -33,7 +33,9 @@ def run(options: Namespace) -> None:
     from tadect.training.lock import locked
 
     plan = Plan(load_config(options.configfile))
-    names = list(dict.fromkeys(name for given in options.runs for name in _named(plan, given)))
+    names = list(
+        dict.fromkeys(name for argument in options.runs for name in _matching_runs(plan, argument))
+    )
     with ExitStack() as locks:
         for name in names:
             locks.enter_context(locked(plan.paths.run_dir(name)))
@@ -53,7 +55,7 @@ def run(options: Namespace) -> None:
 
 
 def retire(plan: "Plan", name: "RunName") -> None:
-    """Empty the run's folder, and keep every run with today's settings from coming back."""
+    """Empty the run's folder, and stop archived runs with these settings from returning."""
     from tadect.planning.outlook import differing_settings
     from tadect.training import archive
     from tadect.training.saved import back_up_outputs
@@ -67,19 +69,19 @@ def retire(plan: "Plan", name: "RunName") -> None:
             archive.set_comes_back(saved, False)
 
 
-def _named(plan: "Plan", given: str) -> list["RunName"]:
+def _matching_runs(plan: "Plan", argument: str) -> list["RunName"]:
     from tadect.config.section import unknown
 
     runs = plan.methods.trained_runs()
-    wanted = PurePath(given).as_posix()
-    if found := [run for run in runs if wanted in _spellings(plan, run)]:
-        return found
+    wanted = PurePath(argument).as_posix()
+    if matches := [run for run in runs if wanted in _aliases(plan, run)]:
+        return matches
     raise InputError(
         f"Nothing was changed. In {plan.paths.root}: {unknown('run', wanted, map(str, runs))}"
     )
 
 
-def _spellings(plan: "Plan", name: "RunName") -> list[str]:
+def _aliases(plan: "Plan", name: "RunName") -> list[str]:
     """Return the ways to name a run: its name or its folder, with or without the seed."""
     full = (PurePath(str(name)), plan.paths.run_dir(name))
-    return [path.as_posix() for own in full for path in (own, own.parent)]
+    return [path.as_posix() for variant in full for path in (variant, variant.parent)]

@@ -37,8 +37,9 @@ def run(options: Namespace) -> None:
     systems = [path for path in (options.reports, options.second) if path]
     inputs = {path.resolve() for path in (*systems, options.references) if path}
     outputs = [options.out, *(options.export / name for name in EXPORTED if options.export)]
-    for path in (path for path in outputs if path and (path.is_dir() or path.resolve() in inputs)):
-        raise InputError(f"{path} is a folder, or one of the inputs. Write somewhere else.")
+    for path in outputs:
+        if path and (path.is_dir() or path.resolve() in inputs):
+            raise InputError(f"{path} is a folder, or one of the inputs. Write somewhere else.")
     pairs, labeler = read_pairs(systems, options.references), LABELERS[options.labeler]
     result = score_systems(
         pairs, labeler, not options.no_meteor, options.pretokenized, options.draws

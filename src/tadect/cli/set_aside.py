@@ -34,20 +34,21 @@ def run(options: Namespace) -> None:
     plan = Plan(load_config(options.configfile))
     folders = plan.paths.stored_runs()
     runs = {s.folder.resolve(): s for folder in folders for s in archive.runs_set_aside(folder)}
-    named = [options.restore] if options.restore else options.remove
-    for folder in (folder for folder in named if folder.resolve() not in runs):
+    requested = [options.restore] if options.restore else options.remove
+    if unknown := [folder for folder in requested if folder.resolve() not in runs]:
         raise InputError(
-            f"Nothing was changed. {folder} is not a run that was set aside in {plan.paths.root}. "
-            "Name a folder that `tadect set-aside` lists with the same --configfile."
+            f"Nothing was changed. {unknown[0]} is not a run that was set aside in "
+            f"{plan.paths.root}. Name a folder that `tadect set-aside` lists with the same "
+            "--configfile."
         )
-    for saved in (runs[folder] for folder in dict.fromkeys(map(Path.resolve, named))):
+    for saved in (runs[folder] for folder in dict.fromkeys(map(Path.resolve, requested))):
         with locked(saved.folder.parents[1]):
             if options.restore:
                 _restore(plan, saved)
             else:
                 archive.remove(saved)
                 print(f"Deleted {saved.folder}.")
-    if not named:
+    if not requested:
         rows = [_row(plan, saved) for saved in runs.values()]
         headers = ["folder", "state", "GB", "comes back"]
         empty = f"Nothing is set aside in {plan.paths.root}."
@@ -61,7 +62,7 @@ def _restore(plan: "Plan", saved: "SavedRun") -> None:
     name = {plan.paths.run_dir(n): n for n in plan.methods.trained_runs()}.get(
         saved.folder.parents[1]
     )
-    if name is None or _differing(plan, saved):
+    if name is None or _differing_keys(plan, saved):
         raise InputError(
             f"Nothing was changed. {saved.folder} was not trained with this config's settings. "
             "`tadect set-aside` lists the keys to change back."
@@ -75,7 +76,7 @@ def _row(plan: "Plan", saved: "SavedRun") -> list[object]:
     from tadect.training.archive import comes_back
 
     sizes = {s.st_ino: s.st_size for s in map(Path.stat, saved.folder.rglob("*"))}
-    keys = ", ".join(_differing(plan, saved))
+    keys = ", ".join(_differing_keys(plan, saved))
     when = f"with its own {keys}" if keys else "with its own data and models"
     state = "finished" if saved.finished else f"at step {saved.step}"
     return [
@@ -86,7 +87,7 @@ def _row(plan: "Plan", saved: "SavedRun") -> list[object]:
     ]
 
 
-def _differing(plan: "Plan", saved: "SavedRun") -> tuple[str, ...]:
+def _differing_keys(plan: "Plan", saved: "SavedRun") -> tuple[str, ...]:
     from tadect.planning.outlook import differing_settings
 
     name = {plan.paths.run_dir(n): n for n in plan.methods.trained_runs()}.get(

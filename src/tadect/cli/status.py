@@ -25,10 +25,11 @@ def run(options: Namespace) -> None:
     plan, rows, notes = Plan(load_config(options.configfile)), [], []
     for name in plan.methods.trained_runs():
         steps = plan.methods.trained(name.dataset, name.method).steps
-        found = run_status(plan.paths.run_dir(name), steps)
-        progress = found.loss, found.step_seconds, found.hours_left
-        rows.append([str(name), found.state, f"{found.step}/{found.steps or '?'}", *progress])
-        notes += [f"{name}: {found.cause}\n  See {found.log}"] * bool(found.cause)
+        status = run_status(plan.paths.run_dir(name), steps)
+        progress = status.loss, status.step_seconds, status.hours_left
+        rows.append([str(name), status.state, f"{status.step}/{status.steps or '?'}", *progress])
+        if status.cause:
+            notes.append(f"{name}: {status.cause}\n  See {status.log}")
         notes += [f"{name}: {note}" for note in _notes(plan, name)]
     headers = ["run", "state", "step", "loss", "s/step", "hours left"]
     print(tabulate(rows, headers, floatfmt=".3f"), *notes, sep="\n")

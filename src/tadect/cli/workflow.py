@@ -38,7 +38,7 @@ def pending_jobs(targets: list[str], overlays: list[Path]) -> list[Job]:
             errors.append(record.getMessage())
         return False
 
-    # Through its parser, so that the folder's profile counts. The parser announces the profile.
+    # Snakemake's own parser applies the folder's profile, and announces it on stderr.
     arguments = snakemake_arguments([*targets, "--dry-run", "--cores", "1"], overlays)
     with redirect_stderr(StringIO()):
         parser, options = parse_args(arguments)

@@ -1,4 +1,4 @@
-"""The settings of the paper's analyses. None of them bears on training."""
+"""The settings of the paper's analyses. None of them affects training."""
 
 from typing import Annotated, Self
 
@@ -41,14 +41,14 @@ class EvidenceSettings(Section):
 
 
 class Degradation(Section):
-    """At severity 1."""
+    """The image corruptions at severity 1."""
 
     gamma: NonNegativeFloat
-    """Added to an exponent of 1."""
+    """The gamma correction's exponent is 1 plus this."""
     blur: NonNegativeFloat
     """The Gaussian's standard deviation, as a share of the image's width."""
     noise: NonNegativeFloat
-    """The standard deviation, where white is 1."""
+    """The noise's standard deviation, where white is 1."""
 
 
 class ShiftSettings(Section):
@@ -57,7 +57,7 @@ class ShiftSettings(Section):
     degradation: Degradation
 
     @model_validator(mode="after")
-    def _leaves_home(self) -> Self:
+    def _source_differs_from_target(self) -> Self:
         if any(source == target for source, target in self.pairs):
             raise ValueError("a pair is [trained on, tested on], and the two must differ")
         return self

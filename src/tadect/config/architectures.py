@@ -90,13 +90,17 @@ OPTIONS: dict[str, type[Section]] = {
     "r2gengpt": PrefixOptions,
     "kargen": KargenOptions,
 }
-NEEDS: dict[str, tuple[str, ...]] = dict.fromkeys(("nadm", "r2gen", "r2gencmn"), ("vision",))
-NEEDS |= dict.fromkeys(("r2gengpt", "kargen"), ("vision", "decoder"))
+REQUIRED_KEYS: dict[str, tuple[str, ...]] = dict.fromkeys(
+    ("nadm", "r2gen", "r2gencmn"), ("vision",)
+)
+REQUIRED_KEYS |= dict.fromkeys(("r2gengpt", "kargen"), ("vision", "decoder"))
 
 
-def typed_options(architecture: str, given: Mapping[str, Any]) -> Any:
-    """An architecture that a user added gets its keys as they were given."""
+def typed_options(architecture: str, options: Mapping[str, Any]) -> Any:
+    """Validate an architecture's options. A user's own architecture gets them unchecked."""
     known = [*OPTIONS, *(path.stem for path in BASELINES.glob("[a-z]*.py"))]
     if architecture not in known:
         raise ValueError(unknown("architecture", architecture, dict.fromkeys(known)))
-    return OPTIONS[architecture].model_validate(given) if architecture in OPTIONS else dict(given)
+    return (
+        OPTIONS[architecture].model_validate(options) if architecture in OPTIONS else dict(options)
+    )

@@ -1,4 +1,4 @@
-"""Where and how jobs run. None of it changes what a run is, so none of it reruns anything."""
+"""Where and how jobs run. These settings don't affect results, so a change reruns nothing."""
 
 from typing import Annotated, Self
 
@@ -26,10 +26,10 @@ class ClusterSettings(Section):
 
     @property
     def all_gpus(self) -> int:
-        """Of one training."""
+        """The world size of one training job."""
         return self.gpus * self.nodes
 
     @property
     def alone(self) -> Self:
-        """For the generators, which fit one GPU, and whose batches may be too small for several."""
+        """The same settings on one GPU, for the generators, whose batches are small."""
         return self.model_copy(update={"gpus": 1, "nodes": 1})

@@ -1,4 +1,4 @@
-"""The methods that only write reports: NADM, its variants, and the outside baselines."""
+"""Settings of the methods that only generate reports: NADM, its variants, and the baselines."""
 
 from math import ceil
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -71,14 +71,14 @@ class EpochSettings(Section):
         return self.steps or ceil(self.epochs * examples / self.batch)
 
     def loop(self, steps: int, longest: int) -> LoopSettings:
-        """With `steps` set, the schedule shrinks to them, and keeps its shape."""
-        epoch = steps / self.epochs
-        same = {"batch", "learning_rate", "vision_learning_rate", "weight_decay", "betas"}
+        """Return the training loop's settings, with the epoch schedule rescaled to `steps`."""
+        steps_per_epoch = steps / self.epochs
+        shared_keys = {"batch", "learning_rate", "vision_learning_rate", "weight_decay", "betas"}
         return LoopSettings(
-            **self.model_dump(include=same | {"clip_norm", "clip_value"}),
+            **self.model_dump(include=shared_keys | {"clip_norm", "clip_value"}),
             steps=steps,
-            warmup_steps=min(round(self.warmup_epochs * epoch), steps - 1),
-            decay=self.decay and (ceil(self.decay.epochs * epoch), self.decay.factor),
+            warmup_steps=min(round(self.warmup_epochs * steps_per_epoch), steps - 1),
+            decay=self.decay and (ceil(self.decay.epochs * steps_per_epoch), self.decay.factor),
             validate_every=ceil(steps / self.validations),
             report_tokens=longest,
         )
@@ -103,7 +103,7 @@ class GeneratorSettings(Section):
     @validator(mode="after")
     def _cached_images_do_not_change(self) -> Self:
         if self.vision and self.vision.cache_tokens:
-            self.vision.check_unchanging(self.training.augmentation)
+            self.vision.check_token_cache(self.training.augmentation)
             if self.images.seen != self.images.size:
                 raise ValueError("`vision.cache_tokens` needs `images.crop: null`")
             if self.model.get("alignment", "shallow") != "shallow":
@@ -119,7 +119,7 @@ class GeneratorSettings(Section):
         return typed_options(self.architecture, self.model)
 
     def deciding(self) -> dict[str, Any]:
-        """`micro_batch` is among them, since batch norms see one micro-batch."""
+        """Return the settings that affect the weights. `micro_batch` does, through batch norm."""
         return self.record()
 
 
@@ -140,7 +140,7 @@ class OutputsSettings(Section):
 
 
 class Listing(Section):
-    """The keys of an entry that say where it runs and how it is shown. They retrain nothing."""
+    """The keys that say where an entry runs and how it is shown. A change retrains nothing."""
 
     enabled: bool = True
     datasets: Annotated[tuple[str, ...], Distinct]

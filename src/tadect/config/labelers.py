@@ -1,4 +1,4 @@
-"""Where the outside labelers and scorers are installed. Nothing here is ever downloaded."""
+"""Where the external labelers and scorers are installed. Nothing here is ever downloaded."""
 
 from pathlib import Path
 from typing import Literal
@@ -9,19 +9,19 @@ from tadect.config.section import Section, UserPath
 
 
 class OriginalSettings(Section):
-    """An original labeler. The defaults are where its libraries keep what they fetch."""
+    """An original labeler's install. The defaults are its libraries' download folders."""
 
     python: UserPath
     checkout: UserPath
     parser_model: UserPath = Path("~/.local/share/bllipparser/GENIA+PubMed")
     corenlp_jar: UserPath = Path("~/.local/share/pystanforddeps/stanford-corenlp-3.5.2.jar")
     timeout_seconds: PositiveFloat = 600
-    """For starting, and for each report."""
+    """The limit for the worker's start, and for each report."""
 
 
 class OriginalChexpertSettings(OriginalSettings):
     negbio_checkout: UserPath
-    """Of NegBio's master branch, which the CheXpert labeler imports."""
+    """A checkout of NegBio's master branch, which the CheXpert labeler imports."""
 
 
 class RadgraphSettings(Section):
@@ -36,7 +36,7 @@ class ChexbertSettings(Section):
 
 
 class LabelerSettings(Section):
-    """None stands for the built-in one."""
+    """The original labelers' installs. None selects the built-in labeler."""
 
     chexpert: OriginalChexpertSettings | None = None
     negbio: OriginalSettings | None = None

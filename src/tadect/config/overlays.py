@@ -1,4 +1,4 @@
-"""How partial settings combine."""
+"""Merging of config overlays, and selection of per-modality values."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
@@ -8,11 +8,11 @@ MODALITIES: tuple[Modality, ...] = get_args(Modality)
 
 
 def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
-    """Mappings merge key by key, and anything else is replaced, as Snakemake does it."""
+    """Merge mappings key by key and replace any other value, as Snakemake does."""
     merged = dict(base)
     for key, value in overlay.items():
-        both_map = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = merge(base[key], value) if both_map else value
+        both_are_mappings = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = merge(base[key], value) if both_are_mappings else value
     return merged
 
 

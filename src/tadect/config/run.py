@@ -57,8 +57,8 @@ class VisionSettings(Section):
             raise ValueError("`layers` is for a `transformers` model. timm's take `options.depth`")
         return self
 
-    def check_unchanging(self, augmentation: "AugmentationSettings") -> None:
-        """Refuse to cache the tokens of images that are never seen twice."""
+    def check_token_cache(self, augmentation: "AugmentationSettings") -> None:
+        """Refuse to cache the vision encoder's tokens while augmentation is on."""
         if self.cache_tokens and not augmentation.is_off:
             raise ValueError(
                 "`vision.cache_tokens` needs the same pixels every time. Set all four keys of "
@@ -67,7 +67,7 @@ class VisionSettings(Section):
 
     @validator(mode="after")
     def _options_load_nothing(self) -> Self:
-        """Or a run folder's settings could have timm unpickle a file."""
+        """Refuse options that load weights, through which timm could unpickle any file."""
         for key in self.options:
             if key.startswith(("pretrained", "checkpoint_path")):
                 raise ValueError(f"options.{key} loads weights. Name them in `weights`")
@@ -79,16 +79,20 @@ class VisionSettings(Section):
 
     @property
     def repository(self) -> str | None:
-        """On the Hugging Face hub, if that is where the weights are."""
+        """The weights' repository on the Hugging Face hub, or None if they are elsewhere."""
         if in_transformers_format(self.weights):
             return repository_of(self.weights)
-        scheme, _, place = (self.weights or "").partition(":")
-        by_scheme = {"hf-hub": place, "timm": f"timm/{place}", "biovil": repository_of(place)}
+        scheme, _, location = (self.weights or "").partition(":")
+        by_scheme = {
+            "hf-hub": location,
+            "timm": f"timm/{location}",
+            "biovil": repository_of(location),
+        }
         return by_scheme.get(scheme)
 
 
 class DecoderShape(Section):
-    """Named as in `transformers`."""
+    """The decoder's size, under the names of a `transformers` config."""
 
     model_type: str
     vocab_size: PositiveInt
@@ -165,7 +169,7 @@ class ObjectiveSettings(Section):
 
     @property
     def extractors_in_use(self) -> tuple[LabelerName, ...]:
-        """Without the minimax term, no report is decoded or labelled in training."""
+        """The labelers that training runs. Without the minimax term there are none."""
         return self.extractors if self.minimax_weight else ()
 
 
@@ -193,7 +197,7 @@ class LoopSettings(Section):
     vision_learning_rate: PositiveFloat | None = None
     clip_value: PositiveFloat | None = None
     decay: tuple[PositiveInt, Share] | None = None
-    """Every so many steps, by this factor, in place of the cosine."""
+    """The (step size, factor) of a step decay, which replaces the cosine schedule."""
 
 
 class TrainingSettings(LoopSettings):
@@ -207,7 +211,7 @@ class TrainingSettings(LoopSettings):
     findings_first: bool = False
 
     def micro_batches(self, gpus: int) -> int:
-        """The micro-batches of each GPU in a step."""
+        """Return the number of gradient accumulation steps on each GPU."""
         return ceil(self.batch / gpus / self.micro_batch)
 
 
@@ -222,7 +226,7 @@ class RunSettings(Section):
 
     @validator(mode="after")
     def _cached_images_do_not_change(self) -> Self:
-        self.model.vision.check_unchanging(self.training.augmentation)
+        self.model.vision.check_token_cache(self.training.augmentation)
         return self
 
     @validator(mode="after")
@@ -252,5 +256,7 @@ class RunSettings(Section):
 
     def deciding(self) -> dict[str, Any]:
         """Return `record` without the keys that affect only time and memory."""
-        how = {"training": {"micro_batch", "gradient_checkpointing", "path", "tokens_in_a_pass"}}
-        return self.model_dump(mode="json", exclude_defaults=True, exclude=how)
+        performance_keys = {
+            "training": {"micro_batch", "gradient_checkpointing", "path", "tokens_in_a_pass"}
+        }
+        return self.model_dump(mode="json", exclude_defaults=True, exclude=performance_keys)

@@ -23,8 +23,8 @@ FolderName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     known = list(known)
     nearest = get_close_matches(str(name), known, n=1, cutoff=0.5)
-    cure = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(known)}."
-    return f"unknown {what} '{name}'. {cure}"
+    hint = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(known)}."
+    return f"unknown {what} '{name}'. {hint}"
 
 
 class Section(BaseModel):
@@ -32,12 +32,12 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _reject_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+    def _reject_unknown_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
                 raise ValueError(unknown("key", key, cls.model_fields))
-        return given
+        return data
 
     def record(self) -> dict[str, Any]:
-        """Plain data without defaults, so that a key added in a later release reruns nothing."""
+        """Return the settings without defaults, so that a key added later reruns nothing."""
         return self.model_dump(mode="json", exclude_defaults=True)

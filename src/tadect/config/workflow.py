@@ -93,7 +93,7 @@ class WorkflowSettings(Section):
     cache: CacheSettings
     runs: dict[str, Annotated[tuple[FolderName, ...], Distinct]]
     methods: dict[FolderName, dict[str, Any]]
-    # Typed by `run`, once a method and a modality have been applied.
+    # `run` validates these, once a method and a modality have been applied.
     images: dict[str, Any]
     labels: dict[str, Any]
     model: dict[str, Any]
@@ -125,7 +125,7 @@ class WorkflowSettings(Section):
         return entries
 
     def run(self, method: str | None, modality: Modality) -> RunSettings:
-        """A method's settings or, for None, those that all methods start from."""
+        """Return a method's settings or, for None, the base settings that all methods share."""
         entry = self.methods[method] if method else {}
         changes = {section: keys for section, keys in entry.items() if section != "decoding"}
         shared = {section: getattr(self, section) for section in RunSettings.model_fields}
@@ -137,38 +137,38 @@ class WorkflowSettings(Section):
         return [method for method in self.methods if self.decoding_of(method).candidates > 1]
 
     def decoding_of(self, method: str) -> DecodingSettings:
-        """Return `decoding` with the method's own changes, which do not bear on training."""
-        own = {"decoding": self.methods.get(method, {}).get("decoding", {})}
+        """Return `decoding` with the method's own changes, which do not affect training."""
+        overrides = {"decoding": self.methods.get(method, {}).get("decoding", {})}
         shared = {"decoding": self.decoding.record()}
-        return DecodingSettings.model_validate(merge(shared, own)["decoding"])
+        return DecodingSettings.model_validate(merge(shared, overrides)["decoding"])
 
 
 @contextmanager
-def _plain_errors(*place: str) -> Iterator[None]:
+def _as_input_error(*location: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        faults = [
-            f"{'.'.join(map(str, (*place, *fault['loc']))) or 'top level'}: "
-            + fault["msg"].removeprefix("Value error, ")
-            for fault in error.errors()
+        messages = [
+            f"{'.'.join(map(str, (*location, *detail['loc']))) or 'top level'}: "
+            + detail["msg"].removeprefix("Value error, ")
+            for detail in error.errors()
         ]
-        raise InputError("Invalid config. " + "; ".join(faults)) from None
+        raise InputError("Invalid config. " + "; ".join(messages)) from None
     except ValueError as error:
-        raise InputError(f"Invalid config. {'.'.join(place)}: {error}") from None
+        raise InputError(f"Invalid config. {'.'.join(location)}: {error}") from None
 
 
 def validate(config: Mapping[str, Any]) -> WorkflowSettings:
     """Check the merged config, with every method on every modality."""
-    with _plain_errors():
+    with _as_input_error():
         settings = WorkflowSettings.model_validate(dict(config))
         for modality in MODALITIES:
             settings.run(None, modality)
     for method in settings.methods:
-        with _plain_errors("methods", method):
+        with _as_input_error("methods", method):
             for modality in MODALITIES:
                 settings.run(method, modality)
-        with _plain_errors("methods", method, "decoding"):
+        with _as_input_error("methods", method, "decoding"):
             settings.decoding_of(method)
     _check_generators(settings)
     _check_lists(settings)
@@ -185,7 +185,7 @@ def _check_generators(settings: WorkflowSettings) -> None:
                 f"Invalid config. The name '{name}' is taken. Give the method another."
             )
     for name in settings.generators:
-        with _plain_errors("generators", name):
+        with _as_input_error("generators", name):
             for dataset in entries.listing(name).datasets:
                 for modality in MODALITIES:
                     entries.settings(name, dataset, modality)
@@ -194,16 +194,17 @@ def _check_generators(settings: WorkflowSettings) -> None:
 def _check_lists(settings: WorkflowSettings) -> None:
     lists = [(f"runs.{key}", names, [*settings.methods]) for key, names in settings.runs.items()]
     for key, names in settings.analyses:
-        also = settings.generators if key == "shifts" else ()
-        lists.append((f"analyses.{key}", names, [*settings.methods, *also]))
+        generators = settings.generators if key == "shifts" else ()
+        lists.append((f"analyses.{key}", names, [*settings.methods, *generators]))
     lists += [
         (f"nadm_analyses.{k}", names, [*settings.generators]) for k, names in settings.nadm_analyses
     ]
-    for place, names, known in lists:
-        for name in (name for name in names if name not in known):
-            fault = unknown("method", name, known)
+    for location, names, known in lists:
+        if undefined := [name for name in names if name not in known]:
+            name = undefined[0]
+            message = unknown("method", name, known)
             if name in settings.generators:
-                fault = (
+                message = (
                     f"{name} only writes reports. It runs on its own `datasets`; remove it here."
                 )
-            raise InputError(f"Invalid config. {place}: {fault}")
+            raise InputError(f"Invalid config. {location}: {message}")

@@ -1,4 +1,4 @@
-"""Which of our test studies each of another project's outputs is for. It never guesses."""
+"""Aligns another project's generated reports with our test studies, and refuses to guess."""
 
 import logging
 import re
@@ -18,31 +18,31 @@ log = logging.getLogger(__name__)
 
 UNKNOWN = "unk"
 """R2Gen's `<unk>`, once tokenised."""
-SHORTEST_CUT = 50
-"""R2Gen cuts its references at 59 words or more."""
+MIN_TRUNCATED_WORDS = 50
+"""R2Gen truncates its references at 59 words or more."""
 
 
 def aligned_to_studies(
     path: Path, references: Path | None, cohort: Cohort, section: str
 ) -> list[str]:
-    """A report for each test study, in order."""
-    found, test = read_outputs(path), cohort.split("test")
-    reports = found.texts("generated")
-    if found.ids is not None:
-        owners = _by_id(found.ids, test)
+    """Return a report for each test study, in order."""
+    outputs, test = read_outputs(path), cohort.split("test")
+    reports = outputs.texts("generated")
+    if outputs.ids is not None:
+        study_ids = _by_id(outputs.ids, test)
     elif references:
-        owners = _by_reference(found, read_outputs(references), test, section)
+        study_ids = _by_reference(outputs, read_outputs(references), test, section)
     else:
         raise InputError(
             f"{path} has {len(reports)} reports and no ids, so it can't be aligned with the "
             f"{len(test)} test studies. Add a `study_id` column, or name its `references` file."
         )
     by_study = defaultdict(list)
-    for owner, report in zip(owners, reports, strict=True):
-        by_study[owner].append(report)
+    for study_id, report in zip(study_ids, reports, strict=True):
+        by_study[study_id].append(report)
     unknown = len(by_study.pop(None, []))
     missing = [study for study in test["study_id"] if study not in by_study]
-    repeated = [study for study, given in by_study.items() if len(given) > 1]
+    repeated = [study for study, study_reports in by_study.items() if len(study_reports) > 1]
     if missing or repeated:
         raise InputError(
             f"{path} can't be scored on {cohort.dataset}: of {len(test)} test studies it misses "
@@ -58,31 +58,35 @@ def aligned_to_studies(
 
 
 def _by_id(ids: Sequence[str], test: pd.DataFrame) -> list[str | None]:
-    """An image's id counts only for the image that our own methods are shown."""
+    """Match by study id, or by the id of the image that our own methods are tested on."""
     known = {
-        own: study
+        key: study
         for name in ("image_id", "study_id")
-        for own, study in zip(test[name], test["study_id"], strict=True)
+        for key, study in zip(test[name], test["study_id"], strict=True)
     }
-    return [next((known[form] for form in _forms(name) if form in known), None) for name in ids]
+    return [
+        next((known[variant] for variant in _id_variants(name) if variant in known), None)
+        for name in ids
+    ]
 
 
-def _forms(name: str) -> list[str]:
-    """As given; without a file's ending; MIMIC's `s123`; R2Gen's `CXR12_IM-0133`."""
+def _id_variants(name: str) -> list[str]:
+    """Return the id as given, without its extension, and without MIMIC's or R2Gen's affixes."""
     stem = re.sub(r"\.(nii|nii\.gz|npz|jpe?g|png|dcm)$", "", name, flags=re.IGNORECASE)
     return [name, stem, re.sub(r"^s(?=\d+$)", "", stem), re.sub(r"^(CXR\d+)_.*", r"\1", stem)]
 
 
 def _by_reference(
-    found: ReportFile, references: ReportFile, test: pd.DataFrame, section: str
+    outputs: ReportFile, references: ReportFile, test: pd.DataFrame, section: str
 ) -> list[str | None]:
-    """By the text of each line's reference. Studies with the same text are told apart by nothing,
-    so their reports are accepted only if those are the same too.
+    """Match each line to a study by the text of its reference.
+
+    Studies with one reference can't be told apart, so their reports must be equal too.
     """
-    reports, theirs = found.texts("generated"), references.texts("reference")
+    reports, theirs = outputs.texts("generated"), references.texts("reference")
     if len(reports) != len(theirs):
         raise InputError(
-            f"{found.path} has {len(reports)} reports, but {references.path} has {len(theirs)}. "
+            f"{outputs.path} has {len(reports)} reports, but {references.path} has {len(theirs)}. "
             "Name the two files of one run."
         )
     ours, lines = defaultdict(list), defaultdict(list)
@@ -90,25 +94,26 @@ def _by_reference(
         ours[tuple(words_of(text))].append(study)
     for line, text in enumerate(theirs):
         words = tuple(words_of(text))
-        fitting = [words] if words in ours else [own for own in ours if _fits(words, own)]
-        lines[fitting[0] if len(fitting) == 1 else None].append(line)
-    owners: list[str | None] = [None] * len(reports)
-    unclear = 0
+        candidates = [words] if words in ours else [key for key in ours if _matches(words, key)]
+        lines[candidates[0] if len(candidates) == 1 else None].append(line)
+    study_ids: list[str | None] = [None] * len(reports)
+    ambiguous = 0
     for shared, numbers in lines.items():
         if shared is not None:
-            unclear += len(numbers) * (len({reports[line] for line in numbers}) > 1)
+            if len({reports[line] for line in numbers}) > 1:
+                ambiguous += len(numbers)
             for line, study in zip(numbers, cycle(ours[shared]), strict=False):
-                owners[line] = study
-    if unclear:
+                study_ids[line] = study
+    if ambiguous:
         raise InputError(
-            f"{found.path} has no ids, and {unclear} of its {len(reports)} reports share their "
+            f"{outputs.path} has no ids, and {ambiguous} of its {len(reports)} reports share their "
             "reference with one that differs, so they can't be aligned. Add a `study_id` column."
         )
-    return owners
+    return study_ids
 
 
-def _fits(theirs: Sequence[str], ours: Sequence[str]) -> bool:
-    # A reference that was cut has been given a full stop of its own.
+def _matches(theirs: Sequence[str], ours: Sequence[str]) -> bool:
+    # A truncated reference ends in an added full stop, so the last token is ignored.
     theirs, ours = theirs[:-1], ours[:-1]
-    whole = len(theirs) == len(ours) or SHORTEST_CUT <= len(theirs) < len(ours)
-    return whole and all(a in (b, UNKNOWN) for a, b in zip(theirs, ours, strict=False))
+    lengths_match = len(theirs) == len(ours) or MIN_TRUNCATED_WORDS <= len(theirs) < len(ours)
+    return lengths_match and all(a in (b, UNKNOWN) for a, b in zip(theirs, ours, strict=False))

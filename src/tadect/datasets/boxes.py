@@ -1,4 +1,4 @@
-"""Boxes in pixels as rows of the `boxes` table, and the tuples that they give."""
+"""Converts bounding boxes in pixels to rows of the `boxes` table, and to tuples."""
 
 import pandas as pd
 
@@ -10,8 +10,8 @@ from tadect.schema.tables import tuple_frame
 CORNERS = ["x0", "y0", "x1", "y1"]
 
 
-def as_shares(boxes: pd.DataFrame) -> pd.DataFrame:
-    """Corners as shares of `width` and `height`, so that a box follows every resize."""
+def normalize_boxes(boxes: pd.DataFrame) -> pd.DataFrame:
+    """Divide the corners by `width` and `height`, so that a box survives any resize."""
     sizes = boxes[["width", "height", "width", "height"]].to_numpy(float)
     return boxes.assign(**(boxes[CORNERS] / sizes).clip(0, 1))
 
@@ -24,12 +24,14 @@ def with_regions(boxes: pd.DataFrame) -> pd.DataFrame:
 
 
 def regional_tuples(boxes: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Table 1, row 4."""
+    """Return a tuple for each box's concept and region (Table 1, row 4)."""
     return tuple_frame(
         (study, source, atom)
-        for study, drawn in boxes.groupby("study_id")
+        for study, study_boxes in boxes.groupby("study_id")
         for atom in box_tuples(
             ([concept], tuple(box))
-            for concept, box in zip(drawn["concept"], drawn[CORNERS].to_numpy(), strict=True)
+            for concept, box in zip(
+                study_boxes["concept"], study_boxes[CORNERS].to_numpy(), strict=True
+            )
         )
     )

@@ -1,4 +1,4 @@
-"""What we know of each dataset before opening it. Parsing the Snakefile imports this."""
+"""Static descriptions of the datasets. The Snakefile imports this, so it must stay light."""
 
 import re
 from collections.abc import Mapping
@@ -31,9 +31,9 @@ class Dataset:
     landmarks: tuple[str, ...]
     """Glob patterns, of which at least one matches under a true root."""
     anchors: tuple[Anchor, ...]
-    """The first that a download has is its primary one."""
+    """The primary anchor is the first of these that a download has."""
     training_sources: tuple[str, ...] = ()
-    """Without any, the dataset is only tested on."""
+    """The label sources to train on. A dataset without any is only tested on."""
     text: str = "reports"
     modality: Modality = "cxr"
     editions: tuple[str, ...] = ()
@@ -41,9 +41,9 @@ class Dataset:
     keys: tuple[str, ...] = ("phantoms",)
     """The keys of `datasets.<name>` that it reads, besides `root`."""
     lacks: Literal["validation", "test and validation"] | None = None
-    """What must be cut from its training part."""
+    """The splits that the release lacks, which are taken from its training split."""
     reread: Anchor | None = None
-    """For a release without report-derived labels: our labelers' reading of its reports."""
+    """The anchor made by labelling the reports, for a release without report-derived labels."""
     has_boxes: bool = False
     only_boxes: bool = False
     """Whether boxes are its only labels, so that it never says that a finding is absent."""
@@ -267,7 +267,7 @@ DATASETS = {
 
 
 def describe(name: str) -> Dataset:
-    """Several manifests are told apart by a suffix, as in `manifest_site2`."""
+    """Return a dataset's description. Manifests may have a suffix, as in `manifest_site2`."""
     if re.fullmatch(r"manifest_[a-z0-9_]+", name):
         return DATASETS["manifest"]
     if name not in DATASETS:
@@ -276,5 +276,5 @@ def describe(name: str) -> Dataset:
 
 
 def data_kind(synthetic: bool) -> str:
-    """How every table says what it was made from."""
+    """Return the value of a table's `data` column."""
     return "synthetic phantoms" if synthetic else "real studies"

@@ -40,8 +40,8 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
 
     # A study's labels and text are those of its first frontal, the image that it is tested on.
     images = pd.concat(parts, ignore_index=True).sort_values(["view", "image_id"])
-    homes = [*(table.parent for table in (train, test) if table), *folders]
-    images["path"] = ImageFolders(root, homes).paths(images)
+    release_dirs = [*(table.parent for table in (train, test) if table), *folders]
+    images["path"] = ImageFolders(root, release_dirs).paths(images)
     studies = images.drop_duplicates("study_id")
     tuples = [
         label_tuples(rows[list(CHEXPERT_CONCEPTS)], rows["study_id"], name)
@@ -57,24 +57,24 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
 
 
 def _read_images(path: Path, source: str) -> pd.DataFrame:
-    """A row for each image, with its states. The view is in its name; `AP/PA` is not reliable."""
+    """Return each image's labels. The view comes from its name, since `AP/PA` is unreliable."""
     table = CsvFile(path, ["Path", *LABELS])
     states = table.states(LABELS, binary=source != "chexpert")
     return parse_paths(table, "Path").join(states).assign(label_sources=source)
 
 
-def _find_test_labels(folders: list[Path], given: Path | None) -> Path | None:
-    """CheXlocalize's file, which lists the images, or else the one that lists only studies."""
-    tops = [given] if given else folders
-    inside = ("", "CheXpert", "chexlocalize/CheXpert")
-    places = [top / name for top in tops for name in inside]
-    found = find_csv(places, "test_labels.csv") or find_csv(places, "groundtruth.csv")
-    if given and not found:
+def _find_test_labels(folders: list[Path], test_set: Path | None) -> Path | None:
+    """Return CheXlocalize's file, which lists images, or else the one that lists studies."""
+    roots = [test_set] if test_set else folders
+    subfolders = ("", "CheXpert", "chexlocalize/CheXpert")
+    candidates = [root / name for root in roots for name in subfolders]
+    path = find_csv(candidates, "test_labels.csv") or find_csv(candidates, "groundtruth.csv")
+    if test_set and not path:
         raise InputError(
-            f"{given} holds no test_labels.csv or groundtruth.csv. Set "
+            f"{test_set} holds no test_labels.csv or groundtruth.csv. Set "
             "`datasets.chexpert.test_set` to CheXlocalize's CheXpert folder, or to null."
         )
-    return found
+    return path
 
 
 def _read_test_set(path: Path) -> pd.DataFrame:

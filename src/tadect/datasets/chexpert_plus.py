@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tadect.datasets.chexpert_paths import EXPECTED, IMAGE_PATH, named_by, parse_paths
+from tadect.datasets.chexpert_paths import EXPECTED, IMAGE_PATH, ids_from_paths, parse_paths
 from tadect.datasets.sections import clean_text, report_sections
 from tadect.files.csv_files import CsvFile
 from tadect.schema.concepts import released_names
@@ -26,18 +26,18 @@ LABEL_FILE = "impression_fixed.json"
 QUICK_ROWS = 2000
 
 
-def find_table(root: Path, given: Path | None) -> Path | None:
-    if given and given.is_file():
-        return given
+def find_table(root: Path, reports: Path | None) -> Path | None:
+    if reports and reports.is_file():
+        return reports
     patterns = ("df_chexpert_plus_*.csv*", "*[pP]lus*/df_chexpert_plus_*.csv*")
-    tables = [path for pattern in patterns for path in (given or root).glob(pattern)]
-    if given and not tables:
-        raise InputError(f"{given} holds no reports. {GET_PLUS}")
+    tables = [path for pattern in patterns for path in (reports or root).glob(pattern)]
+    if reports and not tables:
+        raise InputError(f"{reports} holds no reports. {GET_PLUS}")
     return max(tables, key=lambda path: path.name, default=None)
 
 
 def read_sections(path: Path | None, quick: bool) -> pd.DataFrame:
-    """Each image's findings and impression."""
+    """Return each image's findings and impression."""
     if path is None:
         log.warning("CheXpert has no reports of its own, and can't train a decoder. %s", GET_PLUS)
         return pd.DataFrame(columns=["image_id", "findings", "impression"], dtype="str")
@@ -47,18 +47,20 @@ def read_sections(path: Path | None, quick: bool) -> pd.DataFrame:
         findings=table.rows["section_findings"].map(clean_text).astype("str"),
         impression=table.rows["section_impression"].map(clean_text).astype("str"),
     )
-    uncut = sections["findings"].isna() & sections["impression"].isna()
-    if "report" in table.rows and uncut.any():
-        found = [report_sections(report) for report in table.rows.loc[uncut, "report"]]
+    unsectioned = sections["findings"].isna() & sections["impression"].isna()
+    if "report" in table.rows and unsectioned.any():
+        parsed = [report_sections(report) for report in table.rows.loc[unsectioned, "report"]]
         names = ["findings", "impression"]
-        sections.update(pd.DataFrame(found, sections.index[uncut], names, dtype="str"))
+        sections.update(pd.DataFrame(parsed, sections.index[unsectioned], names, dtype="str"))
     return sections
 
 
 def read_labels(table: Path | None) -> pd.DataFrame:
-    """A row for each image, with its states."""
-    places = [table.parent / "chexbert_labels", table.parent] if table else []
-    path = next((place / LABEL_FILE for place in places if (place / LABEL_FILE).is_file()), None)
+    """Return a row for each image, with CheXbert's labels."""
+    folders = [table.parent / "chexbert_labels", table.parent] if table else []
+    path = next(
+        (folder / LABEL_FILE for folder in folders if (folder / LABEL_FILE).is_file()), None
+    )
     if path is None:
         raise InputError(
             f"CheXpert has no labels: found neither train.csv nor, beside {table}, "
@@ -82,10 +84,10 @@ def read_labels(table: Path | None) -> pd.DataFrame:
         raise InputError(f"{path} is empty. Download it again.")
     labels = pd.DataFrame(rows.values(), list(rows), ["path", *LABELS.values()])
     paths = labels.pop("path").astype("str")
-    for number in paths.index[~paths.str.fullmatch(IMAGE_PATH) | paths.duplicated()]:
+    if len(invalid := paths.index[~paths.str.fullmatch(IMAGE_PATH) | paths.duplicated()]):
         raise InputError(
-            f"{path}, line {number}: path_to_image should be new, and {EXPECTED}. "
+            f"{path}, line {invalid[0]}: path_to_image should be new, and {EXPECTED}. "
             "Download it again."
         )
     # Its `valid` part has CheXbert's labels too, not the radiologists'.
-    return named_by(paths).join(labels.astype("int8")).assign(label_sources="chexbert")
+    return ids_from_paths(paths).join(labels.astype("int8")).assign(label_sources="chexbert")

@@ -26,7 +26,7 @@ class Cohort:
 
     @classmethod
     def read(cls, dataset: str, folder: Path) -> Self:
-        """Without the images that could not be read, once the cache has found them."""
+        """Read the tables, without the images that the cache has found unreadable."""
         examples = read_table(folder, "splits")
         if (folder / "exclusions.parquet").is_file():
             excluded = read_table(folder, "exclusions")["image_id"]
@@ -37,7 +37,7 @@ class Cohort:
         return self.examples[self.examples["split"] == name].reset_index(drop=True)
 
     def written(self, split: str, section: str) -> pd.DataFrame:
-        """The split's examples whose report has that section."""
+        """Return the split's examples whose report has that section."""
         rows = self.split(split)
         return rows[rows[section].fillna("") != ""].reset_index(drop=True)
 
@@ -46,14 +46,14 @@ class Cohort:
         return describe(self.dataset).training_sources
 
     def anchors(self) -> list[Anchor]:
-        """Those that this download has labels for, the primary one first."""
+        """Return the anchors that this download has labels for, the primary one first."""
         test, known = self.split("test"), describe(self.dataset).anchors
-        if found := [anchor for anchor in known if labelled_by(test, anchor.sources).any()]:
-            return found
+        if available := [anchor for anchor in known if labelled_by(test, anchor.sources).any()]:
+            return available
         raise InputError(f"No test study of {self.dataset} has labels. Check its label files.")
 
     def studies_of(self, anchor: Anchor) -> pd.DataFrame:
-        """The test studies that it labels, each by its first image."""
+        """Return the test studies that the anchor labels, each with its first image."""
         test = self.split("test")
         return test[labelled_by(test, anchor.sources)].drop_duplicates("study_id")
 
@@ -61,12 +61,12 @@ class Cohort:
         return self.studies_of(self.anchors()[0])
 
     def concepts(self) -> tuple[str, ...]:
-        """A run's concepts: those that its training data labels. Without any, all that it has."""
+        """Return the concepts of the training labels, or all concepts of a test-only dataset."""
         if not self.training_sources:
             return in_inventory_order(self.tuples["concept"].unique())
-        trained_on = among(self.tuples["study_id"], self.split("train")["study_id"])
-        sourced = self.tuples["source"].isin(self.training_sources)
-        return in_inventory_order(self.tuples.loc[trained_on & sourced, "concept"].unique())
+        in_train = among(self.tuples["study_id"], self.split("train")["study_id"])
+        from_source = self.tuples["source"].isin(self.training_sources)
+        return in_inventory_order(self.tuples.loc[in_train & from_source, "concept"].unique())
 
     def states(
         self,
@@ -76,7 +76,7 @@ class Cohort:
         blanks: BlankPolicy,
         precedence: Precedence,
     ) -> np.ndarray:
-        """[example, concept] states. A study that no source read stays blank under any policy."""
+        """Return [example, concept] labels. A study that no source labels is always blank."""
         tuples = self.tuples[self.tuples["source"].isin(sources)]
         states = state_matrix(tuples, list(examples["study_id"]), concepts, precedence)
         labelled = labelled_by(examples, sources)
@@ -90,7 +90,7 @@ def labelled_by(examples: pd.DataFrame, sources: Sequence[str]) -> np.ndarray:
 
 
 def target_texts(examples: pd.DataFrame, section: str) -> list[str | None]:
-    """The preferred section, else the other one, else None."""
+    """Return the preferred section, else the other one, else None."""
     other = "findings" if section == "impression" else "impression"
     return [text or None for text in examples[section].fillna(examples[other]).fillna("")]
 
@@ -98,8 +98,8 @@ def target_texts(examples: pd.DataFrame, section: str) -> list[str | None]:
 def require_reports(dataset: str, examples: pd.DataFrame) -> None:
     if examples[["findings", "impression"]].isna().all(axis=None):
         keys = describe(dataset).keys
-        cure = f"Set `datasets.{dataset}.reports`" if "reports" in keys else "Add its reports"
+        hint = f"Set `datasets.{dataset}.reports`" if "reports" in keys else "Add its reports"
         raise InputError(
             f"No training study of {dataset} has a report, so a decoder would learn nothing. "
-            f"{cure}, or train nothing on it with `runs.{dataset}: []`."
+            f"{hint}, or train nothing on it with `runs.{dataset}: []`."
         )

@@ -33,7 +33,8 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     present = [names for names in PARTS if find_csv(labels, f"{names[0]}_predicted_labels.csv")]
     parts = all_of(partial(_read_part, folder, *names) for names in present or PARTS)
     volumes, tuples = (pd.concat([part[kind] for part in parts]) for kind in (0, 1))
-    volumes["path"] = "dataset/" * (folder != root) + volumes["path"]
+    if folder != root:
+        volumes["path"] = "dataset/" + volumes["path"]
     left_out = {"volumes_not_of_the_chest": sum(part[2] for part in parts)}
     return Release(volumes.drop_duplicates("study_id"), volumes, tuples, left_out=left_out)
 
@@ -41,21 +42,21 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
 def _read_part(
     folder: Path, part: str, long_name: str, split: str
 ) -> tuple[pd.DataFrame, pd.DataFrame, int]:
-    """The volumes, their scans' tuples, and how many volumes are not of the chest."""
+    """Return the volumes, their scans' tuples, and how many volumes are not of the chest."""
     is_v1 = _is_v1(folder, part)
-    wanted = {
+    rescale = ["RescaleSlope", "RescaleIntercept"] if is_v1 else []
+    required_columns = {
         f"multi_abnormality_labels/{part}_predicted_labels.csv": list(LABELS),
         f"radiology_text_reports/{long_name}_reports.csv": ["Findings_EN", "Impressions_EN"],
-        f"metadata/{long_name}_metadata.csv": ["Rows", "Columns"]
-        + ["RescaleSlope", "RescaleIntercept"] * is_v1,
+        f"metadata/{long_name}_metadata.csv": ["Rows", "Columns", *rescale],
     }
     labels, reports, metadata = all_of(
         partial(CsvFile.find, folder, name, ["VolumeName", *columns], [ORIENTATION])
-        for name, columns in wanted.items()
+        for name, columns in required_columns.items()
     )
     labels.check_pattern("VolumeName", VOLUME_NAME, "like train_1_a_1.nii.gz")
     listed = labels.rows["VolumeName"]
-    # By length first, so that reconstruction 2 comes before reconstruction 10.
+    # Sort by length first, so that reconstruction 2 comes before reconstruction 10.
     names = listed[~listed.isin(_not_chest(folder / "metadata" / f"no_chest_{part}.txt"))]
     names = names.sort_values().sort_values(key=lambda name: name.str.len(), kind="stable")
     for table in (labels, reports, metadata):
@@ -64,24 +65,24 @@ def _read_part(
         labels.check("VolumeName", known, f"listed in {table.path.name} too")
         table.rows = table.rows[table.rows["VolumeName"].isin(names)]
 
-    def joined(table: CsvFile, values: pd.Series) -> pd.Series:
+    def by_volume(table: CsvFile, values: pd.Series) -> pd.Series:
         return names.map(values.set_axis(table.rows["VolumeName"]))
 
     volumes = names.str.extract(VOLUME_NAME)
-    top = f"{part}/" if is_v1 else f"{part}_fixed/"
+    prefix = f"{part}/" if is_v1 else f"{part}_fixed/"
     volumes = volumes.assign(
         split=split,
         label_sources=SOURCE,
-        findings=joined(reports, reports.rows["Findings_EN"].map(clean_text)),
-        impression=joined(reports, reports.rows["Impressions_EN"].map(clean_text)),
-        path=top + volumes["patient_id"] + "/" + volumes["study_id"] + "/" + names,
+        findings=by_volume(reports, reports.rows["Findings_EN"].map(clean_text)),
+        impression=by_volume(reports, reports.rows["Impressions_EN"].map(clean_text)),
+        path=prefix + volumes["patient_id"] + "/" + volumes["study_id"] + "/" + names,
         view="axial",
-        height=joined(metadata, metadata.sizes("Rows")),
-        width=joined(metadata, metadata.sizes("Columns")),
+        height=by_volume(metadata, metadata.sizes("Rows")),
+        width=by_volume(metadata, metadata.sizes("Columns")),
         # v2 is already in HU, though the metadata still holds v1's slope and intercept.
-        rescale_slope=joined(metadata, metadata.numbers("RescaleSlope")) if is_v1 else 1,
-        rescale_intercept=joined(metadata, metadata.numbers("RescaleIntercept")) if is_v1 else 0,
-        axes=joined(metadata, _axes(metadata)) if is_v1 else None,
+        rescale_slope=by_volume(metadata, metadata.numbers("RescaleSlope")) if is_v1 else 1,
+        rescale_intercept=by_volume(metadata, metadata.numbers("RescaleIntercept")) if is_v1 else 0,
+        axes=by_volume(metadata, _axes(metadata)) if is_v1 else None,
     )
     scans = volumes["study_id"].drop_duplicates()
     tuples = label_tuples(labels.states(LABELS, binary=True), scans, SOURCE)
@@ -89,7 +90,7 @@ def _read_part(
 
 
 def _is_v1(folder: Path, part: str) -> bool:
-    """By this part's folder, else by the other's. With no volumes yet, v2 is what one would get."""
+    """Detect the version from this part's folder, else the other's. The default is v2."""
     for name in (part, "train", "valid"):
         if (folder / f"{name}_fixed").is_dir() or (folder / name).is_dir():
             return not (folder / f"{name}_fixed").is_dir()
@@ -97,7 +98,7 @@ def _is_v1(folder: Path, part: str) -> bool:
 
 
 def _axes(metadata: CsvFile) -> pd.Series:
-    """v1's headers can't be trusted. Its arrays are in DICOM's order, as the metadata tells it."""
+    """Return v1's axis codes from the metadata, since its NIfTI headers are wrong."""
     cells = metadata.rows.get(ORIENTATION, pd.Series("", metadata.rows.index))
     axes = cells.map({cell: _axis_codes(cell) for cell in cells.unique()})
     metadata.check(ORIENTATION, axes.notna() | (cells == ""), "six direction cosines in brackets")

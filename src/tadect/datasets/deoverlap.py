@@ -1,4 +1,4 @@
-"""Keeping MS-CXR's studies out of MIMIC's training and validation (section 4.1)."""
+"""Keeps MS-CXR's studies out of MIMIC's training and validation splits (section 4.1)."""
 
 from typing import Literal
 
@@ -8,12 +8,12 @@ import pandas as pd
 def deoverlap(
     studies: pd.DataFrame, held_out: pd.DataFrame, by: Literal["studies", "patients"]
 ) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The studies that remain, with counts of what went and of what still overlaps."""
+    """Return the remaining studies, with counts of those removed and of the remaining overlap."""
     key = "study_id" if by == "studies" else "patient_id"
     removed = (studies["split"] != "test") & studies[key].isin(held_out[key])
     kept = studies[~removed]
-    fitted_patients = set(kept.loc[kept["split"] != "test", "patient_id"])
+    train_patients = set(kept.loc[kept["split"] != "test", "patient_id"])
     return kept, {
         "studies_removed_by_deoverlap": int(removed.sum()),
-        "patients_still_overlapping": len(fitted_patients & set(held_out["patient_id"])),
+        "patients_still_overlapping": len(train_patients & set(held_out["patient_id"])),
     }

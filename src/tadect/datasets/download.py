@@ -30,21 +30,21 @@ def download_archive(url: str, path: Path) -> None:
     partial = path.with_name(f"{path.name}.part")
     resumed = _fetch(url, partial, offset=_size(partial))
     # The checksum also catches a file that changed between two requests, and needs no ETag.
-    if (fault := archive_fault(partial)) and resumed:
+    if (error := archive_error(partial)) and resumed:
         log.warning("The bytes received earlier don't match %s. Starting it again.", url)
         _fetch(url, partial, offset=0)
-        fault = archive_fault(partial)
-    if fault:
+        error = archive_error(partial)
+    if error:
         partial.unlink()
         raise InputError(
-            f"{url} sent a damaged archive ({fault}), so it was discarded. {_other_sources(path)}"
+            f"{url} sent a damaged archive ({error}), so it was discarded. {_other_sources(path)}"
         )
-    with partial.open("rb+") as written:
-        os.fsync(written.fileno())
+    with partial.open("rb+") as file:
+        os.fsync(file.fileno())
     partial.replace(path)
 
 
-def archive_fault(path: Path) -> Exception | None:
+def archive_error(path: Path) -> Exception | None:
     """Return why the file is not a whole gzipped tar archive, or None if it is one."""
     try:
         # tarfile stops before gzip's checksum, so gzip reads to the end first.
@@ -101,8 +101,8 @@ def _request(url: str, partial: Path, offset: int) -> bool:
             for chunk in chain([first], iter(lambda: response.read1(CHUNK_BYTES), b"")):
                 bar.update(file.write(chunk))
     # Without a length, only the archive itself shows that the connection was cut.
-    is_cut = _size(partial) < total if total else isinstance(archive_fault(partial), EOFError)
-    if is_cut:
+    is_truncated = _size(partial) < total if total else isinstance(archive_error(partial), EOFError)
+    if is_truncated:
         raise ConnectionError("the data stopped before the archive's end")
     return start > 0
 

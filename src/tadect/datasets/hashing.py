@@ -1,4 +1,4 @@
-"""Splits and samples that depend on nothing but an id."""
+"""Deterministic splits and samples, from hashes of ids."""
 
 from hashlib import sha256
 from typing import TYPE_CHECKING
@@ -9,11 +9,11 @@ if TYPE_CHECKING:
 
 
 def hash_share(dataset: str, key: str) -> float:
-    """A number in [0, 1), the same on every machine and whatever else the dataset holds."""
+    """Hash a key to [0, 1), with the same result on every machine and for any other data."""
     return int.from_bytes(sha256(f"{dataset}:{key}".encode()).digest()[:8], "big") / 2**64
 
 
 def in_hashed_order(studies: "pd.DataFrame", purpose: str) -> "pd.DataFrame":
-    """So that the first few are a sample that nobody chose."""
+    """Shuffle the studies deterministically, so that the first few are an unbiased sample."""
     ranks = [hash_share(purpose, study) for study in studies["study_id"]]
     return studies.iloc[sorted(range(len(ranks)), key=ranks.__getitem__)]

@@ -44,11 +44,12 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     else:
         splits = {report.study_id: _hashed_split(report.study_id) for report in reports}
     reports = [report for report in reports if report.study_id in splits]
+    sources = [SOURCE if is_indexed(r.codes) else "" for r in reports]
     # The release has no patient ids: its publishers kept one study for each patient.
     studies = pd.DataFrame(
         [
-            (r.study_id, splits[r.study_id], r.findings, r.impression, SOURCE * is_indexed(r.codes))
-            for r in reports
+            (r.study_id, splits[r.study_id], r.findings, r.impression, name)
+            for r, name in zip(reports, sources, strict=True)
         ],
         columns=["study_id", "split", "findings", "impression", "label_sources"],
     ).assign(patient_id=lambda frame: frame["study_id"])
@@ -87,9 +88,9 @@ def _read_reports(root: Path) -> Iterator[Report]:
     # The archive comes first, since an unpacked folder may be incomplete.
     if (archive := root / REPORTS_ARCHIVE).is_file():
         try:
-            with tarfile.open(archive) as packed:
-                for member in packed:
-                    if member.name.endswith(".xml") and (file := packed.extractfile(member)):
+            with tarfile.open(archive) as tar:
+                for member in tar:
+                    if member.name.endswith(".xml") and (file := tar.extractfile(member)):
                         yield _parse_xml(file.read(), archive / member.name)
         except (tarfile.TarError, EOFError) as error:
             raise InputError(f"{archive} is damaged ({error}). Download it again.") from error
@@ -125,7 +126,7 @@ def _parse_xml(content: bytes, path: Path) -> Report:
 
 
 def _image_id(file_name: str) -> str:
-    """`CXR1_1_IM-0001-4001.png` and Kaggle's `1_IM-0001-4001.dcm.png` are the same image."""
+    """Return one id for both `CXR1_1_IM-0001-4001.png` and Kaggle's `1_IM-0001-4001.dcm.png`."""
     stem = file_name.split(".")[0]
     study, _, image = stem.removeprefix("CXR").partition("_")
     return f"CXR{study}_{image[image.find('IM-') :]}"
@@ -133,8 +134,8 @@ def _image_id(file_name: str) -> str:
 
 def is_image_name(name: str) -> bool:
     """Tell a radiograph's file name from those of other files, such as macOS's `._` copies."""
-    is_picture = name.lower().endswith((".png", ".jpg", ".jpeg"))
-    return is_picture and "_IM-" in name and not name.startswith(".")
+    has_image_suffix = name.lower().endswith((".png", ".jpg", ".jpeg"))
+    return has_image_suffix and "_IM-" in name and not name.startswith(".")
 
 
 def find_images(root: Path) -> dict[str, Path]:
@@ -159,8 +160,8 @@ def read_projections(root: Path) -> dict[str, str] | None:
 
 
 def _image_table(root: Path, study_ids: set[str], quick: bool) -> pd.DataFrame:
-    found = find_images(root)
-    paths = {image: path for image, path in found.items() if image.split("_")[0] in study_ids}
+    on_disk = find_images(root)
+    paths = {image: path for image, path in on_disk.items() if image.split("_")[0] in study_ids}
     relative = [path.relative_to(root).as_posix() for path in paths.values()]
     images = pd.DataFrame({"image_id": list(paths), "path": relative}, dtype="str")
     return images.assign(

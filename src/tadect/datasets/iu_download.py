@@ -1,4 +1,4 @@
-"""Make a folder a whole copy of Open-i, by downloading and unpacking only what it lacks."""
+"""Downloads and unpacks whatever a folder lacks of Open-i."""
 
 import logging
 import shutil
@@ -10,8 +10,8 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from tadect.datasets import iu
-from tadect.datasets.download import archive_fault, download_archive
-from tadect.datasets.sources import absence
+from tadect.datasets.download import archive_error, download_archive
+from tadect.datasets.sources import why_missing
 from tadect.schema.errors import InputError
 from tadect.schema.storage import atomic
 
@@ -27,7 +27,7 @@ CREDIT = (
 
 
 def download(root: Path, base_url: str) -> None:
-    """Leave `root` as a dataset root. One that is already whole is only read."""
+    """Make `root` a complete dataset root. A complete one is not written to."""
     log.info(CREDIT)
     if _has_reports(root) and _has_images(root):
         log.info("%s already holds the reports and their images.", root)
@@ -64,7 +64,7 @@ def _has_reports(root: Path) -> bool:
     if (archive := root / iu.REPORTS_ARCHIVE).is_file():
         _check_archive(archive)
         return True
-    if absence("iu", root):
+    if why_missing("iu", root):
         return False
     try:
         studies = iu.listed_images(root).keys()
@@ -76,11 +76,11 @@ def _has_reports(root: Path) -> bool:
 
 def _has_images(root: Path) -> bool:
     """Return whether every image is on disk that the reports, or else Kaggle's table, list."""
-    found = {image for image, path in iu.find_images(root).items() if path.stat().st_size}
+    on_disk = {image for image, path in iu.find_images(root).items() if path.stat().st_size}
     in_reports = set(chain.from_iterable(iu.listed_images(root).values()))
     # Kaggle's edition has four images fewer than the release.
     in_table = set(iu.read_projections(root) or ())
-    return any(listed and listed <= found for listed in (in_reports, in_table))
+    return any(listed and listed <= on_disk for listed in (in_reports, in_table))
 
 
 def _obtain(archive: Path, base_url: str) -> None:
@@ -91,39 +91,39 @@ def _obtain(archive: Path, base_url: str) -> None:
 
 
 def _check_archive(archive: Path) -> None:
-    if fault := archive_fault(archive):
+    if error := archive_error(archive):
         raise InputError(
-            f"{archive} is damaged or incomplete ({fault}). Rename it to {archive.name}.part to "
+            f"{archive} is damaged or incomplete ({error}). Rename it to {archive.name}.part to "
             "resume its download, or delete it, and run the command again."
         )
 
 
 def _unpack_images(archive: Path, folder: Path) -> None:
-    """Unpack the radiographs into a draft folder, and rename that once it holds all of them."""
-    # The draft is two levels down, where the reader does not look for images.
+    """Unpack the radiographs into a temporary folder, and rename that once it holds all of them."""
+    # The folder is two levels down, where the reader does not look for images.
     staging = archive.with_name(".unpacking")
-    draft = staging / folder.name
+    tmp_dir = staging / folder.name
     shutil.rmtree(staging, ignore_errors=True)
     try:
-        with tarfile.open(archive, "r:gz") as packed:
-            for member in tqdm(packed, desc="unpacking", unit=" files"):
-                # Only a plain file's base name is used, so nothing can land outside the draft.
+        with tarfile.open(archive, "r:gz") as tar:
+            for member in tqdm(tar, desc="unpacking", unit=" files"):
+                # Only a plain file's base name is used, so nothing can land outside `tmp_dir`.
                 name = Path(member.name).name
                 is_image = member.isfile() and iu.is_image_name(name)
-                if is_image and (content := packed.extractfile(member)):
-                    with atomic(draft / name) as image:
+                if is_image and (content := tar.extractfile(member)):
+                    with atomic(tmp_dir / name) as image:
                         image.write_bytes(content.read())
-        if not draft.exists():
+        if not tmp_dir.exists():
             raise InputError(
                 f"{archive} holds no Open-i image. Delete it, check --url, and run the command "
                 "again."
             )
         if folder.exists():
             # A folder that was there before is completed, and its other files are kept.
-            for image in list(draft.iterdir()):
+            for image in list(tmp_dir.iterdir()):
                 shutil.move(image, folder / image.name)
         else:
-            draft.rename(folder)
+            tmp_dir.rename(folder)
     except tarfile.TarError as error:
         raise InputError(
             f"{archive} is damaged ({error}). Delete it, and run the command again."

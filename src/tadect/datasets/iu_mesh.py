@@ -9,7 +9,7 @@ from itertools import product
 import pandas as pd
 
 from tadect.schema.concepts import in_inventory_order
-from tadect.schema.regions import GLOBAL, listed, region_named
+from tadect.schema.regions import GLOBAL, join_locations, region_named
 from tadect.schema.tables import tuple_frame
 from tadect.schema.tuples import STATE_FIELDS, AtomicTuple, State
 
@@ -34,7 +34,7 @@ ZONE_OF = {
     "retrocardiac": "lower",
 }
 
-Place = tuple[str | None, str | None]
+Location = tuple[str | None, str | None]
 
 
 def _terms(code: str) -> list[str]:
@@ -42,13 +42,13 @@ def _terms(code: str) -> list[str]:
 
 
 def is_indexed(codes: Iterable[str]) -> bool:
-    """`No Indexing` means that nobody coded the study, not that it is normal."""
+    """Return whether the study was coded. `No Indexing` does not mean that it is normal."""
     return any(_terms(code)[0] not in ("", "no indexing") for code in codes)
 
 
-def _places(codes: Iterable[str]) -> dict[str, set[Place]]:
-    """The (side, zone) pairs of each coded concept; either may be None."""
-    places: dict[str, set[Place]] = defaultdict(set)
+def _locations(codes: Iterable[str]) -> dict[str, set[Location]]:
+    """Return the (side, zone) pairs of each coded concept; either may be None."""
+    locations: dict[str, set[Location]] = defaultdict(set)
     for heading, *qualifiers in map(_terms, codes):
         sides = {side for term in qualifiers for side in SIDES_OF.get(term, ())}
         zones = {ZONE_OF[term] for term in qualifiers if term in ZONE_OF}
@@ -56,22 +56,24 @@ def _places(codes: Iterable[str]) -> dict[str, set[Place]]:
             needed = rule["with_any_of"]
             qualified = not needed or set(needed.split("|")) & set(qualifiers)
             if rule["heading"].lower() == heading and qualified:
-                places[rule["concept"]] |= set(product(sides or [None], zones or [None]))
-    return places
+                locations[rule["concept"]] |= set(product(sides or [None], zones or [None]))
+    return locations
 
 
 def mesh_tuples(codes_by_study: Mapping[str, Sequence[str]]) -> pd.DataFrame:
-    """A global row for each concept, naming every coded side and zone, and one for each region."""
+    """Return each concept's global tuple, with its sides and zones, and its regional tuples."""
     rows, sides, zones = [], [], []
     for study, codes in codes_by_study.items():
-        coded = _places(codes)
+        coded = _locations(codes)
         for concept in CONCEPTS if is_indexed(codes) else ():
-            places = coded.get(concept, set())
-            fields = STATE_FIELDS[State.POSITIVE if places else State.NEGATIVE]
-            by_region = {region_named(*place): {place} for place in places} | {GLOBAL: places}
-            for region, named in by_region.items():
+            locations = coded.get(concept, set())
+            fields = STATE_FIELDS[State.POSITIVE if locations else State.NEGATIVE]
+            by_region = {region_named(*location): {location} for location in locations} | {
+                GLOBAL: locations
+            }
+            for region, region_locations in by_region.items():
                 rows.append((study, SOURCE, AtomicTuple(concept, region, *fields)))
-                side, zone = listed(named)
+                side, zone = join_locations(region_locations)
                 sides.append(side)
                 zones.append(zone)
     return tuple_frame(rows).assign(side=sides, zone=zones)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from tadect.files.images.faults import ImageFault
+from tadect.files.images.faults import ImageError
 from tadect.files.images.loading import load_radiograph
 
 log = logging.getLogger(__name__)
@@ -72,8 +72,8 @@ def _mediastinal_contrast(thumbnail: np.ndarray) -> float:
 def _score_file(path: Path) -> float | None:
     try:
         return frontal_score(load_radiograph(path, THUMBNAIL_SIZE)[0])
-    except ImageFault as fault:
-        log.warning("%s is %s. Its pixels can't tell its view.", path, fault)
+    except ImageError as error:
+        log.warning("%s is %s. Its pixels can't tell its view.", path, error)
         return None
 
 

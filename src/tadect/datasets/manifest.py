@@ -10,7 +10,7 @@ from tadect.config.workflow import DatasetSettings
 from tadect.datasets.release import Release
 from tadect.datasets.sections import report_sections
 from tadect.files.csv_files import CsvFile, find_csv
-from tadect.files.csv_records import find_header, folded
+from tadect.files.csv_records import find_header, normalize_name
 from tadect.schema.concepts import CONCEPT_IDS, released_names
 from tadect.schema.errors import InputError
 from tadect.schema.tables import SPLITS, label_tuples
@@ -23,7 +23,7 @@ SPLIT_NAMES = {split: split for split in SPLITS} | {"training": "train", "testin
 SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "validate")
 VIEWS = dict.fromkeys(["", "frontal", "pa", "ap"], "frontal") | {"lateral": "lateral"}
 CONCEPTS = {
-    folded(name): concept
+    normalize_name(name): concept
     for names in (
         *map(released_names, ("ctrate", "vindr", "chexpert")),
         {c: c for c in CONCEPT_IDS},
@@ -71,25 +71,27 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
 
 
 def _label_columns(path: Path) -> dict[str, str]:
-    """Column → concept. A name that is nearly one of ours is an error, and not passed over."""
+    """Map label columns to concepts. A near miss of a known name is an error."""
     header = find_header(path, REQUIRED)
-    own = [folded(name) for name in (*REQUIRED, *OPTIONAL)]
+    reserved = [normalize_name(name) for name in (*REQUIRED, *OPTIONAL)]
     labels: dict[str, str] = {}
-    place = f"{path}, row {header.row}"
-    for name in (name for name in header.names if name and folded(name) not in own):
-        if concept := CONCEPTS.get(folded(name)):
+    location = f"{path}, row {header.row}"
+    for name in (name for name in header.names if name and normalize_name(name) not in reserved):
+        if concept := CONCEPTS.get(normalize_name(name)):
             if concept in labels.values():
-                raise InputError(f"{place}: two columns label {concept}. Remove one.")
+                raise InputError(f"{location}: two columns label {concept}. Remove one.")
             labels[name] = concept
-        elif near := get_close_matches(folded(name), [*CONCEPTS, *own], n=1, cutoff=0.85):
+        elif matches := get_close_matches(
+            normalize_name(name), [*CONCEPTS, *reserved], n=1, cutoff=0.85
+        ):
             raise InputError(
-                f"{place}: unknown column '{name}'. Rename it '{near[0]}', or remove it."
+                f"{location}: unknown column '{name}'. Rename it '{matches[0]}', or remove it."
             )
         else:
-            log.warning("%s: passing over the column '%s', which names no concept.", place, name)
+            log.warning("%s: passing over the column '%s', which names no concept.", location, name)
     if not labels:
         raise InputError(
-            f"{place}: no column names a concept. Add one for each label, such as `cardiomegaly`; "
-            "`tadect label` can make them from the reports."
+            f"{location}: no column names a concept. Add one for each label, such as "
+            "`cardiomegaly`; `tadect label` can make them from the reports."
         )
     return labels

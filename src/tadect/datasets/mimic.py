@@ -47,7 +47,7 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
             root,
             LABEL_FILES["curated"],
         )
-    listed, described, reports, *labels = all_of(
+    split_rows, metadata, reports, *labels = all_of(
         [
             partial(_read_split, root),
             partial(_read_metadata, root),
@@ -55,29 +55,31 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
             *(partial(_read_labels, root, name) for name in sources),
         ]
     )
-    if absent := sorted(listed.loc[~among(listed["image_id"], described["image_id"]), "image_id"]):
+    if missing := sorted(
+        split_rows.loc[~among(split_rows["image_id"], metadata["image_id"]), "image_id"]
+    ):
         raise InputError(
-            f"{root}: the metadata has no row for {len(absent)} images of the split file, such as "
-            f"{absent[0]}. Download both files again."
+            f"{root}: the metadata has no row for {len(missing)} images of the split file, such as "
+            f"{missing[0]}. Download both files again."
         )
-    owners = (listed[column].tolist() for column in ("patient_id", "study_id"))
-    folders = pd.Series(map(study_folder, *owners), listed.index)
-    images = listed.assign(path=folders + "/" + listed["image_id"] + ".jpg").merge(described)
+    id_columns = (split_rows[column].tolist() for column in ("patient_id", "study_id"))
+    folders = pd.Series(map(study_folder, *id_columns), split_rows.index)
+    images = split_rows.assign(path=folders + "/" + split_rows["image_id"] + ".jpg").merge(metadata)
 
-    studies = listed.drop_duplicates("study_id").assign(label_sources="")
+    studies = split_rows.drop_duplicates("study_id").assign(label_sources="")
     tuples, left_out = [], {}
     for name, (ids, states) in zip(sources, labels, strict=True):
         # A few curated studies are in `validate`, which chooses the checkpoint.
         eligible = studies[studies["split"] == "test"] if name == "curated" else studies
         kept = ids[among(ids, eligible["study_id"])]
-        place = "the_test_split" if name == "curated" else "the_split_file"
-        left_out[f"{name}_studies_outside_{place}"] = len(ids) - len(kept)
+        scope = "the_test_split" if name == "curated" else "the_split_file"
+        left_out[f"{name}_studies_outside_{scope}"] = len(ids) - len(kept)
         studies.loc[among(studies["study_id"], kept), "label_sources"] += f",{name}"
         tuples.append(label_tuples(states, kept, name))
     studies["label_sources"] = studies["label_sources"].str.removeprefix(",")
 
-    wanted = studies.index[:: 1 + len(studies) // QUICK_REPORTS] if quick else studies.index
-    studies = studies.join(read_sections(reports, folders[wanted] + ".txt"))
+    sampled = studies.index[:: 1 + len(studies) // QUICK_REPORTS] if quick else studies.index
+    studies = studies.join(read_sections(reports, folders[sampled] + ".txt"))
     return Release(studies, images, pd.concat(tuples), left_out=left_out)
 
 
@@ -86,7 +88,7 @@ def _read_split(root: Path) -> pd.DataFrame:
     table = CsvFile.find(root, "mimic-cxr-2.0.0-split.csv", columns)
     table.check_pattern("dicom_id", r"[\w-]+", "letters, digits and hyphens")
     table.check_unique("dicom_id")
-    listed = pd.DataFrame(
+    rows = pd.DataFrame(
         {
             "image_id": table.rows["dicom_id"],
             "study_id": _digits(table, "study_id"),
@@ -94,21 +96,21 @@ def _read_split(root: Path) -> pd.DataFrame:
             "split": table.choices("split", {s: s for s in SPLITS}, "train, validate or test"),
         }
     )
-    owners = listed.drop_duplicates(["study_id", "patient_id", "split"])
-    table.check("study_id", ~owners["study_id"].duplicated(), "of one patient, in one split")
-    return listed
+    studies = rows.drop_duplicates(["study_id", "patient_id", "split"])
+    table.check("study_id", ~studies["study_id"].duplicated(), "of one patient, in one split")
+    return rows
 
 
 def _read_metadata(root: Path) -> pd.DataFrame:
     columns = ["dicom_id", "ViewPosition", "Rows", "Columns"]
     table = CsvFile.find(root, "mimic-cxr-2.0.0-metadata.csv", columns, [CODED_VIEW])
     table.check_unique("dicom_id")
-    named = table.rows["ViewPosition"]
-    named = named.mask(named == "", table.rows.get(CODED_VIEW, ""))
+    views = table.rows["ViewPosition"]
+    views = views.mask(views == "", table.rows.get(CODED_VIEW, ""))
     return pd.DataFrame(
         {
             "image_id": table.rows["dicom_id"],
-            "view": named.str.lower().map(VIEWS).fillna("unknown"),
+            "view": views.str.lower().map(VIEWS).fillna("unknown"),
             "height": table.sizes("Rows"),
             "width": table.sizes("Columns"),
         }
@@ -116,7 +118,7 @@ def _read_metadata(root: Path) -> pd.DataFrame:
 
 
 def _read_labels(root: Path, source: str) -> tuple[pd.Series, pd.DataFrame]:
-    """Each row's study and states."""
+    """Return each row's study id and labels."""
     path = find_csv([root], LABEL_FILES[source])
     renamed = path and find_header(path, ["study_id"]).positions("Airspace Opacity")
     concepts = CURATED_LABELS if renamed else LABELS

@@ -8,17 +8,17 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.config.workflow import DatasetSettings
-from tadect.datasets.boxes import CORNERS, as_shares, regional_tuples, with_regions
+from tadect.datasets.boxes import CORNERS, normalize_boxes, regional_tuples, with_regions
 from tadect.datasets.release import Release
 from tadect.files.csv_files import CsvFile
-from tadect.files.csv_records import RESTORE, folded
+from tadect.files.csv_records import RESTORE, normalize_name
 from tadect.schema.concepts import released_names
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import label_tuple
 from tadect.schema.tables import tuple_frame
 from tadect.schema.tuples import State
 
-CATEGORIES = {folded(name): concept for name, concept in released_names("chexpert").items()}
+CATEGORIES = {normalize_name(name): concept for name, concept in released_names("chexpert").items()}
 FILE_NAME = re.compile(r"MS_CXR_Local_Alignment_v(\d+)\.(\d+)\.(\d+)\.(json|csv|csv\.gz)")
 IMAGE_PATH = r"files/p\d+/p(?P<patient_id>\d+)/s(?P<study_id>\d+)/(?P<image_id>[^/]+)\.jpg"
 GEOMETRY = ["x", "y", "w", "h", "image_width", "image_height"]
@@ -34,7 +34,7 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     newest = max(names, key=lambda name: (*map(int, name.groups()[:3]), name[4] != "json"))
     rows, check = (_read_coco if newest[4] == "json" else _read_csv)(root / newest[0])
 
-    concepts = rows["category_name"].map(folded).map(CATEGORIES)
+    concepts = rows["category_name"].map(normalize_name).map(CATEGORIES)
     x, y, w, h, width, height = (rows[column] for column in GEOMETRY)
     check("path", rows["path"].str.fullmatch(IMAGE_PATH), "like files/p10/p10…/s5…/<id>.jpg")
     check("category_name", concepts.notna(), "a CheXpert label")
@@ -46,16 +46,18 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     boxes = rows["path"].str.extract(IMAGE_PATH)
     boxes[CORNERS] = pd.concat([x, y, x + w, y + h], axis=1, keys=CORNERS)
     boxes = boxes.assign(path=rows["path"], height=height, width=width, concept=concepts)
-    boxes = with_regions(as_shares(boxes).assign(rater="released"))
+    boxes = with_regions(normalize_boxes(boxes).assign(rater="released"))
     # All of MS-CXR is held out, whatever its own split says.
     studies = boxes.drop_duplicates("study_id").assign(split="test", label_sources=SOURCE)
     images = boxes.drop_duplicates("image_id").assign(view="frontal")
-    overall = tuple_frame(
+    global_tuples = tuple_frame(
         (study, SOURCE, atom)
         for study, concept in set(zip(boxes["study_id"], boxes["concept"], strict=True))
         if (atom := label_tuple(concept, State.POSITIVE))
     )
-    return Release(studies, images, pd.concat([overall, regional_tuples(boxes, SOURCE)]), boxes)
+    return Release(
+        studies, images, pd.concat([global_tuples, regional_tuples(boxes, SOURCE)]), boxes
+    )
 
 
 def _read_csv(path: Path) -> tuple[pd.DataFrame, Check]:
@@ -64,7 +66,7 @@ def _read_csv(path: Path) -> tuple[pd.DataFrame, Check]:
 
 
 def _read_coco(path: Path) -> tuple[pd.DataFrame, Check]:
-    """The annotations in the CSV's columns."""
+    """Return the annotations in the CSV's columns."""
     try:
         coco = json.loads(path.read_bytes())
         images = {image["id"]: image for image in coco["images"]}
@@ -81,9 +83,10 @@ def _read_coco(path: Path) -> tuple[pd.DataFrame, Check]:
     rows = pd.DataFrame(records, columns=["category_name", "path", *GEOMETRY])
 
     def check(column: str, valid: pd.Series, expected: str) -> None:
-        for place, value in rows.loc[~valid, column].items():
+        if not valid.all():
+            index, value = next(iter(rows.loc[~valid, column].items()))
             raise InputError(
-                f"{path}, annotation {place + 1}: {column} is {value!r}, but should be "
+                f"{path}, annotation {index + 1}: {column} is {value!r}, but should be "
                 f"{expected}. {RESTORE}"
             )
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.config.workflow import DatasetSettings
-from tadect.datasets.boxes import CORNERS, as_shares, regional_tuples, with_regions
+from tadect.datasets.boxes import CORNERS, normalize_boxes, regional_tuples, with_regions
 from tadect.datasets.hashing import in_hashed_order
 from tadect.datasets.release import Release
 from tadect.files.csv_files import CsvFile, find_csv
-from tadect.files.csv_records import RESTORE, find_header, folded, records
+from tadect.files.csv_records import RESTORE, find_header, normalize_name, records
 from tadect.schema.concepts import NO_FINDING, released_names
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.tables import among, label_tuples
@@ -29,9 +29,9 @@ IMAGE = "Image Index"
 # The release's header is `Bbox [x,y,w,h]` without quotation marks, so it spans four columns.
 BOX_COLUMNS = ["Bbox [x", "y", "w", "h]"]
 RELEASED_SIZE = 1024
-OVERHANG = 1.05
+MAX_OVERHANG = 1.05
 SOURCE = "text_mined"
-DOWNLOAD = "Download it with the rest of the dataset."
+DOWNLOAD_HINT = "Download it with the rest of the dataset."
 
 
 class PaddedCsvFile(CsvFile):
@@ -39,12 +39,12 @@ class PaddedCsvFile(CsvFile):
 
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
         self.path, self.header = path, find_header(path, columns)
-        named = max(place for place, name in enumerate(self.header.names, start=1) if name)
-        rows = dict(records(path, replace(self.header, names=self.header.names[:named])))
+        width = max(i for i, name in enumerate(self.header.names, start=1) if name)
+        rows = dict(records(path, replace(self.header, names=self.header.names[:width])))
         if not rows:
             raise InputError(f"{path} has no rows. {RESTORE}")
-        places = {name: self.header.positions(name)[0] for name in columns}
-        cells = {name: [row[at].strip() for row in rows.values()] for name, at in places.items()}
+        indices = {name: self.header.positions(name)[0] for name in columns}
+        cells = {name: [row[at].strip() for row in rows.values()] for name, at in indices.items()}
         self.rows = pd.DataFrame(cells, index=list(rows), dtype="str")
 
 
@@ -80,20 +80,25 @@ def _read_labels(root: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return each image's file name and ids, and the [row, concept] states of its labels."""
     path = next(filter(None, (find_csv([root], name) for name in LABEL_FILES)), None)
     if path is None:
-        raise InputError(f"{root / LABEL_FILES[0]} is missing. {DOWNLOAD}")
+        raise InputError(f"{root / LABEL_FILES[0]} is missing. {DOWNLOAD_HINT}")
     table = PaddedCsvFile(path, [IMAGE, "Finding Labels", "Patient ID"])
     table.check_pattern(IMAGE, r"[\w-]+\.\w+", "a file name such as 00000001_000.png")
     ids = _image_ids(table.rows[IMAGE])
     table.check(IMAGE, ~ids.duplicated(), "listed only once")
 
-    known, cells = {folded(name): c for name, c in LABELS.items()}, table.rows["Finding Labels"]
-    meanings = {cell: {known.get(folded(n)) for n in cell.split("|")} for cell in cells.unique()}
-    named = cells.map(meanings)
+    known, cells = (
+        {normalize_name(name): c for name, c in LABELS.items()},
+        table.rows["Finding Labels"],
+    )
+    meanings = {
+        cell: {known.get(normalize_name(n)) for n in cell.split("|")} for cell in cells.unique()
+    }
+    label_sets = cells.map(meanings)
     expected = f"one or more of {', '.join(LABELS)}, joined by |"
-    table.check("Finding Labels", named.map(lambda found: None not in found), expected)
-    consistent = named.map(lambda found: NO_FINDING not in found or len(found) == 1)
+    table.check("Finding Labels", label_sets.map(lambda labels: None not in labels), expected)
+    consistent = label_sets.map(lambda labels: NO_FINDING not in labels or len(labels) == 1)
     table.check("Finding Labels", consistent, "either No Finding or findings, not both")
-    states = {c: [c in found for found in named] for c in dict.fromkeys(LABELS.values())}
+    states = {c: [c in labels for labels in label_sets] for c in dict.fromkeys(LABELS.values())}
     entries = {"name": table.rows[IMAGE], "image_id": ids, "study_id": ids}
     return (
         pd.DataFrame(entries).assign(patient_id=table.ids("Patient ID")),
@@ -105,12 +110,12 @@ def _read_splits(root: Path, names: pd.Series) -> pd.Series:
     """Return each image's official split, or NaN for an image that neither list names."""
     test = _read_list(root / TEST_LIST, names)
     # The two released lists cover every image, so the second follows from the first.
-    trained = ~among(names, test)
+    in_train = ~among(names, test)
     if (root / TRAIN_LIST).exists():
         train = _read_list(root / TRAIN_LIST, names)
         _check_lines(root / TRAIN_LIST, train, ~among(train, test), f"is in {TEST_LIST} too")
-        trained = among(names, train)
-    splits = pd.Series("train", names.index, dtype="str").where(trained)
+        in_train = among(names, train)
+    splits = pd.Series("train", names.index, dtype="str").where(in_train)
     return splits.mask(among(names, test), "test")
 
 
@@ -119,7 +124,7 @@ def _read_list(path: Path, names: pd.Series) -> pd.Series:
     try:
         lines = path.read_text("utf-8-sig").splitlines()
     except FileNotFoundError:
-        raise InputError(f"{path} is missing. {DOWNLOAD}") from None
+        raise InputError(f"{path} is missing. {DOWNLOAD_HINT}") from None
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
@@ -131,18 +136,18 @@ def _read_list(path: Path, names: pd.Series) -> pd.Series:
     return listed
 
 
-def _check_lines(path: Path, lines: pd.Series, valid: pd.Series, fault: str) -> None:
-    if not (wrong := lines[~valid]).empty:
-        others = f" So it is with {len(wrong) - 1} more rows." if len(wrong) > 1 else ""
+def _check_lines(path: Path, lines: pd.Series, valid: pd.Series, problem: str) -> None:
+    if not (invalid := lines[~valid]).empty:
+        others = f" So it is with {len(invalid) - 1} more rows." if len(invalid) > 1 else ""
         raise InputError(
-            f"{path}, row {wrong.index[0]}: {wrong.iat[0]!r:.100} {fault}.{others} {RESTORE}"
+            f"{path}, row {invalid.index[0]}: {invalid.iat[0]!r:.100} {problem}.{others} {RESTORE}"
         )
 
 
 def _read_boxes(root: Path, names: pd.Series) -> pd.DataFrame:
-    """Return the boxes as shares of the image, so that they fit a resized copy too."""
+    """Return the boxes in normalised coordinates, so that they fit a resized copy too."""
     if (path := find_csv([root], BOX_FILE)) is None:
-        raise InputError(f"{root / BOX_FILE} is missing. {DOWNLOAD}")
+        raise InputError(f"{root / BOX_FILE} is missing. {DOWNLOAD_HINT}")
     table = PaddedCsvFile(path, [IMAGE, "Finding Label", *BOX_COLUMNS])
     table.check(IMAGE, among(table.rows[IMAGE], names), "an image of the Data_Entry file")
     concepts = table.choices("Finding Label", BOX_LABELS, "one of ChestX-ray14's findings")
@@ -151,12 +156,14 @@ def _read_boxes(root: Path, names: pd.Series) -> pd.DataFrame:
     for start, extent in ((x, w), (y, h)):
         table.check(extent.name, extent > 0, "above 0")
         table.check(start.name, (start < RELEASED_SIZE) & (start + extent > 0), inside)
-        table.check(extent.name, start + extent <= OVERHANG * RELEASED_SIZE, f"an extent {inside}")
+        table.check(
+            extent.name, start + extent <= MAX_OVERHANG * RELEASED_SIZE, f"an extent {inside}"
+        )
     ids = _image_ids(table.rows[IMAGE])
     boxes = pd.concat([x, y, x + w, y + h], axis=1, keys=CORNERS).assign(
         image_id=ids, study_id=ids, concept=concepts, width=RELEASED_SIZE, height=RELEASED_SIZE
     )
-    return with_regions(as_shares(boxes).assign(rater="released"))
+    return with_regions(normalize_boxes(boxes).assign(rater="released"))
 
 
 def _with_boxed_findings(states: pd.DataFrame, boxes: pd.DataFrame, root: Path) -> pd.DataFrame:
@@ -175,17 +182,17 @@ def _with_boxed_findings(states: pd.DataFrame, boxes: pd.DataFrame, root: Path) 
 
 def _with_paths(root: Path, images: pd.DataFrame) -> pd.DataFrame:
     """Add each image's path. No table says which of Kaggle's twelve folders holds an image."""
-    usual = "images/" + images["name"]
+    default = "images/" + images["name"]
     if not (folders := sorted(root.glob("images_*/images"))):
-        return images.assign(path=usual)
-    found = {
+        return images.assign(path=default)
+    on_disk = {
         file.name: file.relative_to(root).as_posix()
         for folder in (*folders, root / "images")
         for file in folder.glob("*")
     }
-    paths = images["name"].map(found).astype("str")
+    paths = images["name"].map(on_disk).astype("str")
     fault = pd.Series("in none of the images_*/images folders", images.index).where(paths.isna())
-    return images.assign(path=paths.fillna(usual), fault=fault)
+    return images.assign(path=paths.fillna(default), fault=fault)
 
 
 def _image_ids(names: pd.Series) -> pd.Series:

@@ -1,4 +1,4 @@
-"""Whether a download's tables have changed. Parsing the Snakefile imports this."""
+"""Detects changes to a download's tables. The Snakefile imports this, so it must stay light."""
 
 import json
 import logging
@@ -23,15 +23,18 @@ def raw_tables(name: str, root: Path, source: DatasetSettings) -> dict[str, Path
     """Return the tables that are on disk, each named by its config key and its path below that."""
     tables = {}
     for key, patterns in describe(name).tables.items():
-        place: Path | None = root if key == "root" else getattr(source, key)
-        if place is None:
+        location: Path | None = root if key == "root" else getattr(source, key)
+        if location is None:
             continue
-        if place.is_file():
-            tables[key] = place
+        if location.is_file():
+            tables[key] = location
             # CheXpert Plus's labels are found beside its table of reports.
-            place, patterns = place.parent, tuple(p for p in patterns if p.endswith("_fixed.json"))
-        for path in (path for pattern in patterns for path in _matches(place, pattern)):
-            tables[f"{key}/{path.relative_to(place).as_posix()}"] = path
+            location, patterns = (
+                location.parent,
+                tuple(p for p in patterns if p.endswith("_fixed.json")),
+            )
+        for path in (path for pattern in patterns for path in _matches(location, pattern)):
+            tables[f"{key}/{path.relative_to(location).as_posix()}"] = path
     return tables
 
 
@@ -41,7 +44,7 @@ def baseline_record(
     """Return the record that a first conversion leaves in `folder`, or None if it has one."""
     if (folder / RECORD).is_file():
         return None
-    hashes = _hashed(raw_tables(name, root, source), {})
+    hashes = _hash_tables(raw_tables(name, root, source), {})
     return {"baseline": _digest(hashes), "tables": hashes}
 
 
@@ -58,11 +61,11 @@ def edited_digest(name: str, root: Path, source: DatasetSettings, folder: Path) 
     if path.is_file():
         record = _read(path)
     elif tables:
-        record = _adopted(tables, converted)
+        record = _record_from_mtimes(tables, converted)
         _save(record, path)
     else:
         return None
-    hashes = _hashed(tables, record["tables"])
+    hashes = _hash_tables(tables, record["tables"])
     if hashes != record["tables"]:
         _save(record | {"tables": hashes}, path)
     digest = _digest(hashes)
@@ -75,20 +78,20 @@ def _matches(folder: Path, pattern: str) -> Iterator[Path]:
         yield from (path for path in folder.glob(spelling) if path.is_file())
 
 
-def _adopted(tables: Mapping[str, Path], converted: Path) -> dict[str, Any]:
-    """Make the record of a conversion that left none. Only the dates say what it read."""
-    hashes, then = _hashed(tables, {}), converted.stat().st_mtime_ns
-    edited = any(path.stat().st_mtime_ns > then for path in tables.values())
+def _record_from_mtimes(tables: Mapping[str, Path], converted: Path) -> dict[str, Any]:
+    """Build the record of a conversion that left none, judging edits by modification time."""
+    hashes, converted_at = _hash_tables(tables, {}), converted.stat().st_mtime_ns
+    edited = any(path.stat().st_mtime_ns > converted_at for path in tables.values())
     return {"baseline": None if edited else _digest(hashes), "tables": hashes}
 
 
-def _hashed(tables: Mapping[str, Path], known: Hashes) -> Hashes:
+def _hash_tables(tables: Mapping[str, Path], known: Hashes) -> Hashes:
     hashes = dict(known)
     for key, path in tables.items():
         try:
-            found = path.stat()
+            info = path.stat()
             # The change time catches an edit that kept the size and the modification time.
-            stat = [found.st_size, found.st_mtime_ns, found.st_ctime_ns]
+            stat = [info.st_size, info.st_mtime_ns, info.st_ctime_ns]
             if stat != known.get(key, {}).get("stat"):
                 with path.open("rb") as file:
                     hashes[key] = {"stat": stat, "sha256": file_digest(file, "sha256").hexdigest()}

@@ -11,7 +11,7 @@ from tadect.config.workflow import DatasetSettings
 from tadect.datasets.catalog import describe
 from tadect.datasets.leaks import check_patients
 from tadect.datasets.raw_tables import RECORD, baseline_record
-from tadect.datasets.sources import absence
+from tadect.datasets.sources import why_missing
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_json, write_parquet
 from tadect.schema.tables import COLUMNS, conform
@@ -38,9 +38,9 @@ class Release:
 
 
 def read_release(name: str, root: Path, source: DatasetSettings, quick: bool = False) -> Release:
-    """A `quick` reading is for checks: it only samples the reports, and opens no image."""
-    if fault := absence(name, root):
-        raise InputError(fault)
+    """Read a download. `quick` is for checks: it samples the reports and opens no image."""
+    if problem := why_missing(name, root):
+        raise InputError(problem)
     release: Release = import_module(f"{__package__}.{describe(name).reader}").read(
         root, source, quick
     )

@@ -1,4 +1,4 @@
-"""The findings and the impression of a free-text report, as reports are really written."""
+"""Extracts the findings and the impression from a free-text report."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ INLINE_LABEL = re.compile(
     r"(?:(?<=[.?!_])[ \t]+(?P<after_stop>[A-Za-z][A-Za-z ()/&]{1,30})"
     r"|(?<=[a-z])[ \t]+(?P<after_word>[A-Z][A-Z ()/&]{5,30})):\Z"
 )
-INLINE_REACH = 40
+INLINE_WINDOW = 40
 UNFINISHED_LINE = re.compile(r"[A-Za-z,][ \t]*\Z")
 PARAGRAPH_BREAK = re.compile(r"\n[ \t]*\n")
 SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+")
@@ -43,73 +43,74 @@ TITLE_WORD = re.compile(
 )
 # What is left where a section was cut out badly, masked or never filled in.
 PLACEHOLDER = re.compile(r"[\W\d_]*((and|nan|none|null|n/?a|not given|x{4,})[\W\d_]*)*", re.I)
-LONGEST_PLACEHOLDER = 24
+MAX_PLACEHOLDER_LENGTH = 24
 
 
 def clean_text(text: str | None) -> str | None:
-    """One line of text, or None where it says nothing. De-identification marks stay."""
+    """Return the text on one line, or None for a placeholder. De-identification marks stay."""
     line = " ".join((text or "").split())
     if not WORD.search(line.replace("XXXX", "")):
         return None
-    return None if len(line) <= LONGEST_PLACEHOLDER and PLACEHOLDER.fullmatch(line) else line
+    return None if len(line) <= MAX_PLACEHOLDER_LENGTH and PLACEHOLDER.fullmatch(line) else line
 
 
 def report_sections(report: str) -> tuple[str | None, str | None]:
-    """(findings, impression). Without their heading, findings are the text under no other."""
+    """Return (findings, impression). Without a heading, the findings are the unheaded text."""
     report = report.replace("\r\n", "\n").replace("\r", "\n")
     above, *below = FINAL_REPORT.split(f"\n{report}")
     report = "\n".join(below) if any(map(WORD.search, below)) else above
     parts: dict[str, list[str]] = {section: [] for section in SECTIONS}
-    unheaded, paperwork = [], []
+    unheaded, comparisons = [], []
     for kind, text in _blocks(f"\n{report}"):
-        begun = any(parts.values())
+        in_body = any(parts.values())
         if kind in parts:
             if (line := clean_text(text)) and line not in parts[kind]:
                 parts[kind].append(line)
-        elif begun and kind == "addendum":
+        elif in_body and kind == "addendum":
             break
-        elif not begun and kind == "unheaded":
+        elif not in_body and kind == "unheaded":
             unheaded.append(text)
-        elif not begun and kind != "addendum":
+        elif not in_body and kind != "addendum":
             # A heading owns one paragraph. Findings often follow it without one of their own.
-            own, *rest = PARAGRAPH_BREAK.split(text.strip())
+            first_paragraph, *rest = PARAGRAPH_BREAK.split(text.strip())
             unheaded += rest
-            paperwork += [own] * (kind == "comparison")
+            if kind == "comparison":
+                comparisons.append(first_paragraph)
     findings, impression = (" ".join(lines) or None for lines in parts.values())
     findings = findings or _statements(unheaded)
     if not (findings or impression):
         # Some radiologists dictate straight on, after naming the earlier study.
-        findings = _statements([" ".join(SENTENCE_BREAK.split(text)[1:]) for text in paperwork])
+        findings = _statements([" ".join(SENTENCE_BREAK.split(text)[1:]) for text in comparisons])
     return findings, impression
 
 
 def _blocks(report: str) -> Iterator[tuple[str, str]]:
-    """Each heading's kind and text. A label such as `LUNGS:` continues the section it is in."""
+    """Yield each heading's kind and text. A label such as `LUNGS:` continues its section."""
     kind, start = "unheaded", 0
     for match in _labels(report):
         label = match[str(match.lastgroup)].strip()
-        found = _kind_of(label, plainly_marked=match.lastgroup == "plain")
-        if found is None or (kind in SECTIONS and _is_part_of_the_text(match, label, found)):
+        new_kind = _kind_of(label, plainly_marked=match.lastgroup == "plain")
+        if new_kind is None or (kind in SECTIONS and _is_part_of_the_text(match, label, new_kind)):
             continue
         yield kind, report[start : match.start()]
-        names_an_organ = found == "unheaded" and not _is_title(label)
-        kind, start = found, match.start() if names_an_organ else match.end()
+        names_an_organ = new_kind == "unheaded" and not _is_title(label)
+        kind, start = new_kind, match.start() if names_an_organ else match.end()
     yield kind, report[start:]
 
 
 def _labels(report: str) -> list[re.Match[str]]:
-    """Searched for at line starts and before colons alone, for speed."""
+    """Find candidate headings. For speed, only line starts and colons are searched."""
     labels = {match.end(): match for match in LINE_LABEL.finditer(report)}
     for colon in re.finditer(":", report):
         if (end := colon.end()) not in labels and (
-            match := INLINE_LABEL.search(report, max(end - INLINE_REACH, 0), end)
+            match := INLINE_LABEL.search(report, max(end - INLINE_WINDOW, 0), end)
         ):
             labels[end] = match
     return [labels[end] for end in sorted(labels)]
 
 
 def _is_part_of_the_text(match: re.Match[str], label: str, kind: str) -> bool:
-    """Lines are wrapped by width, so "findings." or "study:" can start one in mid-sentence."""
+    """Return whether a label is only a word, such as "study:", that starts a wrapped line."""
     if kind in ("unheaded", "unknown"):
         return True
     if match.lastgroup == "after_stop":
@@ -125,7 +126,7 @@ def _is_part_of_the_text(match: re.Match[str], label: str, kind: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _kind_of(label: str, plainly_marked: bool) -> str | None:
-    """Only a label that starts a line and ends in a colon can be a heading that we don't know."""
+    """Classify a label. An unknown one is a heading only if it starts a line and has a colon."""
     if kind := heading_kind(label):
         return "comparison" if kind == "other" and label.lower().startswith("comp") else kind
     if not (plainly_marked and label.isupper()):
@@ -136,7 +137,7 @@ def _kind_of(label: str, plainly_marked: bool) -> str | None:
 
 
 def _statements(paragraphs: list[str]) -> str | None:
-    """The sentences that are neither the examination's title nor a referring doctor's request."""
+    """Return the sentences that are neither the exam's title nor the referrer's request."""
     sentences = (
         sentence
         for text in paragraphs

@@ -1,4 +1,4 @@
-"""Whether the config's datasets make sense, and are where it says."""
+"""Validates the config's datasets, and checks that they are where it says."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +10,7 @@ from tadect.schema.errors import InputError
 
 
 def check_names(settings: WorkflowSettings) -> None:
-    """The config names only datasets that we can read, and gives each one source."""
+    """Check that the config names only known datasets, and gives each one source."""
     boxed = [name for names in settings.evidence.boxes.values() for name in names]
     entries = settings.entries()
     shifted = [name for pair in settings.shifts.pairs for name in pair]
@@ -31,24 +31,29 @@ def check_names(settings: WorkflowSettings) -> None:
     for name, methods in settings.runs.items():
         if methods and not describe(name).training_sources:
             raise InputError(f"Invalid config. runs.{name}: {name} is only tested on. Remove it.")
-    for name in (name for name in boxed if not describe(name).has_boxes):
-        raise InputError(f"Invalid config. evidence.boxes: {name} has no boxes. Remove it.")
-    for name in (name for name in shifted if describe(name).only_boxes):
-        raise InputError(
-            f"Invalid config. shifts.pairs: {name} labels no finding as absent, so it belongs "
-            "under `evidence.boxes` alone."
-        )
-    for name in (name for name, _ in settings.shifts.pairs if not describe(name).training_sources):
-        raise InputError(
-            f"Invalid config. shifts.pairs: {name} is only tested on, so put it second in its pair."
-        )
+    for name in boxed:
+        if not describe(name).has_boxes:
+            raise InputError(f"Invalid config. evidence.boxes: {name} has no boxes. Remove it.")
+    for name in shifted:
+        if describe(name).only_boxes:
+            raise InputError(
+                f"Invalid config. shifts.pairs: {name} labels no finding as absent, so it belongs "
+                "under `evidence.boxes` alone."
+            )
+    for name, _ in settings.shifts.pairs:
+        if not describe(name).training_sources:
+            raise InputError(
+                f"Invalid config. shifts.pairs: {name} is only tested on, so put it second in its "
+                "pair."
+            )
     listings = {method: entries.listing(method) for method in settings.generators}
     for method, listing in listings.items():
-        for name in (name for name in listing.datasets if not describe(name).training_sources):
-            raise InputError(
-                f"Invalid config. generators.{method}: {name} has no reports. Remove it."
-            )
-    if not any(settings.runs.values()) and not any(one.enabled for one in listings.values()):
+        for name in listing.datasets:
+            if not describe(name).training_sources:
+                raise InputError(
+                    f"Invalid config. generators.{method}: {name} has no reports. Remove it."
+                )
+    if not any(settings.runs.values()) and not any(entry.enabled for entry in listings.values()):
         raise InputError("Invalid config. runs: list at least one method under a dataset.")
     for name, source in settings.datasets.items():
         _check_source(name, source, settings)
@@ -56,24 +61,29 @@ def check_names(settings: WorkflowSettings) -> None:
 
 def _check_source(name: str, source: DatasetSettings, settings: WorkflowSettings) -> None:
     dataset = describe(name)
-    for key in sorted(set(source.record()) - {"root", *dataset.keys}):
+    if key := min(set(source.record()) - {"root", *dataset.keys}, default=None):
         raise InputError(f"Invalid config. datasets.{name}.{key}: {name} has no {key}. Remove it.")
     if source.phantoms and source.root:
         raise InputError(
             f"Invalid config. datasets.{name} has both `root` and `phantoms`. Set one to null."
         )
     if source.phantoms and source.phantoms.edition not in (None, *dataset.editions):
-        fault = unknown("edition", source.phantoms.edition, dataset.editions)
-        raise InputError(f"Invalid config. datasets.{name}.phantoms.edition: {fault}")
+        problem = unknown("edition", source.phantoms.edition, dataset.editions)
+        raise InputError(f"Invalid config. datasets.{name}.phantoms.edition: {problem}")
     host = settings.datasets.get(dataset.images_of or "")
-    if host and is_set(host) and is_set(source) and _drawn(host) != _drawn(source):
+    if (
+        host
+        and is_set(host)
+        and is_set(source)
+        and _phantom_images(host) != _phantom_images(source)
+    ):
         raise InputError(
             f"Invalid config. datasets.{name}.phantoms must equal datasets.{dataset.images_of}"
             ".phantoms, since its boxes lie on the same images."
         )
 
 
-def _drawn(source: DatasetSettings) -> object:
+def _phantom_images(source: DatasetSettings) -> object:
     return source.phantoms and source.phantoms.model_dump(exclude={"edition"})
 
 
@@ -81,8 +91,8 @@ def is_set(source: DatasetSettings) -> bool:
     return bool(source.root or source.phantoms)
 
 
-def absence(name: str, root: Path | None) -> str | None:
-    """Why `root` is not the dataset, or None if it looks right."""
+def why_missing(name: str, root: Path | None) -> str | None:
+    """Return why `root` is not the dataset, or None if it looks right."""
     dataset = describe(name)
     if root is None:
         reason = "no folder is set"
@@ -100,10 +110,10 @@ def absence(name: str, root: Path | None) -> str | None:
 
 def require(sources: Iterable[tuple[str, DatasetSettings]]) -> None:
     """Stop with one line for each dataset that is not where the config says."""
-    faults = [
-        f"{fault} and set `datasets.{name}.root` to its folder."
+    problems = [
+        f"{problem} and set `datasets.{name}.root` to its folder."
         for name, source in sources
-        if not source.phantoms and (fault := absence(name, source.root))
+        if not source.phantoms and (problem := why_missing(name, source.root))
     ]
-    if faults:
-        raise InputError("\n".join(faults))
+    if problems:
+        raise InputError("\n".join(problems))

@@ -16,8 +16,8 @@ from tadect.schema.tables import SPLITS, among
 
 log = logging.getLogger(__name__)
 
-# So that a small copy of CheXpert keeps most of its studies for training.
-LARGEST_HOLDOUT_SHARE = 0.15
+# This cap ensures that a small copy of CheXpert keeps most of its studies for training.
+MAX_HOLDOUT_SHARE = 0.15
 
 
 def write_splits(
@@ -59,37 +59,37 @@ def choose_examples(
     usable = among(studies["study_id"], images["study_id"])
     studies, counts = studies[usable], {"studies_without_usable_image": int((~usable).sum())}
     if holdout_studies:
-        studies = _cut_holdout(dataset, studies, holdout_studies)
+        studies = _split_holdout(dataset, studies, holdout_studies)
         counts["studies_beyond_the_holdout"] = int(usable.sum()) - len(studies)
     if validation_share and not (studies["split"] == "validate").any():
-        studies = _cut_validation(dataset, studies, validation_share)
+        studies = _split_validation(dataset, studies, validation_share)
     if most_studies:
         sample = in_hashed_order(studies, "sample").groupby("split").head(most_studies)
         studies, counts["studies_beyond_the_sample"] = sample, len(studies) - len(sample)
     for split in needed:
         counts[f"{split}_studies"] = int((studies["split"] == split).sum())
         if not counts[f"{split}_studies"]:
-            cure = f"Check that `datasets.{dataset}.root` holds the whole download"
-            also = ", or raise `splits.validation_share`" * bool(validation_share)
+            hint = f"Check that `datasets.{dataset}.root` holds the whole download"
+            also = ", or raise `splits.validation_share`" if validation_share else ""
             raise InputError(
-                f"{dataset} has no '{split}' study with a frontal image or a volume. {cure}{also}."
+                f"{dataset} has no '{split}' study with a frontal image or a volume. {hint}{also}."
             )
     return _choose_images(studies, images, describe(dataset).has_boxes), counts
 
 
-def _cut_validation(dataset: str, studies: pd.DataFrame, share: float) -> pd.DataFrame:
-    drawn = studies["patient_id"].map(lambda patient: hash_share(dataset, patient)) < share
+def _split_validation(dataset: str, studies: pd.DataFrame, share: float) -> pd.DataFrame:
+    sampled = studies["patient_id"].map(lambda patient: hash_share(dataset, patient)) < share
     return studies.assign(
-        split=studies["split"].mask(drawn & (studies["split"] == "train"), "validate")
+        split=studies["split"].mask(sampled & (studies["split"] == "train"), "validate")
     )
 
 
-def _cut_holdout(dataset: str, studies: pd.DataFrame, size: int) -> pd.DataFrame:
-    """Test, then validation, take `size` training studies each, by patients in a hashed order."""
+def _split_holdout(dataset: str, studies: pd.DataFrame, size: int) -> pd.DataFrame:
+    """Move `size` training studies each to test and validation, by patients in hashed order."""
     pool = studies[studies["split"] == "train"]
-    if size > (most := max(1, int(LARGEST_HOLDOUT_SHARE * len(pool)))):
-        log.warning("%s is small, so it holds out %d studies, not %d.", dataset, most, size)
-        size = most
+    if size > (max_size := max(1, int(MAX_HOLDOUT_SHARE * len(pool)))):
+        log.warning("%s is small, so it holds out %d studies, not %d.", dataset, max_size, size)
+        size = max_size
     rank = pool["patient_id"].map(lambda patient: hash_share(dataset, patient))
     pool = pool.assign(rank=rank).sort_values(["rank", "study_id"]).drop(columns="rank")
     # The radiologists' sets are both tested on, so that nothing is tuned on them.
@@ -97,16 +97,16 @@ def _cut_holdout(dataset: str, studies: pd.DataFrame, size: int) -> pd.DataFrame
     parts = [studies[by_radiologists].assign(split="test")]
     for split in ("test", "validate"):
         parts.append(pool.head(size).assign(split=split))
-        # The last patient's further studies go nowhere.
+        # The last patient's further studies are dropped.
         pool = pool[~pool["patient_id"].isin(parts[-1]["patient_id"])]
     return pd.concat([*parts, pool])
 
 
 def _choose_images(studies: pd.DataFrame, images: pd.DataFrame, boxed: bool) -> pd.DataFrame:
-    """Every frontal for training or for its boxes; otherwise a study's first frontal or volume."""
+    """Keep all frontals for training or with boxes, and otherwise each study's first image."""
     usable = studies.merge(images, on="study_id")
-    # By length first, so that reconstruction 2 comes before reconstruction 10.
+    # Sort by length first, so that reconstruction 2 comes before reconstruction 10.
     usable = usable.assign(length=usable["image_id"].str.len())
     usable = usable.sort_values(["study_id", "length", "image_id"]).drop(columns="length")
-    takes_all = ((usable["split"] == "train") | boxed) & (usable["view"] == "frontal")
-    return usable[takes_all | ~usable["study_id"].duplicated()]
+    keep_all = ((usable["split"] == "train") | boxed) & (usable["view"] == "frontal")
+    return usable[keep_all | ~usable["study_id"].duplicated()]

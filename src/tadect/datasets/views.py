@@ -1,4 +1,4 @@
-"""A study's lateral beside its frontal, for the methods that use both."""
+"""Pairs a study's lateral view with its frontal, for the methods that use both."""
 
 import logging
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def write_laterals(folder: Path) -> None:
-    """The first of each study in the splits. It goes by the study's id, in its cache too."""
+    """Write each study's first lateral. Its image id is the study's id, in the cache too."""
     images = read_table(folder, "images").query("view == 'lateral'").sort_values("image_id")
     studies = read_table(folder, "splits")[["study_id", "patient_id", "split"]].drop_duplicates()
     laterals = studies.merge(images.drop_duplicates("study_id"), on="study_id")
@@ -25,16 +25,16 @@ def write_laterals(folder: Path) -> None:
 
 
 def write_lateral_index(receipts: Sequence[Path], index: Path) -> None:
-    """A study whose lateral can't be read goes on as one without."""
+    """Index the readable laterals. A study whose lateral is unreadable counts as having none."""
     rows = pd.concat([read_parquet(path, "cache_index") for path in receipts], ignore_index=True)
-    if not (faults := rows.dropna(subset="reason")).empty:
-        first = faults.iloc[0]
+    if not (failed := rows.dropna(subset="reason")).empty:
+        first = failed.iloc[0]
         log.warning(
             "%d laterals are left out. That of %s is %s",
-            len(faults),
+            len(failed),
             *first[["image_id", "reason"]],
         )
-    write_parquet(rows.drop(faults.index).drop(columns="reason"), index, "cache_index")
+    write_parquet(rows.drop(failed.index).drop(columns="reason"), index, "cache_index")
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,13 @@ class StudyViews:
 
     def checksums(self, studies: pd.DataFrame) -> list[int | None]:
         """Return the checksums of all the images that `load` reads for these studies."""
-        found = self.frontals.checksums(studies["image_id"])
+        checksums = self.frontals.checksums(studies["image_id"])
         if self.paired and self.laterals:
-            found += self.laterals.checksums(studies["study_id"])
-        return found
+            checksums += self.laterals.checksums(studies["study_id"])
+        return checksums
 
     def load(self, study_id: str, image_id: str | None) -> np.ndarray:
-        """[planes, H, W]. No `image_id` means the lateral. A lone frontal pairs with itself."""
+        """Return [view, H, W], or the lateral for no `image_id`. A lone frontal is repeated."""
         if image_id is None:
             assert self.laterals
             return self.laterals.load(study_id)

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from tadect.config.workflow import DatasetSettings
-from tadect.datasets.boxes import CORNERS, as_shares, regional_tuples, with_regions
+from tadect.datasets.boxes import CORNERS, normalize_boxes, regional_tuples, with_regions
 from tadect.datasets.release import Release
 from tadect.files.csv_files import CsvFile, find_csv
 from tadect.files.csv_records import find_header
-from tadect.files.images.dicom import read_header, turn_of
-from tadect.files.images.faults import ImageFault, faults_named
+from tadect.files.images.dicom import read_header, reorientation_of
+from tadect.files.images.faults import ImageError, image_errors
 from tadect.schema.concepts import NO_FINDING, released_names
 from tadect.schema.errors import all_of
 from tadect.schema.tables import label_tuples
@@ -29,35 +29,35 @@ KAGGLE_CLASSES = (
 )
 PIXEL_CORNERS = ["x_min", "y_min", "x_max", "y_max"]
 # Waiting on a shared file system takes longer than parsing a header.
-HEADER_READERS = 8
-OVERHANG = 1.05
+NUM_THREADS = 8
+MAX_OVERHANG = 1.05
 RESIZED = "smaller than its boxes, so it is not the released image"
 
 
 def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
-    places = [root / "annotations", root]
-    tables = {part: find_csv(places, f"annotations_{part}.csv") for part in ("train", "test")}
+    folders = [root / "annotations", root]
+    tables = {part: find_csv(folders, f"annotations_{part}.csv") for part in ("train", "test")}
     steps = [partial(_read_physionet, root, path, part) for part, path in tables.items() if path]
     parts = all_of(steps or [partial(_read_kaggle, root)])
     images, votes, boxes = (pd.concat(frames) for frames in zip(*parts, strict=True))
 
     boxed = images.loc[images["image_id"].isin([] if quick else boxes["image_id"])]
-    images, boxes = _measured(root, images, boxed, boxes)
+    images, boxes = _add_geometry(root, images, boxed, boxes)
     # A finding counts where most of its image's raters mark it.
     states = (votes.groupby(level=0).mean() > 0.5).astype("int8")
-    counted = [
+    in_majority = [
         states.at[image, concept] == 1 for image, concept in boxes[["image_id", "concept"]].values
     ]
     tuples = []
     for name, rows in images.groupby("label_sources"):
         ids = rows["image_id"].set_axis(rows["image_id"])
-        agreed = boxes[pd.Series(counted, boxes.index, bool) & boxes["image_id"].isin(ids)]
+        agreed = boxes[pd.Series(in_majority, boxes.index, bool) & boxes["image_id"].isin(ids)]
         tuples += [label_tuples(states, ids, name), regional_tuples(agreed, name)]
     return Release(images, images, pd.concat(tuples), boxes)
 
 
 def _read_physionet(root: Path, annotations: Path, part: str) -> tuple[pd.DataFrame, ...]:
-    """The images, each rater's [image, concept] votes, and the boxes in pixels."""
+    """Return the images, each rater's [image, concept] votes, and the boxes in pixels."""
     name = f"image_labels_{part}.csv"
     path = find_csv([annotations.parent], name)
     # The test file spells one label differently.
@@ -66,7 +66,7 @@ def _read_physionet(root: Path, annotations: Path, part: str) -> tuple[pd.DataFr
     labels, (table, marks) = all_of(
         [
             partial(CsvFile.find, annotations.parent, name, ["image_id", *concepts], ["rad_id"]),
-            partial(_read_marks, annotations, LABELS),
+            partial(_read_annotations, annotations, LABELS),
         ]
     )
     ids = _image_ids(labels)
@@ -79,17 +79,17 @@ def _read_physionet(root: Path, annotations: Path, part: str) -> tuple[pd.DataFr
 
 
 def _read_kaggle(root: Path) -> tuple[pd.DataFrame, ...]:
-    """Its test images have no labels, so its training images are what we test on."""
+    """Read Kaggle's edition, and test on its training images, since the others have no labels."""
     concepts = {name: LABELS[name] for name in KAGGLE_CLASSES}
-    _, marks = _read_marks(find_csv([root], "train.csv") or root / "train.csv", concepts)
+    _, marks = _read_annotations(find_csv([root], "train.csv") or root / "train.csv", concepts)
     marked = pd.get_dummies(marks["concept"]).groupby([marks["image_id"], marks["rater"]]).any()
     votes = marked.reindex(columns=concepts.values(), fill_value=False).droplevel(1).astype("int8")
     images = _images(root, marks["image_id"], "train", "test", "majority")
     return images, votes, marks[marks["concept"] != NO_FINDING]
 
 
-def _read_marks(path: Path, concepts: dict[str, str]) -> tuple[CsvFile, pd.DataFrame]:
-    """A row for each box, and for each rater who found nothing."""
+def _read_annotations(path: Path, concepts: dict[str, str]) -> tuple[CsvFile, pd.DataFrame]:
+    """Return a row for each box, and for each rater who found nothing."""
     raters = [] if "test" in path.name else ["rad_id"]
     table = CsvFile(path, ["image_id", "class_name", *raters, *PIXEL_CORNERS])
     marks = pd.DataFrame(
@@ -99,8 +99,8 @@ def _read_marks(path: Path, concepts: dict[str, str]) -> tuple[CsvFile, pd.DataF
             "rater": table.ids("rad_id") if raters else "consensus",
         }
     )
-    drawn = marks["concept"] != NO_FINDING
-    corners = [table.numbers(column, drawn) for column in PIXEL_CORNERS]
+    has_box = marks["concept"] != NO_FINDING
+    corners = [table.numbers(column, has_box) for column in PIXEL_CORNERS]
     table.check("x_max", corners[2] > corners[0], "above x_min")
     table.check("y_max", corners[3] > corners[1], "above y_min")
     return table, marks.assign(**dict(zip(CORNERS, corners, strict=True)))
@@ -121,24 +121,27 @@ def _images(root: Path, ids: pd.Series, folder: str, split: str, source: str) ->
     )
 
 
-def _measured(
+def _add_geometry(
     root: Path, images: pd.DataFrame, boxed: pd.DataFrame, boxes: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The images with their sizes, and the boxes as shares. Only the DICOM headers hold sizes."""
-    with ThreadPoolExecutor(HEADER_READERS) as pool:
-        found = list(pool.map(_geometry, (root / path for path in boxed["path"])))
-    geometry = pd.DataFrame(found, columns=["height", "width", "turn", "fault"])
+    """Return the images with their sizes from the DICOM headers, and the normalised boxes."""
+    with ThreadPoolExecutor(NUM_THREADS) as pool:
+        headers = list(pool.map(_geometry, (root / path for path in boxed["path"])))
+    geometry = pd.DataFrame(headers, columns=["height", "width", "turn", "fault"])
     geometry["image_id"] = pd.Series(list(boxed["image_id"]), dtype="str")
     sized = boxes.merge(geometry, on="image_id")
-    beyond = (sized["x1"] > OVERHANG * sized["width"]) | (sized["y1"] > OVERHANG * sized["height"])
-    resized = geometry["image_id"].isin(sized.loc[beyond, "image_id"])
+    out_of_bounds = (sized["x1"] > MAX_OVERHANG * sized["width"]) | (
+        sized["y1"] > MAX_OVERHANG * sized["height"]
+    )
+    resized = geometry["image_id"].isin(sized.loc[out_of_bounds, "image_id"])
     geometry["fault"] = geometry["fault"].astype("str").mask(resized, RESIZED)
     # PhysioNet's training images are not used, and need not be there.
-    if unread := (geometry["fault"].notna() & (boxed["split"] == "test").to_numpy()).sum():
-        log.warning("%s: %d images can't be used, so their boxes are left out.", root, unread)
-    boxes = as_shares(boxes.merge(geometry[geometry["fault"].isna()], on="image_id"))
+    if unreadable := (geometry["fault"].notna() & (boxed["split"] == "test").to_numpy()).sum():
+        log.warning("%s: %d images can't be used, so their boxes are left out.", root, unreadable)
+    boxes = normalize_boxes(boxes.merge(geometry[geometry["fault"].isna()], on="image_id"))
     upright = [
-        turn.box(tuple(box)) for turn, box in zip(boxes["turn"], boxes[CORNERS].values, strict=True)
+        reorientation.box(tuple(box))
+        for reorientation, box in zip(boxes["turn"], boxes[CORNERS].values, strict=True)
     ]
     boxes[CORNERS] = pd.DataFrame(upright, boxes.index, CORNERS, dtype=float)
     images = images.merge(geometry.drop(columns="turn"), how="left", on="image_id")
@@ -147,8 +150,12 @@ def _measured(
 
 def _geometry(path: Path) -> dict[str, Any]:
     try:
-        with faults_named(path):
+        with image_errors(path):
             header = read_header(path)
-            return {"height": header.Rows, "width": header.Columns, "turn": turn_of(header)}
-    except ImageFault as fault:
-        return {"fault": str(fault)}
+            return {
+                "height": header.Rows,
+                "width": header.Columns,
+                "turn": reorientation_of(header),
+            }
+    except ImageError as error:
+        return {"fault": str(error)}

@@ -1,1 +1,1 @@
-"""Readers of the files that users bring: tables, reports, DICOM, NIfTI and pictures."""
+"""Readers of users' files: tables, reports, DICOM, NIfTI and ordinary images."""

@@ -1,4 +1,4 @@
-"""The records of a CSV file, as released or as a spreadsheet saved it again."""
+"""Parses a CSV file's records, as released or as a spreadsheet saved them again."""
 
 import csv
 import gzip
@@ -14,8 +14,8 @@ from tadect.schema.errors import InputError
 
 RESTORE = "Correct it, or restore the file as it was released."
 DELIMITERS = ",;\t|"
-TITLE_ROWS = 20
-LONGEST_CELL = 2**27
+MAX_HEADER_ROW = 20
+FIELD_SIZE_LIMIT = 2**27
 
 
 @dataclass(frozen=True)
@@ -25,18 +25,20 @@ class Header:
     delimiter: str
 
     def positions(self, column: str) -> list[int]:
-        return [place for place, name in enumerate(self.names) if folded(name) == folded(column)]
+        return [
+            i for i, name in enumerate(self.names) if normalize_name(name) == normalize_name(column)
+        ]
 
 
-def folded(name: str) -> str:
-    """`Pleural Effusion` and `pleural_effusion` are one column."""
+def normalize_name(name: str) -> str:
+    """Normalise a column name, so that `Pleural Effusion` equals `pleural_effusion`."""
     return " ".join(name.replace("_", " ").casefold().split())
 
 
 def find_header(path: Path, columns: Sequence[str]) -> Header:
-    """The first row that names the most of `columns`, under whichever delimiter."""
-    with _opened(path) as file:
-        lines = list(islice(file, TITLE_ROWS))
+    """Return the first row that names the most of `columns`, trying each delimiter."""
+    with _open_text(path) as file:
+        lines = list(islice(file, MAX_HEADER_ROW))
     candidates = [
         Header([cell.strip() for cell in cells], row, delimiter)
         for delimiter in DELIMITERS
@@ -44,18 +46,20 @@ def find_header(path: Path, columns: Sequence[str]) -> Header:
     ]
     if not candidates:
         raise InputError(f"{path} is empty. Download or save it again.")
-    header = max(candidates, key=lambda found: sum(bool(found.positions(c)) for c in columns))
-    if absent := [column for column in columns if not header.positions(column)]:
+    header = max(
+        candidates, key=lambda candidate: sum(bool(candidate.positions(c)) for c in columns)
+    )
+    if missing := [column for column in columns if not header.positions(column)]:
         if lines[0].lstrip().startswith("<"):
             raise InputError(f"{path} is a web page, such as a login form. Download it again.")
-        raise InputError(f"{path}, row {header.row}: no column {', '.join(absent)}. {RESTORE}")
+        raise InputError(f"{path}, row {header.row}: no column {', '.join(missing)}. {RESTORE}")
     return header
 
 
 def records(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
-    """Each row under the header that is not empty, numbered as a spreadsheet numbers it."""
+    """Yield each non-empty row below the header, with its spreadsheet row number."""
     row, width = header.row, len(header.names)
-    with _opened(path) as file:
+    with _open_text(path) as file:
         reader = csv.reader(file, delimiter=header.delimiter, strict=True)
         try:
             for row, cells in enumerate(islice(reader, header.row, None), start=header.row + 1):
@@ -74,10 +78,10 @@ def records(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[str]]:
-    csv.field_size_limit(LONGEST_CELL)
+def _open_text(path: Path) -> Iterator[IO[str]]:
+    csv.field_size_limit(FIELD_SIZE_LIMIT)
     try:
-        # By content: browsers unpack a download and leave its name as it was.
+        # Gzip is detected by content, since browsers unpack a download and keep its name.
         with path.open("rb") as start:
             opener = gzip.open if start.read(2) == b"\x1f\x8b" else open
         with opener(path, "rt", encoding="utf-8-sig", newline="") as file:

@@ -1,4 +1,4 @@
-"""One or two systems' reports, lined up with their references."""
+"""One or two systems' reports, aligned with their references."""
 
 import csv
 import json
@@ -28,37 +28,39 @@ def read_pairs(systems: Sequence[Path], references: Path | None) -> Pairs:
         raise InputError(
             f"{truth.path} has no column `reference`. Add it, or give --references FILE."
         )
-    wanted = truth.texts("reference")
-    if empty := [place for place, text in enumerate(wanted) if not text]:
+    reference_texts = truth.texts("reference")
+    if empty := [i for i, text in enumerate(reference_texts) if not text]:
         first = truth.ids[empty[0]] if truth.ids else f"number {empty[0] + 1}"
         raise InputError(
-            f"{truth.path}: {len(empty)} of {len(wanted)} references are empty, such as {first}. "
-            "Remove those studies."
+            f"{truth.path}: {len(empty)} of {len(reference_texts)} references are empty, such as "
+            f"{first}. Remove those studies."
         )
     generated = []
     for file in files:
         order, texts = _order(file, truth), file.texts("generated")
         generated.append([texts[at] for at in order])
-        own = file.fields.get("reference", ())
-        pairs = zip(order, wanted, strict=True) if own else ()
-        if differ := sum(own[at].split() != text.split() for at, text in pairs):
+        file_references = file.fields.get("reference", ())
+        pairs = zip(order, reference_texts, strict=True) if file_references else ()
+        if differ := sum(file_references[at].split() != text.split() for at, text in pairs):
             raise InputError(
                 f"{differ} references differ between {file.path} and {truth.path}. Use one set."
             )
-    ids = truth.ids or files[0].ids or [str(place + 1) for place in range(len(wanted))]
+    ids = truth.ids or files[0].ids or [str(i + 1) for i in range(len(reference_texts))]
     patients = truth.fields.get("patient", ids)
-    owners = [patient or f"study {study}" for patient, study in zip(patients, ids, strict=True)]
-    return Pairs(ids, owners, wanted, generated)
+    patient_ids = [
+        patient or f"study {study}" for patient, study in zip(patients, ids, strict=True)
+    ]
+    return Pairs(ids, patient_ids, reference_texts, generated)
 
 
 def export(pairs: Pairs, folder: Path) -> None:
-    """The first system, as the inputs of RadEval and of CXR-Report-Metric."""
+    """Write the first system's reports as inputs for RadEval and CXR-Report-Metric."""
     sides = {"refs": pairs.references, "hyps": pairs.systems[0]}
     write_text(json.dumps(sides, indent=1) + "\n", folder / EXPORTED[0])
     for name, texts in zip(EXPORTED[1:], sides.values(), strict=True):
         with (
-            atomic(folder / name) as draft,
-            draft.open("w", encoding="utf-8", errors="replace", newline="") as file,
+            atomic(folder / name) as tmp_path,
+            tmp_path.open("w", encoding="utf-8", errors="replace", newline="") as file,
         ):
             csv.writer(file).writerows(
                 [("study_id", "report"), *zip(pairs.ids, texts, strict=True)]
@@ -66,24 +68,24 @@ def export(pairs: Pairs, folder: Path) -> None:
 
 
 def _order(file: ReportFile, truth: ReportFile) -> Sequence[int]:
-    """Where each reference's report is in the file: by id or, where neither has ids, by line."""
-    count, wanted = len(file.texts("generated")), len(truth.texts("reference"))
+    """Return the index in `file` of each reference's report, by id or else by line."""
+    count, expected = len(file.texts("generated")), len(truth.texts("reference"))
     if (file.ids is None) != (truth.ids is None):
         raise InputError(
             f"Only one of {file.path} and {truth.path} has ids. Give both a `study_id`."
         )
     if file.ids is None or truth.ids is None:
-        if count != wanted:
+        if count != expected:
             raise InputError(
-                f"{file.path} has {count} reports and {truth.path} has {wanted}, and neither has "
+                f"{file.path} has {count} reports and {truth.path} has {expected}, and neither has "
                 'ids. Give one for each reference; write an empty last one as "".'
             )
         return range(count)
-    places = {name: place for place, name in enumerate(file.ids)}
-    missing, extra = sorted(set(truth.ids) - set(places)), sorted(set(places) - set(truth.ids))
+    index_of = {name: i for i, name in enumerate(file.ids)}
+    missing, extra = sorted(set(truth.ids) - set(index_of)), sorted(set(index_of) - set(truth.ids))
     if missing or extra:
         raise InputError(
-            f"{file.path} lacks {len(missing)} of the {wanted} ids in {truth.path}, and has "
+            f"{file.path} lacks {len(missing)} of the {expected} ids in {truth.path}, and has "
             f"{len(extra)} others, such as {[*missing, *extra][0]!r}. Give both the same studies."
         )
-    return [places[name] for name in truth.ids]
+    return [index_of[name] for name in truth.ids]

@@ -1,4 +1,4 @@
-"""Report text → tuples, by two rule-based extractors that find a cue's scope differently."""
+"""Two rule-based labelers that turn reports into tuples. They differ in how they scope a cue."""
 
 from tadect.labelers.chexpert import ChexpertLabeler
 from tadect.labelers.interface import Labeler

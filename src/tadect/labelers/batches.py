@@ -1,4 +1,4 @@
-"""Labelling many reports, in several processes."""
+"""Labels many reports in a process pool."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -8,19 +8,19 @@ from multiprocessing import get_context
 from tadect.labelers.interface import Labeler
 from tadect.schema.tuples import State
 
-BATCH = 500
+BATCH_SIZE = 500
 # Starting a process takes about as long as labelling this many reports.
-REPORTS_WORTH_A_PROCESS = 4000
+MIN_REPORTS_PER_PROCESS = 4000
 
 
-def states_in_order(
+def label_in_parallel(
     labeler: Labeler, reports: Sequence[str], processes: int
 ) -> Iterator[dict[str, State]]:
-    batches = [reports[start : start + BATCH] for start in range(0, len(reports), BATCH)]
-    processes = min(processes, len(reports) // REPORTS_WORTH_A_PROCESS)
+    batches = [reports[start : start + BATCH_SIZE] for start in range(0, len(reports), BATCH_SIZE)]
+    processes = min(processes, len(reports) // MIN_REPORTS_PER_PROCESS)
     if processes < 2:
         yield from chain.from_iterable(map(labeler.states, batches))
         return
-    # Not forked: Arrow and the progress bar have threads running by now.
+    # Forking is unsafe, since Arrow and the progress bar have threads running by now.
     with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
         yield from chain.from_iterable(pool.map(labeler.states, batches))

@@ -1,4 +1,4 @@
-"""Which labeler a name stands for: the original tool where the config has one, else ours."""
+"""Chooses each labeler: the original tool if the config has one, else the built-in version."""
 
 from collections.abc import Iterable
 

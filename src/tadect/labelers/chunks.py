@@ -1,9 +1,9 @@
-"""E2's first step: a sentence's words as noun phrases, verb groups and the links between them."""
+"""The built-in NegBio's chunker: it groups words into noun phrases, verb groups and links."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tadect.labelers.phrases import PhraseBook, Term, Vocabulary
+from tadect.labelers.phrases import PhraseMatcher, Term, Vocabulary
 
 TRANSITIVE = frozenset(("shows", "means", "suggests", "excludes", "asks"))
 CONJUNCTIONS = frozenset(("comma", "and", "or", "versus"))
@@ -11,7 +11,7 @@ PREPOSITIONS = frozenset(("of", "without", "preposition"))
 OUTCOMES = frozenset(("seen", "gone", "excluded"))
 
 PHRASES = Vocabulary("negbio").kinds("classes")
-_CLASSES = PhraseBook(PHRASES)
+_CLASSES = PhraseMatcher(PHRASES)
 _LINKS = CONJUNCTIONS | PREPOSITIONS | {"clause", "relative"}
 _PARTICIPLES = OUTCOMES | {"seen_earlier", "steady", "doubted", "partly"}
 _VERBAL = TRANSITIVE | {"auxiliary", "infinitive", "copula", "modal", "not"}
@@ -24,7 +24,7 @@ def _role(kinds: frozenset[str]) -> str:
     return next((role for role, classes in roles if kinds & classes), "noun")
 
 
-_ROLES = {kinds: _role(kinds) for kinds in (_WORD, *_CLASSES.meanings)}
+_ROLES = {kinds: _role(kinds) for kinds in (_WORD, *_CLASSES.kind_sets)}
 
 
 @dataclass(slots=True, eq=False)
@@ -58,7 +58,7 @@ def chunks_of(tokens: Sequence[Term]) -> list[Chunk]:
                 links[kind] = token
             continue
         is_verb = role == "verb"
-        if links or not chunk or is_verb != chunk.is_verb or _starts_anew(chunk, kinds):
+        if links or not chunk or is_verb != chunk.is_verb or _starts_new_chunk(chunk, kinds):
             chunks.append(chunk := Chunk(is_verb, links, {}, [], []))
             links = {}
         for kind in kinds:
@@ -69,25 +69,25 @@ def chunks_of(tokens: Sequence[Term]) -> list[Chunk]:
     return chunks
 
 
-def tokens_of(words: Sequence[str]) -> list[Term]:
-    """The words that have a class, and each run of others. Adverbs bear on nothing."""
-    tokens, taken = [], 0
+def tokenize(words: Sequence[str]) -> list[Term]:
+    """Return a token for each known term and each run of other words. Adverbs are dropped."""
+    tokens, position = [], 0
     for term in _CLASSES.find(words):
-        if term.start > taken:
-            tokens.append(Term(taken, term.start, _WORD))
-        taken = term.end
+        if term.start > position:
+            tokens.append(Term(position, term.start, _WORD))
+        position = term.end
         if "finding" in term.kinds:
-            while taken < len(words) and words[taken] == "<name>":
-                taken += 1
+            while position < len(words) and words[position] == "<name>":
+                position += 1
         if "adverb" not in term.kinds:
             tokens.append(term)
-    if taken < len(words):
-        tokens.append(Term(taken, len(words), _WORD))
+    if position < len(words):
+        tokens.append(Term(position, len(words), _WORD))
     return tokens
 
 
 def _roles(tokens: Sequence[Term]) -> list[str]:
-    """A participle is a verb in "effusion resolved", and an adjective in "resolved effusion"."""
+    """Tag each token. "resolved" is a verb after "effusion", and an adjective before it."""
     roles = [_ROLES[token.kinds] for token in tokens]
     if "participle" not in roles:
         return roles
@@ -105,7 +105,7 @@ def _roles(tokens: Sequence[Term]) -> list[str]:
     return roles
 
 
-def _starts_anew(chunk: Chunk, kinds: frozenset[str]) -> bool:
+def _starts_new_chunk(chunk: Chunk, kinds: frozenset[str]) -> bool:
     if chunk.is_verb:  # "seen previously | has resolved", "is seen | suggesting"
         finite_or_transitive = "auxiliary" in kinds or not kinds.isdisjoint(TRANSITIVE)
         return finite_or_transitive and chunk.has("seen", "seen_earlier", "steady", "gone")

@@ -1,4 +1,4 @@
-"""Two faults by which generated text stops reading as a report."""
+"""Detects repetition and self-contradiction in a generated report."""
 
 from tadect.labelers.decisions import READER
 from tadect.labelers.interface import Mention
@@ -8,20 +8,20 @@ from tadect.schema.words import sentences_of
 
 
 def repeats_a_sentence(report: str) -> bool:
-    """Say whether two sentences have the same words, whatever their case and punctuation."""
+    """Return whether two sentences have the same words, whatever their case and punctuation."""
     sentences = sentences_of(report)
     return len(set(map(tuple, sentences))) < len(sentences)
 
 
 def contradicts_itself(report: str) -> bool:
-    """Say whether it both states and denies a finding, other than on different sides."""
+    """Return whether a report asserts and negates one finding, other than on different sides."""
     mentions = [m for m in READER.mentions(report) if m.concept in CHEXPERT_CONCEPTS]
     return any(
-        stated.concept == denied.concept and not _on_different_sides(stated, denied)
-        for stated in mentions
-        if stated.state == State.POSITIVE
-        for denied in mentions
-        if denied.state == State.NEGATIVE
+        asserted.concept == negated.concept and not _on_different_sides(asserted, negated)
+        for asserted in mentions
+        if asserted.state == State.POSITIVE
+        for negated in mentions
+        if negated.state == State.NEGATIVE
     )
 
 

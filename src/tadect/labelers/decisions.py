@@ -1,4 +1,4 @@
-"""A report's decisions, as the built-in E1 reads them. The original labelers give no places."""
+"""A report's decisions, from the built-in CheXpert labeler. The originals give no locations."""
 
 from collections.abc import Sequence
 
@@ -21,13 +21,13 @@ def readable_findings(concepts: Sequence[str]) -> np.ndarray:
 def report_decisions(reports: Sequence[str | None], concepts: Sequence[str]) -> np.ndarray:
     """Return [report, concept, field] decisions. As in Table 1, uncertain counts as asserted."""
     decisions = np.zeros((len(reports), len(concepts), len(FIELDS)), bool)
-    stated = np.zeros(decisions.shape[:2], bool)
+    is_certain = np.zeros(decisions.shape[:2], bool)
     for row, report in enumerate(reports):
         for mention in READER.mentions(report or ""):
             if mention.state in ASSERTING and mention.concept in concepts:
                 column = concepts.index(mention.concept)
-                named = {"asserted", *(word for place in mention.places for word in place)}
-                decisions[row, column] |= [field in named for field in FIELDS]
-                stated[row, column] |= mention.state == State.POSITIVE
-    decisions[..., UNCERTAIN] = decisions[..., ASSERTED] & ~stated
+                fields = {"asserted", *(word for location in mention.places for word in location)}
+                decisions[row, column] |= [field in fields for field in FIELDS]
+                is_certain[row, column] |= mention.state == State.POSITIVE
+    decisions[..., UNCERTAIN] = decisions[..., ASSERTED] & ~is_certain
     return decisions

@@ -1,4 +1,4 @@
-"""What every labeler offers."""
+"""The interface of a labeler, and the mentions that it finds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tadect.schema.regions import Place, listed
+from tadect.schema.regions import Location, join_locations
 from tadect.schema.tuples import State
 
 
@@ -14,20 +14,20 @@ from tadect.schema.tuples import State
 class Mention:
     concept: str
     state: State
-    """Blank where the report names a finding and says nothing of it: "evaluate for edema"."""
+    """It is blank if the report names the finding without a claim: "evaluate for edema"."""
     start: int
     end: int
     cue: str | None = None
     """The report's words that decided the state. A plain statement has none."""
-    places: tuple[Place, ...] = ()
+    places: tuple[Location, ...] = ()
 
     @property
     def side(self) -> str | None:
-        return listed(self.places)[0]
+        return join_locations(self.places)[0]
 
     @property
     def zone(self) -> str | None:
-        return listed(self.places)[1]
+        return join_locations(self.places)[1]
 
 
 class Labeler(Protocol):
@@ -35,16 +35,16 @@ class Labeler(Protocol):
 
     @property
     def identity(self) -> str:
-        """Which labeler and which version, as results record it."""
+        """The labeler's name and version, as results record them."""
 
     def states(self, reports: Sequence[str]) -> list[dict[str, State]]:
-        """What each report says of each concept, with blanks left out."""
+        """Return each report's label for each concept, without the blanks."""
 
     def mentions(self, report: str) -> list[Mention]:
-        """In the report's order. Empty from a labeler that gives only study-level states."""
+        """Return the mentions in order, or none if the labeler gives only study-level labels."""
 
 
 def label_matrix(labeler: Labeler, reports: Sequence[str], concepts: Sequence[str]) -> np.ndarray:
-    """[report, concept] states."""
+    """Return the reports' labels as a [report, concept] array."""
     rows = [[states.get(c, State.BLANK) for c in concepts] for states in labeler.states(reports)]
     return np.array(rows, np.int8).reshape(len(reports), len(concepts))

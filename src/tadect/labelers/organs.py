@@ -1,4 +1,4 @@
-"""Pairing the heart and the mediastinum with the size word that describes them."""
+"""Pairs the heart and the mediastinum with the size word that describes them."""
 
 from collections.abc import Sequence
 
@@ -9,22 +9,22 @@ ORGANS = {"heart": "cardiomegaly", "mediastinum": "enlarged_cardiomediastinum"}
 
 _SIZES = {"normal": State.NEGATIVE, "borderline": State.UNCERTAIN, "large": State.POSITIVE}
 _VOCABULARY = Vocabulary("observations")
-_JOINTS, _LOCATING = _VOCABULARY.words("joints"), _VOCABULARY.words("locating") - {"of"}
+_CONJUNCTIONS, _LOCATING = _VOCABULARY.words("joints"), _VOCABULARY.words("locating") - {"of"}
 _PREDICATING, _PARTING = _VOCABULARY.words("predicating"), _VOCABULARY.words("parting")
 _ATTRIBUTIVE = _VOCABULARY.words("attributive")
 _NOT_IN_A_PHRASE = _PARTING | _PREDICATING | {"the"}
-_THINGS = frozenset((*ORGANS, "structure"))
+_STRUCTURES = frozenset((*ORGANS, "structure"))
 _FINDINGS = frozenset(_VOCABULARY.kinds("findings"))
-_DESCRIBABLE = _THINGS | _FINDINGS
-_REACH = 16  # words
+_DESCRIBABLE = _STRUCTURES | _FINDINGS
+_WINDOW = 16  # words
 
 
 def size_of(
     words: Sequence[str], terms: Sequence[Term], index: int
 ) -> tuple[str, Term, State] | None:
-    """The concept of the organ at `index`, its size word, and what that word makes of it."""
+    """Return the concept of the organ at `index`, its size word, and the resulting state."""
     organ, before = terms[index], terms[max(index - 4, 0) : index]
-    after = terms[index + 1 : index + _REACH]
+    after = terms[index + 1 : index + _WINDOW]
     if after and after[0].start == organ.end and not after[0].kinds.isdisjoint(_FINDINGS):
         return None  # "large mediastinal mass"
     size = (
@@ -43,31 +43,33 @@ def _is_size(term: Term) -> bool:
 
 
 def _attribute(words: Sequence[str], organ: Term, before: Sequence[Term]) -> Term | None:
-    """As in "enlarged heart" and "enlargement of the cardiac silhouette"."""
-    if before and _is_size(size := before[-1]) and organ.start - size.end <= _REACH:
+    """Find a size word before the organ, as in "enlarged heart" or "enlargement of the heart"."""
+    if before and _is_size(size := before[-1]) and organ.start - size.end <= _WINDOW:
         return size if _ATTRIBUTIVE.issuperset(words[size.end : organ.start]) else None
     return None
 
 
 def _predicate(words: Sequence[str], organ: Term, after: Sequence[Term]) -> Term | None:
-    """As in "heart size and vessels are normal", and not "stable heart, enlarged hila"."""
+    """Find a size word after the organ: "heart is normal", but not "heart, enlarged hila"."""
     lead = [word for word in words[max(organ.start - 2, 0) : organ.start] if word != "the"]
     if lead and lead[-1] in _LOCATING:
         return None  # "the opacity behind the heart is larger"
     passed: set[str] = set()
-    at, listing = organ.end, False
+    cursor, listing = organ.end, False
     for position, term in enumerate(after):
-        if term.start - organ.end > _REACH:
+        if term.start - organ.end > _WINDOW:
             break
-        passed.update(words[at : term.start])
-        at = term.end
+        passed.update(words[cursor : term.start])
+        cursor = term.end
         if not passed.isdisjoint(_PARTING) or not term.kinds.isdisjoint(_FINDINGS):
             break
         if _is_size(term):
-            if not passed.isdisjoint(_JOINTS) and _describes(words, term, after[position + 1 :]):
+            if not passed.isdisjoint(_CONJUNCTIONS) and _describes(
+                words, term, after[position + 1 :]
+            ):
                 break
             return term if not listing or "and" in passed or "normal" in term.kinds else None
-        if not term.kinds.isdisjoint(_THINGS):
+        if not term.kinds.isdisjoint(_STRUCTURES):
             if not passed.isdisjoint(_PREDICATING):
                 break
             listing = True
@@ -75,11 +77,13 @@ def _predicate(words: Sequence[str], organ: Term, after: Sequence[Term]) -> Term
 
 
 def _describes(words: Sequence[str], size: Term, later: Sequence[Term]) -> bool:
-    """Whether a size word belongs to something that follows it."""
+    """Return whether a size word belongs to something that follows it."""
     for term in later:
         if term.start - size.end > 4 or "," in words[size.end : term.start]:
             break
-        if words[size.end] in _JOINTS and term.start - size.end < 2:  # "normal and lungs clear"
+        if (
+            words[size.end] in _CONJUNCTIONS and term.start - size.end < 2
+        ):  # "normal and lungs clear"
             break
         if not term.kinds.isdisjoint(_DESCRIBABLE):
             return _NOT_IN_A_PHRASE.isdisjoint(words[size.end : term.start]) or (
@@ -89,15 +93,19 @@ def _describes(words: Sequence[str], size: Term, later: Sequence[Term]) -> bool:
 
 
 def _shared_attribute(words: Sequence[str], organ: Term, before: Sequence[Term]) -> Term | None:
-    """As in "normal heart size and mediastinal contours"."""
+    """Find a size word shared by a list, as in "normal heart size and mediastinal contours"."""
     if not _PREDICATING.isdisjoint(words[organ.end : organ.end + 2]):
         return None
-    at = organ.start
+    cursor = organ.start
     for term in reversed(before):
-        between = set(words[max(term.end, at - _REACH) : at])
+        between = set(words[max(term.end, cursor - _WINDOW) : cursor])
         if _is_size(term):
-            return term if at < organ.start and between <= _ATTRIBUTIVE else None
-        if term.kinds.isdisjoint(_THINGS) or not between - _JOINTS <= {"the", "size", "contour"}:
+            return term if cursor < organ.start and between <= _ATTRIBUTIVE else None
+        if term.kinds.isdisjoint(_STRUCTURES) or not between - _CONJUNCTIONS <= {
+            "the",
+            "size",
+            "contour",
+        }:
             break
-        at = term.start
+        cursor = term.start
     return None

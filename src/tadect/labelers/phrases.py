@@ -1,7 +1,7 @@
-"""The vocabulary files, and finding their phrases among a sentence's words.
+"""Loads the vocabulary files, and matches their phrases against a sentence's words.
 
 In a file, phrases are separated by `;` or a line break. `(a|b)` is a choice, `[a|b]` an optional
-choice, and `{name}` stands for any phrase under `sets`. Each is spelt out into a tree of words when
+choice, and `{name}` stands for any phrase under `sets`. Each is expanded into a trie of words when
 it is loaded, so matching never backtracks and its cost does not grow with the vocabulary.
 """
 
@@ -16,7 +16,7 @@ import yaml
 
 _NOTATION = re.compile(r"([()\[\]|])")
 _KINDS = ""  # No word is empty, so this key can hold what a phrase that ends here means.
-_MOST_FILLERS = 3
+_MAX_FILLERS = 3
 
 
 @dataclass(slots=True, eq=False)
@@ -45,7 +45,7 @@ class Vocabulary:
     def _phrases(self, text: str) -> Iterator[str]:
         for entry in _entries(text):
             pieces = iter(_NOTATION.split(entry.format_map(self._sets)))
-            yield from (" ".join(phrase.split()) for phrase in _spelt_out(pieces))
+            yield from (" ".join(phrase.split()) for phrase in _expand(pieces))
 
 
 @cache
@@ -58,8 +58,8 @@ def _entries(text: str) -> list[str]:
     return [entry.strip() for entry in re.split(r"[;\n]", text) if entry.strip()]
 
 
-def _spelt_out(pieces: Iterator[str]) -> list[str]:
-    """Every phrase that the pieces allow, up to the bracket that closes them."""
+def _expand(pieces: Iterator[str]) -> list[str]:
+    """Return every phrase that the pieces allow, up to the bracket that closes them."""
     finished, current = [], [""]
     for piece in pieces:
         if piece in (")", "]"):
@@ -68,49 +68,49 @@ def _spelt_out(pieces: Iterator[str]) -> list[str]:
             finished += current
             current = [""]
             continue
-        options = _spelt_out(pieces) if piece in ("(", "[") else [piece]
+        options = _expand(pieces) if piece in ("(", "[") else [piece]
         if piece == "[":
             options.append("")
         current = [phrase + option for phrase in current for option in options]
     return finished + current
 
 
-class PhraseBook:
-    """`fillers` may stand inside any phrase: "cannot be [entirely] excluded"."""
+class PhraseMatcher:
+    """A trie of phrases. `fillers` may occur inside any: "cannot be [entirely] excluded"."""
 
     def __init__(self, kinds: Mapping[str, Collection[str]], fillers: Collection[str] = ()) -> None:
         self._fillers = fillers
-        self.meanings: set[frozenset[str]] = set()
+        self.kind_sets: set[frozenset[str]] = set()
         """Every set of kinds that a term can have."""
-        self._tree: dict[str, Any] = {}
+        self._trie: dict[str, Any] = {}
         for kind, phrases in kinds.items():
             for phrase in phrases:
-                node = self._tree
+                node = self._trie
                 for word in phrase.split():
                     node = node.setdefault(word, {})
                 node[_KINDS] = node.get(_KINDS, frozenset()) | {kind}
-                self.meanings.add(node[_KINDS])
+                self.kind_sets.add(node[_KINDS])
 
     def find(self, words: Sequence[str]) -> list[Term]:
-        """From left to right, the longest phrase that starts at each word not yet taken."""
-        terms, taken, count = [], 0, len(words)
-        for start, node in enumerate(map(self._tree.get, words)):
-            if node is None or start < taken:
+        """Return the longest non-overlapping matches, from left to right."""
+        terms, matched_until, count = [], 0, len(words)
+        for start, node in enumerate(map(self._trie.get, words)):
+            if node is None or start < matched_until:
                 continue
             kinds, skipped = node.get(_KINDS), 0
-            at = end = start + 1
-            while at < count:
-                word = words[at]
-                at += 1
+            position = end = start + 1
+            while position < count:
+                word = words[position]
+                position += 1
                 if word in node:
                     node = node[word]
                     if _KINDS in node:
-                        kinds, end = node[_KINDS], at
-                elif word in self._fillers and skipped < _MOST_FILLERS:
+                        kinds, end = node[_KINDS], position
+                elif word in self._fillers and skipped < _MAX_FILLERS:
                     skipped += 1
                 else:
                     break
             if kinds:
                 terms.append(Term(start, end, kinds))
-                taken = end
+                matched_until = end
         return terms

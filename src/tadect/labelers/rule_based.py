@@ -1,14 +1,14 @@
-"""What the two built-in labelers share: all but the scope of a cue."""
+"""The base of the two built-in labelers, which differ only in how they scope a cue."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tadect.labelers.interface import Mention
-from tadect.labelers.observations import OTHER_DISEASES, Name, names_in
+from tadect.labelers.observations import OTHER_DISEASES, Observation, extract_observations
 from tadect.labelers.phrases import Term
-from tadect.labelers.places import places_of
-from tadect.labelers.sections import described
+from tadect.labelers.places import locate
+from tadect.labelers.sections import finding_sentences
 from tadect.labelers.sentences import word_spans, words_of
 from tadect.schema.concepts import CHEXPERT_CONCEPTS, NO_FINDING
 from tadect.schema.tuples import State
@@ -16,12 +16,12 @@ from tadect.schema.tuples import State
 STRENGTH = {State.BLANK: 0, State.NEGATIVE: 1, State.UNCERTAIN: 2, State.POSITIVE: 3}
 
 
-class Verdict(NamedTuple):
+class Assertion(NamedTuple):
     state: State
     cue: Term | None
 
 
-STATED = Verdict(State.POSITIVE, None)
+AFFIRMED = Assertion(State.POSITIVE, None)
 
 
 class RuleBasedLabeler(ABC):
@@ -29,56 +29,63 @@ class RuleBasedLabeler(ABC):
     identity: str
 
     @abstractmethod
-    def judge(self, words: Sequence[str]) -> dict[int, Verdict]:
-        """The verdict on each `<finding>` among the words that a cue reaches, by its index."""
+    def classify(self, words: Sequence[str]) -> dict[int, Assertion]:
+        """Return the assertion of each `<finding>` token in a cue's scope, by its index."""
 
     def states(self, reports: Sequence[str]) -> list[dict[str, State]]:
         return [self._aggregate(report) for report in reports]
 
     def mentions(self, report: str) -> list[Mention]:
         mentions = []
-        for sentence in described(report):
+        for sentence in finding_sentences(report):
             words = words_of(report[slice(*sentence)])
-            if not (names := names_in(words)):
+            if not (observations := extract_observations(words)):
                 continue
             spans = word_spans(report, sentence)
-            for name, (state, cue), places in zip(
-                names, self._verdicts(words, names), places_of(words, names), strict=True
+            for observation, (state, cue), places in zip(
+                observations,
+                self._assertions(words, observations),
+                locate(words, observations),
+                strict=True,
             ):
-                start, end = spans[name.start][0], spans[name.end - 1][1]
-                quoted = report[spans[cue.start][0] : spans[cue.end - 1][1]] if cue else None
-                mentions.append(Mention(name.concept, state, start, end, quoted, places))
+                start, end = spans[observation.start][0], spans[observation.end - 1][1]
+                cue_text = report[spans[cue.start][0] : spans[cue.end - 1][1]] if cue else None
+                mentions.append(Mention(observation.concept, state, start, end, cue_text, places))
         return sorted(mentions, key=lambda mention: mention.start)
 
-    def _verdicts(self, words: Sequence[str], names: Sequence[Name]) -> list[Verdict]:
+    def _assertions(
+        self, words: Sequence[str], observations: Sequence[Observation]
+    ) -> list[Assertion]:
         masked = list(words)
-        for name in names:
-            if name.at_most != State.NEGATIVE:
-                start, end = name.head.start, name.head.end
+        for observation in observations:
+            if observation.max_state != State.NEGATIVE:
+                start, end = observation.head.start, observation.head.end
                 masked[start:end] = ["<finding>", *["<name>"] * (end - start - 1)]
-        judged = self.judge(masked) if "<finding>" in masked else {}
-        verdicts = []
-        for name in names:
-            verdict = judged.get(name.head.start, STATED)
-            if STRENGTH[verdict.state] > STRENGTH[name.at_most]:
-                verdict = Verdict(name.at_most, name.head)
-            elif name.is_implied and verdict.state == State.NEGATIVE:
-                verdict = Verdict(State.BLANK, verdict.cue)
-            verdicts.append(verdict)
-        return verdicts
+        classified = self.classify(masked) if "<finding>" in masked else {}
+        assertions = []
+        for observation in observations:
+            assertion = classified.get(observation.head.start, AFFIRMED)
+            if STRENGTH[assertion.state] > STRENGTH[observation.max_state]:
+                assertion = Assertion(observation.max_state, observation.head)
+            elif observation.is_implied and assertion.state == State.NEGATIVE:
+                assertion = Assertion(State.BLANK, assertion.cue)
+            assertions.append(assertion)
+        return assertions
 
     def _aggregate(self, report: str) -> dict[str, State]:
-        """As in the CheXpert labels: positive over uncertain over negative, then No Finding."""
+        """Aggregate as CheXpert does: positive over uncertain over negative, then No Finding."""
         states: dict[str, State] = {}
         has_words = False
-        for start, end in described(report):
+        for start, end in finding_sentences(report):
             words = words_of(report[start:end])
             has_words = has_words or any(word.isalpha() and word.isascii() for word in words)
-            if not (names := names_in(words)):
+            if not (observations := extract_observations(words)):
                 continue
-            for name, (state, _) in zip(names, self._verdicts(words, names), strict=True):
-                if STRENGTH[state] > STRENGTH[states.get(name.concept, State.BLANK)]:
-                    states[name.concept] = state
+            for observation, (state, _) in zip(
+                observations, self._assertions(words, observations), strict=True
+            ):
+                if STRENGTH[state] > STRENGTH[states.get(observation.concept, State.BLANK)]:
+                    states[observation.concept] = state
         asserted = {concept for concept, state in states.items() if state != State.NEGATIVE}
         # A text with no word that we could read says nothing, so a silent model earns no credit.
         if has_words and asserted <= {"support_devices"}:

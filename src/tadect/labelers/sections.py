@@ -1,22 +1,28 @@
-"""Which of a report's sentences describe the image, and which are its referral or paperwork."""
+"""Separates a report's sentences about the image from its indication and its boilerplate."""
 
 import re
 from collections.abc import Iterator
 from itertools import dropwhile
 from typing import NamedTuple
 
-from tadect.labelers.phrases import PhraseBook, Vocabulary
-from tadect.labelers.sentences import Span, must_go_on, sentence_spans, words_around, words_of
+from tadect.labelers.phrases import PhraseMatcher, Vocabulary
+from tadect.labelers.sentences import (
+    Span,
+    continues_sentence,
+    sentence_spans,
+    words_around,
+    words_of,
+)
 from tadect.schema.headings import HeadingKind, heading_kind
 
-_CLUES = PhraseBook(Vocabulary("layout").kinds("clues"))
+_CLUES = PhraseMatcher(Vocabulary("layout").kinds("clues"))
 _BEFORE_A_COLON = re.compile(r"[A-Za-z][A-Za-z ()/&\t]*$")
 _COLON = re.compile(":")
 # Without a colon, a heading has a line to itself, or a dash after it.
 _BARE_LABEL = re.compile(r"^[ \t#*]{0,20}+([A-Za-z][A-Za-z ]{1,30}?)(?:\**\r?$| [-\u2013] )", re.M)
 _LINE_BREAK = re.compile(r"[\r\n]")
 _WORDS = re.compile(r"[^\W_]")
-_LONGEST_LABEL = 50
+_MAX_LABEL_LENGTH = 50
 _WRAPPED_LINE = 60  # a shorter line was ended by its writer
 
 
@@ -26,9 +32,9 @@ class _Heading(NamedTuple):
     kind: HeadingKind
 
 
-def described(report: str) -> Iterator[Span]:
-    """The sentences that report on the image."""
-    if not (headings := sorted([*_labelled(report), *_bare(report)])):
+def finding_sentences(report: str) -> Iterator[Span]:
+    """Return the spans of the sentences that describe the image."""
+    if not (headings := sorted([*_colon_headings(report), *_bare_headings(report)])):
         return sentence_spans(report, 0, len(report))
     return _under_headings(report, headings)
 
@@ -45,10 +51,10 @@ def _under_headings(report: str, headings: list[_Heading]) -> Iterator[Span]:
             yield from _unheaded_findings(report, start, end, concluded)
 
 
-def _labelled(report: str) -> Iterator[_Heading]:
+def _colon_headings(report: str) -> Iterator[_Heading]:
     previous = 0
     for colon in _COLON.finditer(report):
-        earliest = max(colon.start() - _LONGEST_LABEL, previous)
+        earliest = max(colon.start() - _MAX_LABEL_LENGTH, previous)
         previous = colon.end()
         if not (label := _BEFORE_A_COLON.search(report, earliest, colon.start())):
             continue
@@ -62,19 +68,19 @@ def _labelled(report: str) -> Iterator[_Heading]:
             yield _Heading(label.start() + label[0].rindex(last_word), colon.end(), kind)
 
 
-def _bare(report: str) -> Iterator[_Heading]:
+def _bare_headings(report: str) -> Iterator[_Heading]:
     for label in _BARE_LABEL.finditer(report):
         # A lone "study" or "findings" may also be the tail of a wrapped sentence.
         last, _ = words_around(report, label.start())
         _, first = words_around(report, label.end())
-        if label[1][0].islower() or must_go_on(last, first):
+        if label[1][0].islower() or continues_sentence(last, first):
             continue
         if kind := heading_kind(label[1]):
             yield _Heading(*label.span(), kind)
 
 
 def _unheaded_findings(report: str, start: int, end: int, concluded: bool) -> Iterator[Span]:
-    """What follows a referral, where no heading announces the findings."""
+    """Yield the findings that follow an indication without a heading of their own."""
     if not (first_word := _WORDS.search(report, start, end)):
         return
     line_end = _end_of_line(report, first_word.start(), end)
@@ -93,14 +99,16 @@ def _unheaded_findings(report: str, start: int, end: int, concluded: bool) -> It
 
 
 def _end_of_line(report: str, start: int, end: int) -> int:
-    """The first line break that is not a wrap."""
+    """Return the first line break that is not a soft wrap."""
     for mark in _LINE_BREAK.finditer(report, start, end):
         line = report[start : mark.start()].rstrip()
         start = mark.end()
         if not line and mark[0] == "\n" and report[mark.start() - 1] == "\r":
             continue
         last, first = words_around(report, mark.start())
-        wrapped = must_go_on(last, first) or (len(line) >= _WRAPPED_LINE and not first.istitle())
+        wrapped = continues_sentence(last, first) or (
+            len(line) >= _WRAPPED_LINE and not first.istitle()
+        )
         if not line or line[-1] in ".?!" or not wrapped:
             return mark.start()
     return end

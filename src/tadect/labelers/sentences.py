@@ -1,4 +1,4 @@
-"""Cutting a report into sentences, and a sentence into words."""
+"""Splits a report into sentences, and a sentence into words."""
 
 import re
 import unicodedata
@@ -33,8 +33,8 @@ _POSSIBLE_END = re.compile(
 )
 _BLANK_LINE = re.compile(r"(?>\r\n|[\r\n])[^\r\n]*[\r\n]")
 _NEW_ITEM = re.compile(r"[-*\u2013]|\(?\d{1,2}\)")
-_LIST_GOES_ON = re.compile(r"[^.\r\n]{0,120}\bn?or\b", re.I)
-_NEARBY = 40  # characters in which to look for the word on either side of a line break
+_LIST_CONTINUES = re.compile(r"[^.\r\n]{0,120}\bn?or\b", re.I)
+_CONTEXT_CHARACTERS = 40  # how far to look for the word on either side of a line break
 
 
 def sentence_spans(report: str, start: int, end: int) -> Iterator[Span]:
@@ -47,7 +47,7 @@ def sentence_spans(report: str, start: int, end: int) -> Iterator[Span]:
 
 
 def words_of(sentence: str) -> list[str]:
-    """Lower-case words, numbers, and the punctuation that bears on scope."""
+    """Return lower-case words, numbers, and the punctuation that affects a cue's scope."""
     if sentence.isascii():
         words = (_ASCII_WORD if "'" in sentence else _SIMPLE_WORD).findall(sentence.lower())
     else:
@@ -61,31 +61,31 @@ def words_of(sentence: str) -> list[str]:
 
 
 def word_spans(report: str, sentence: Span) -> list[Span]:
-    """Where each of the sentence's words stands in the report."""
+    """Return the character span in the report of each of the sentence's words."""
     return [word.span() for word in _WORD.finditer(report, *sentence)]
 
 
 def words_around(report: str, line_break: int) -> tuple[str, str]:
-    """The last word of a line and the first of the next, as they are written."""
-    before = _WORD.findall(report, max(line_break - _NEARBY, 0), line_break)
-    after = _WORD.search(report, line_break, line_break + _NEARBY)
+    """Return the last word of a line and the first of the next, as they are written."""
+    before = _WORD.findall(report, max(line_break - _CONTEXT_CHARACTERS, 0), line_break)
+    after = _WORD.search(report, line_break, line_break + _CONTEXT_CHARACTERS)
     return before[-1] if before else "", after[0] if after else ""
 
 
-def must_go_on(last: str, first: str) -> bool:
+def continues_sentence(last: str, first: str) -> bool:
     return last.lower() in _UNFINISHED or first.lower() in _CONTINUING
 
 
 def _line_is_finished(report: str, gap: re.Match[str]) -> bool:
-    """Reports are wrapped in mid-sentence, but also typed an item a line with no full stops."""
+    """Return whether a line break ends a sentence, as in a list, or only wraps it."""
     next_line = gap.end()
     last, first = words_around(report, next_line)
     if _BLANK_LINE.match(gap[0]) or _NEW_ITEM.match(report, next_line):
         return last.lower() not in ("no", "or", "of", ",")
-    if must_go_on(last, first):
+    if continues_sentence(last, first):
         return False
     capitalised = first.istitle() and not (first.isupper() and last.isupper())
     if capitalised and not last.istitle():
         return True
-    fresh = last.lower() in _CLOSING and first.lower() in _OPENING
-    return (fresh or capitalised) and not _LIST_GOES_ON.match(report, next_line)
+    starts_statement = last.lower() in _CLOSING and first.lower() in _OPENING
+    return (starts_statement or capitalised) and not _LIST_CONTINUES.match(report, next_line)

@@ -46,7 +46,7 @@ def score_systems(
 def format_scores(result: Mapping[str, Any]) -> str:
     rules, is_comparison = result["rules"], "second" in result
     systems = (
-        {"first": result, "second": result["second"], "first less second": result["difference"]}
+        {"first": result, "second": result["second"], "first minus second": result["difference"]}
         if is_comparison
         else {"score": result}
     )

@@ -101,7 +101,7 @@ def review_files(plan: Plan) -> list[str]:
         files += [path for m in methods for path in first_seed_files(plan, dataset, m, *names)]
     sheet = plan.settings.review.sheet
     if sheet and not sheet.is_file():
-        raise InputError(f"{sheet} does not exist. Mend `review.sheet`, or set it to null.")
+        raise InputError(f"{sheet} does not exist. Correct `review.sheet`, or set it to null.")
     return [*files, str(sheet)] if sheet else files
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tadect.config.run import ImageSettings
-from tadect.datasets.cache.building import cached_pixels, origin_of
+from tadect.datasets.cache.building import cached_pixels, source_signature
 from tadect.datasets.cache.store import Entry, ShardStore
-from tadect.files.images.faults import ImageFault
-from tadect.files.images.loading import original
+from tadect.files.images.faults import ImageError
+from tadect.files.images.loading import image_path
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_parquet
 from tadect.schema.tables import among
@@ -51,7 +51,7 @@ class CachedImagesCheck:
                 continue
             compared += 1
             # Once an image is known to have changed, another cache's copy needs no decoding.
-            if origin_of(self.root, row) not in (None, entry.origin) and (
+            if source_signature(self.root, row) not in (None, entry.origin) and (
                 row["path"] in changed or self._checksum(row, cache.settings) != entry.checksum
             ):
                 changed[row["path"]] = stale[receipt] = None
@@ -72,7 +72,7 @@ class CachedImagesCheck:
                 "read them are then made again."
             )
             names = [
-                f"{original(self.root, path)} has changed." for path in [*changed][:MAX_LISTED]
+                f"{image_path(self.root, path)} has changed." for path in [*changed][:MAX_LISTED]
             ]
             raise InputError("\n".join([message, *names]))
         return f"{compared:,} compared with their originals, and none has changed"
@@ -92,5 +92,5 @@ class CachedImagesCheck:
     def _checksum(self, row: Mapping[str, Any], settings: ImageSettings) -> int | None:
         try:
             return zlib.crc32(cached_pixels(self.root, row, settings))
-        except ImageFault:
+        except ImageError:
             return None

@@ -14,8 +14,9 @@ from tadect.preflight.running import Check
 
 def checks_of(plan: Plan, seconds: float) -> dict[str, Check]:
     checks = _data_checks(plan, seconds) | _model_checks(plan)
-    for method in (method for method in plan.methods if method.user_files):
-        checks[f"outputs {method.name}"] = partial(tools.check_outputs, method.settings)
+    for method in plan.methods:
+        if method.user_files:
+            checks[f"outputs {method.name}"] = partial(tools.check_outputs, method.settings)
     labelers, scorers = plan.settings.labelers, plan.settings.scorers
     extractors = {
         name for trained in plan.methods.all_trained() for name in trained.settings.extractors

@@ -17,8 +17,8 @@ from tadect.datasets.cohort import require_reports
 from tadect.datasets.release import read_release
 from tadect.datasets.sources import require
 from tadect.datasets.splits import choose_examples
-from tadect.files.images.faults import ImageFault
-from tadect.files.images.loading import load_original, original
+from tadect.files.images.faults import ImageError
+from tadect.files.images.loading import image_path, load_original
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.tables import among
 
@@ -52,7 +52,8 @@ class DatasetCheck:
         image_summary = all_of(steps)[0]
         slices = self.images.slices if (examples["view"] == "axial").any() else 1
         gigabytes = len(examples) * slices * self.images.size**2 / 1e9
-        return f"{len(studies):,} studies, {len(examples):,} images to cache in {gigabytes:.1f} GB; {image_summary}"
+        counts = f"{len(studies):,} studies, {len(examples):,} images"
+        return f"{counts} to cache in {gigabytes:.1f} GB; {image_summary}"
 
     def _try_images(self, examples: pd.DataFrame) -> str:
         if self.image_root is None or not self.image_root.exists():
@@ -63,14 +64,14 @@ class DatasetCheck:
         sample = uncached.sample(min(SAMPLE_SIZE, len(uncached)), random_state=0)
         errors, sampled, decoded, start = [], len(sample), 0, time.monotonic()
         for row in sample.to_dict("records"):
-            path, elapsed = original(self.image_root, row["path"]), time.monotonic() - start
+            path, elapsed = image_path(self.image_root, row["path"]), time.monotonic() - start
             # Once the time for decoding is up, a file only has to be there.
             if elapsed > SAMPLE_SECONDS and path.is_file() and path.stat().st_size:
                 continue
             try:
                 load_original(self.image_root, row, self.images)
                 decoded += 1
-            except ImageFault as fault:
+            except ImageError as fault:
                 errors.append(f"{path} is {fault}.")
         if errors:
             count = f"{len(errors)} of {sampled} sampled images can't be used"

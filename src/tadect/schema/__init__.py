@@ -1,1 +1,1 @@
-"""Concepts, regions, tuples and stored formats. Imports nothing else of ours."""
+"""Concepts, regions, tuples and stored formats. This package imports no other part of tadect."""

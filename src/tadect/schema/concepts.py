@@ -11,7 +11,7 @@ NO_FINDING = "no_finding"
 
 
 def released_names(vocabulary: str) -> dict[str, str]:
-    """Released label name → concept, for `chexpert`, `vindr`, `ctrate` or `nih`.
+    """Map each released label name to its concept, for `chexpert`, `vindr`, `ctrate` or `nih`.
 
     Where several labels stand for one concept, the inventory joins them with `|`.
     """

@@ -1,21 +1,21 @@
-"""The error that users can mend."""
+"""The error for problems that the user can fix."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
 
 class InputError(ValueError):
-    """A fault in the user's files or settings. The message names the place and the cure."""
+    """A problem in the user's files or settings. The message says where, and how to fix it."""
 
 
 def all_of(steps: Iterable[Callable[[], Any]]) -> list[Any]:
-    """The steps' results. If any fail, one error with a line for each, to be mended in one go."""
-    results, faults = [], []
+    """Run all steps and return their results, or raise one error that lists every failure."""
+    results, messages = [], []
     for step in steps:
         try:
             results.append(step())
         except InputError as error:
-            faults.append(str(error))
-    if faults:
-        raise InputError("\n".join(dict.fromkeys(faults)))
+            messages.append(str(error))
+    if messages:
+        raise InputError("\n".join(dict.fromkeys(messages)))
     return results

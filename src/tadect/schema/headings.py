@@ -1,4 +1,4 @@
-"""What the label before a colon in a report announces, however it is spelt."""
+"""Classifies a report's section headings, allowing for misspellings."""
 
 import re
 from difflib import get_close_matches
@@ -36,18 +36,18 @@ _NAMES: dict[HeadingKind, str] = {
     ),
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split(", ")}
-# One slip in a word of seven letters. Any looser, and "CONTUSION" would pass for "CONCLUSION".
-_LIKENESS = 0.85
-_SHORTEST_MISSPELT = 6
+# This allows one typo in seven letters. Any looser, and "CONTUSION" would match "CONCLUSION".
+_MIN_SIMILARITY = 0.85
+_MIN_FUZZY_LENGTH = 6
 
 
 @lru_cache(maxsize=4096)
 def heading_kind(label: str) -> HeadingKind | None:
-    """None for any other label, such as `LUNGS` or `PA AND LATERAL CHEST`."""
+    """Return the kind of section, or None for another label, such as `LUNGS` or `PA CHEST`."""
     name = " ".join(re.findall(r"[a-z]+", label.lower().replace("&", " and ")))
-    if name in _KINDS or len(name) < _SHORTEST_MISSPELT:
+    if name in _KINDS or len(name) < _MIN_FUZZY_LENGTH:
         return _KINDS.get(name)
     # The first letter must agree, or "COMPRESSION" would pass for "IMPRESSION".
-    alike = [known for known in _KINDS if known[0] == name[0] or known[1:] == name]
-    nearest = get_close_matches(name, alike, n=1, cutoff=_LIKENESS)
+    candidates = [known for known in _KINDS if known[0] == name[0] or known[1:] == name]
+    nearest = get_close_matches(name, candidates, n=1, cutoff=_MIN_SIMILARITY)
     return _KINDS[nearest[0]] if nearest else None

@@ -1,4 +1,4 @@
-"""The mapping protocol of Table 1. Its rules for places are in `regions`."""
+"""The mapping protocol of Table 1. Its rules for locations are in `regions`."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
@@ -20,17 +20,17 @@ STRONGEST_FIRST: dict[Precedence, tuple[State, ...]] = {
 
 
 def label_tuple(concept: str, state: State, region: str = GLOBAL) -> AtomicTuple | None:
-    """Row 1: a structured label as a tuple, or nothing for a blank."""
+    """Return a structured label as a tuple, or None for a blank (row 1)."""
     return None if state == State.BLANK else AtomicTuple(concept, region, *STATE_FIELDS[state])
 
 
 def parser_indicator(states: np.ndarray) -> np.ndarray:
-    """Rows 2 and 6: positive or uncertain is 1, negative or blank is 0."""
+    """Binarise labels: positive or uncertain is 1, negative or blank is 0 (rows 2 and 6)."""
     return (states == State.POSITIVE) | (states == State.UNCERTAIN)
 
 
 def box_tuples(boxes: Iterable[tuple[Collection[str], Box]]) -> set[AtomicTuple]:
-    """Row 4: each box gives its concepts at its centre's region; repeats merge, overlaps stay."""
+    """Return each box's concepts at the region of its centre, without duplicates (row 4)."""
     return {
         AtomicTuple(concept, region_of_box(box), *STATE_FIELDS[State.POSITIVE])
         for concepts, box in boxes
@@ -39,22 +39,22 @@ def box_tuples(boxes: Iterable[tuple[Collection[str], Box]]) -> set[AtomicTuple]
 
 
 def resolve(states: Collection[State], precedence: Precedence = PAPER_PRECEDENCE) -> State:
-    """Row 4: the state that stands when sources disagree."""
+    """Return the state that takes precedence when sources disagree (row 4)."""
     return next((state for state in STRONGEST_FIRST[precedence] if state in states), State.BLANK)
 
 
 def targeted_slots(
     concepts: Sequence[str], box: Box, box_concepts: Collection[str] | None = None
 ) -> np.ndarray:
-    """Row 5: T(i) as a [concept, region] mask. T_reg for a grid cell; T_roi with `box_concepts`."""
-    named = [box_concepts is None or concept in box_concepts for concept in concepts]
-    return np.outer(named, np.array(REGIONS) == region_of_box(box))
+    """Return T(i) as a [concept, region] mask: T_reg, or T_roi given `box_concepts` (row 5)."""
+    concept_mask = [box_concepts is None or concept in box_concepts for concept in concepts]
+    return np.outer(concept_mask, np.array(REGIONS) == region_of_box(box))
 
 
 def native_indicator(
     probabilities: np.ndarray, threshold: float | np.ndarray = PAPER_THRESHOLD
 ) -> np.ndarray:
-    """Row 6: a finding is asserted from the threshold up."""
+    """Binarise probabilities: a finding is asserted at or above the threshold (row 6)."""
     return probabilities >= threshold
 
 
@@ -65,5 +65,5 @@ def apply_blank_policy(states: np.ndarray, policy: BlankPolicy) -> np.ndarray:
 
 
 def evaluable(states: np.ndarray) -> np.ndarray:
-    """The slots that count in Eqs. 3, 10 and 11."""
+    """Return a mask of the positive and negative labels, which count in Eqs. 3, 10 and 11."""
     return (states == State.POSITIVE) | (states == State.NEGATIVE)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 RESULTS = "results"
 RUN_FOLDERS = "runs/*/*/seed*/"
 LABELLED_REPORTS = ("reports.parquet", "tuples.parquet", "labelers.json")
-"""The files of a folder's reports, and of the labels that the labelers gave them."""
+"""The files that hold a folder's reports and the labelers' labels for them."""
 GAMED_REPORTS = [
     f"gamed/{policy}/{name}" for policy in ("truncated", "hedged") for name in LABELLED_REPORTS
 ]

@@ -10,31 +10,31 @@ GLOBAL_INDEX = REGIONS.index(GLOBAL)
 
 Box = tuple[float, float, float, float]
 """x0, y0, x1, y1, as shares of the image's width and height."""
-Place = tuple[str | None, str | None]
+Location = tuple[str | None, str | None]
 """A side and a zone. A report may give only one of them."""
 
 
 def region_named(side: str | None, zone: str | None) -> str:
-    """Table 1, row 3: a full location has its region, and anything less is global."""
+    """Return the region of a side and a zone, or the global one without both (Table 1, row 3)."""
     return f"{side}_{zone}" if side in SIDES and zone in ZONES else GLOBAL
 
 
-def listed(places: Collection[Place]) -> Place:
-    """Every side and every zone, as the `side` and `zone` columns hold them: `right,left`."""
-    sides = [side for side in SIDES if any(side == place[0] for place in places)]
-    zones = [zone for zone in ZONES if any(zone == place[1] for place in places)]
+def join_locations(locations: Collection[Location]) -> Location:
+    """Join all sides and all zones as the `side` and `zone` columns hold them: `right,left`."""
+    sides = [side for side in SIDES if any(side == location[0] for location in locations)]
+    zones = [zone for zone in ZONES if any(zone == location[1] for location in locations)]
     return ",".join(sides) or None, ",".join(zones) or None
 
 
 def region_of_box(box: Box) -> str:
-    """Table 1, rows 4 and 5: a box or an intervention belongs to the region of its centre."""
+    """Return the region that contains the box's centre (Table 1, rows 4 and 5)."""
     x0, y0, x1, y1 = box
     column, row = (min(int(3 * centre), 2) for centre in ((x0 + x1) / 2, (y0 + y1) / 2))
     return region_named(SIDES[column], ZONES[row])
 
 
 def pixels_of(box: Box, height: int, width: int) -> tuple[slice, slice]:
-    """A box's rows and columns: never fewer than one of each."""
+    """Return a box's rows and columns, with at least one of each."""
 
     def span(low: float, high: float, size: int) -> slice:
         start = min(round(low * size), size - 1)
@@ -45,7 +45,7 @@ def pixels_of(box: Box, height: int, width: int) -> tuple[slice, slice]:
 
 
 def grid_cells(rows: int, columns: int | None = None) -> list[Box]:
-    """The cells of a grid over the image, row by row."""
+    """Return the cells of a grid over the image, row by row."""
     columns = columns or rows
     return [
         (column / columns, row / rows, (column + 1) / columns, (row + 1) / rows)

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class WordClass(IntEnum):
-    """In the order of the paper's four weights."""
+    """The classes, in the order of the paper's four loss weights."""
 
     ABNORMAL_CONCEPT = 0
     ABNORMAL_SENTENCE = 1

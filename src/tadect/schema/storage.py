@@ -63,19 +63,19 @@ def stamp(kind: str) -> dict[str, str]:
     return {"tadect_format": kind, "tadect_version": str(FORMAT_VERSIONS[kind])}
 
 
-def check_stamp(found: Mapping[str, Any], kind: str, path: Path) -> None:
-    if found.get("tadect_format") != kind:
+def check_stamp(metadata: Mapping[str, Any], kind: str, path: Path) -> None:
+    if metadata.get("tadect_format") != kind:
         raise InputError(f"{path} is not a tadect '{kind}' file. Move it away and run again.")
-    if int(found["tadect_version"]) > FORMAT_VERSIONS[kind]:
+    if int(metadata["tadect_version"]) > FORMAT_VERSIONS[kind]:
         raise InputError(
-            f"{path} has format version {found['tadect_version']}, and this tadect reads up to "
+            f"{path} has format version {metadata['tadect_version']}, and this tadect reads up to "
             f"{FORMAT_VERSIONS[kind]}. Upgrade tadect."
         )
 
 
 def follow_umask(path: Path) -> None:
     """Give a file the mode of any new file beside it. safetensors writes its own as 0600."""
-    # A probe, since `os.umask` can't be read without being set, and knows nothing of ACLs.
+    # A probe file is used, since `os.umask` can't be read without being set, and ignores ACLs.
     probe = path.with_name(f".mode.{os.getpid()}.{get_ident()}")
     probe.touch()
     try:
@@ -88,34 +88,34 @@ def follow_umask(path: Path) -> None:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a draft beside `path` that takes its place only once it is whole and on disk."""
+    """Yield a temporary path that replaces `path` once it is completely written and synced."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
+    tmp_path = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
     # A killed process with this id may have left a hard link here, which a write would go through.
-    draft.unlink(missing_ok=True)
+    tmp_path.unlink(missing_ok=True)
     try:
-        yield draft
-        follow_umask(draft)
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(path)
+        yield tmp_path
+        follow_umask(tmp_path)
+        with tmp_path.open("rb+") as file:
+            os.fsync(file.fileno())
+        tmp_path.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        tmp_path.unlink(missing_ok=True)
 
 
 def write_text(text: str, path: Path) -> None:
-    with atomic(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+    with atomic(path) as tmp_path:
+        tmp_path.write_text(text, encoding="utf-8")
 
 
 def write_parquet(frame: pd.DataFrame, path: Path, kind: str) -> None:
-    # Not at the top: the models' code, which stores no table, runs without pyarrow.
+    # Imported here, so that the models' code, which stores no table, runs without pyarrow.
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     table = pa.Table.from_pandas(frame, preserve_index=False)
-    with atomic(path) as draft:
-        pq.write_table(table.replace_schema_metadata(stamp(kind)), draft)
+    with atomic(path) as tmp_path:
+        pq.write_table(table.replace_schema_metadata(stamp(kind)), tmp_path)
 
 
 def read_parquet(path: Path, kind: str) -> pd.DataFrame:

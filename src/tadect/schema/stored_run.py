@@ -1,4 +1,4 @@
-"""A run's folder: what training and prediction leave for the tables."""
+"""A run's folder, with the files that training and prediction leave for the tables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class StoredRun:
 
     @property
     def section(self) -> str:
-        """The one that it writes."""
+        """The report section that the run generates."""
         settings = self.record()["settings"]
         return (settings.get("labels") or settings.get("text") or settings)["section"]
 
@@ -48,15 +48,15 @@ class StoredRun:
 
     @cached_property
     def selection(self) -> str | None:
-        """The labeler that selected its reports among others, if one did."""
+        """The labeler that selected the run's reports among candidates, if any did."""
         return next(iter(self.read("reports").get("selection", ())), None)
 
     def extractors(self) -> list[str]:
-        """The labelers that it was trained against."""
+        """Return the labelers that the run was trained against."""
         return self.record().get("extractors", ["labelers that were not recorded"])
 
     def labelers(self) -> list[str]:
-        """The labelers that read its reports."""
+        """Return the labelers that labelled the run's reports."""
         return list(read_json(self.folder / "labelers.json", "labelers").values())
 
     def read(self, kind: str) -> pd.DataFrame:
@@ -71,32 +71,32 @@ class StoredRun:
         write_json(record | {"settings": settings}, self.folder / "run.json", "run")
 
     def in_order(self, kind: str, study_ids: Sequence[str]) -> pd.DataFrame:
-        """A table that has one row for each study."""
+        """Return a table with one row for each study, in the order of `study_ids`."""
         rows = self.read(kind).set_index("study_id")
-        self._refuse_gaps(kind, rows.index.get_indexer(study_ids) < 0)
+        self._check_complete(kind, rows.index.get_indexer(study_ids) < 0)
         return rows.loc[study_ids]
 
     def matrix(
         self, frame: pd.DataFrame, column: str, study_ids: Sequence[str], concepts: Sequence[str]
     ) -> np.ndarray:
-        """A column as [study, concept]."""
+        """Pivot a column to a [study, concept] array."""
         wide = frame.pivot(index="study_id", columns="concept", values=column)
-        return self._whole(wide, column, study_ids, concepts)
+        return self._to_array(wide, column, study_ids, concepts)
 
     def probabilities(
         self, study_ids: Sequence[str], concepts: Sequence[str], region: str = GLOBAL
     ) -> np.ndarray:
-        """[study, concept]"""
+        """Return the head's [study, concept] probabilities for one region."""
         wide = self._global_slots if region == GLOBAL else self._regional_slots[region]
-        return self._whole(wide, "probability", study_ids, concepts)
+        return self._to_array(wide, "probability", study_ids, concepts)
 
     def reports(self, study_ids: Sequence[str]) -> list[str]:
         reports = self._reports.reindex(study_ids)
-        self._refuse_gaps("report", reports.isna().to_numpy())
+        self._check_complete("report", reports.isna().to_numpy())
         return list(reports)
 
     def report_tuples(self, study_ids: Sequence[str]) -> pd.DataFrame:
-        """The labelers' reading. A study with no tuple had a report that said nothing."""
+        """Return the reports' labels. A study has no tuple if its report mentions nothing."""
         self.reports(study_ids)
         return self._tuples
 
@@ -125,15 +125,15 @@ class StoredRun:
             for region in regions
         }
 
-    def _whole(
+    def _to_array(
         self, wide: pd.DataFrame, what: str, study_ids: Sequence[str], concepts: Sequence[str]
     ) -> np.ndarray:
         values = wide.reindex(index=study_ids, columns=list(concepts)).to_numpy(float)
-        self._refuse_gaps(what, np.isnan(values).any(axis=1))
+        self._check_complete(what, np.isnan(values).any(axis=1))
         return values
 
-    def _refuse_gaps(self, what: str, missing: np.ndarray) -> None:
-        """A gap is an error, never a smaller test set."""
+    def _check_complete(self, what: str, missing: np.ndarray) -> None:
+        """Raise for missing studies, so that the test set never shrinks unnoticed."""
         if missing.any():
             raise InputError(
                 f"{self.folder} has no {what} for {missing.sum()} of {len(missing)} studies. "

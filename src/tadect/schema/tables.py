@@ -32,20 +32,20 @@ COLUMNS = {
 
 
 def conform(frame: pd.DataFrame, kind: str) -> pd.DataFrame:
-    """The table's columns and types, in an order that does not depend on the input's."""
+    """Return the frame with the table's columns and dtypes, sorted into a canonical order."""
     columns = COLUMNS[kind]
     typed = frame.reindex(columns=list(columns)).astype(columns)
     return typed.sort_values(list(columns), ignore_index=True)
 
 
 def among(ids: pd.Series, others: pd.Series) -> pd.Series:
-    """`ids.isin(others)`, which in pandas takes seconds for as many text ids as MIMIC has."""
-    found = pd.Index(others, dtype="str").unique().get_indexer(ids) >= 0
-    return pd.Series(found, ids.index)
+    """Return `ids.isin(others)`, which in pandas takes seconds on MIMIC's string ids."""
+    mask = pd.Index(others, dtype="str").unique().get_indexer(ids) >= 0
+    return pd.Series(mask, ids.index)
 
 
 def tuple_frame(rows: Iterable[tuple[str, str, AtomicTuple]]) -> pd.DataFrame:
-    """Rows of (study id, source, tuple) as a `tuples` table."""
+    """Return rows of (study id, source, tuple) as a `tuples` table."""
     return pd.DataFrame(
         [
             (study, source, a.concept, CONCEPT_IDS[a.concept], a.region, a.polarity, a.uncertainty)
@@ -57,7 +57,7 @@ def tuple_frame(rows: Iterable[tuple[str, str, AtomicTuple]]) -> pd.DataFrame:
 
 
 def label_tuples(states: pd.DataFrame, study_ids: pd.Series, source: str) -> pd.DataFrame:
-    """The rows of [row, concept] states that `study_ids` names, as global tuples (Table 1)."""
+    """Return the [row, concept] states of the rows in `study_ids` as global tuples (Table 1)."""
     frames = [tuple_frame([])]
     for concept, column in states.loc[study_ids.index].items():
         for state, (polarity, uncertainty) in STATE_FIELDS.items():
@@ -73,15 +73,15 @@ def state_matrix(
     concepts: Sequence[str],
     precedence: Precedence = PAPER_PRECEDENCE,
 ) -> np.ndarray:
-    """[study, concept] states of the global slots, with sources merged by precedence."""
+    """Return [study, concept] states of the global slots, with sources merged by precedence."""
     studies = pd.Index(study_ids).unique()
     rows = studies.get_indexer(tuples["study_id"])
     columns = pd.Index(concepts).get_indexer(tuples["concept"])
-    wanted = (rows >= 0) & (columns >= 0) & (tuples["anatomy_region_id"] == GLOBAL).to_numpy()
+    in_scope = (rows >= 0) & (columns >= 0) & (tuples["anatomy_region_id"] == GLOBAL).to_numpy()
     states = np.full((len(studies), len(concepts)), State.BLANK, dtype=np.int8)
     for state in reversed(STRONGEST_FIRST[precedence]):
         polarity, uncertainty = STATE_FIELDS[state]
-        said = (tuples["polarity"] == polarity) & (tuples["uncertainty"] == uncertainty)
-        chosen = wanted & said.to_numpy()
+        has_state = (tuples["polarity"] == polarity) & (tuples["uncertainty"] == uncertainty)
+        chosen = in_scope & has_state.to_numpy()
         states[rows[chosen], columns[chosen]] = state
     return states[studies.get_indexer(study_ids)]

@@ -8,7 +8,7 @@ from tadect.schema.regions import REGIONS
 
 
 class State(IntEnum):
-    """What a label or a labeler says of a slot. The values fill label arrays."""
+    """A label's value for a slot. Label arrays hold these integers."""
 
     BLANK = -2
     UNCERTAIN = -1
@@ -21,12 +21,12 @@ STATE_FIELDS = {
     State.NEGATIVE: ("neg", "certain"),
     State.UNCERTAIN: ("pos", "uncertain"),
 }
-"""Table 1, row 1: polarity and uncertainty. A blank has no tuple."""
+"""Each state's polarity and uncertainty (Table 1, row 1). A blank has no tuple."""
 
 
 @dataclass(frozen=True, order=True)
 class AtomicTuple:
-    """Valid only if all four fields lie in their inventories (section 3.2)."""
+    """A finding's concept, region, polarity and uncertainty, all validated (section 3.2)."""
 
     concept: str
     region: str

@@ -10,11 +10,11 @@ _DROPPED = re.compile(r"[^\w\s-]|_")
 
 
 def sentences_of(report: str) -> list[list[str]]:
-    """Lower-case words, without list numbers or any punctuation but hyphens: `1.5` is `15`."""
+    """Return lower-case words, without list numbers or punctuation but hyphens: `1.5` is `15`."""
     sentences = _SENTENCE_END.split(_ITEM_NUMBER.sub(" ", report.lower()))
     return [words for sentence in sentences if (words := _DROPPED.sub("", sentence).split())]
 
 
 def words_of(report: str) -> list[str]:
-    """With a full stop, as a word, after each sentence. Applying it twice changes nothing."""
+    """Tokenise a report, with a full stop token after each sentence. It is idempotent."""
     return [word for sentence in sentences_of(report) for word in (*sentence, STOP)]

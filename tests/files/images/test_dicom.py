@@ -6,7 +6,7 @@ import pytest
 
 from tadect.datasets.phantoms.dicom_files import write_dicom
 from tadect.files.images.dicom import read_dicom
-from tadect.files.images.faults import ImageFault
+from tadect.files.images.faults import ImageError
 from tadect.files.images.loading import load_radiograph
 
 
@@ -58,13 +58,13 @@ def test_a_file_cut_short_anywhere_is_refused(tmp_path, jpeg2000, kept):
         path, np.random.default_rng(0).integers(4096, size=(64, 64), dtype=np.uint16), 12, jpeg2000
     )
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
-    with pytest.raises(ImageFault, match="truncated or damaged"):
+    with pytest.raises(ImageError, match="truncated or damaged"):
         load_radiograph(path, 8)
 
 
 def test_a_huge_image_is_refused_from_its_header(tmp_path):
     write_dicom(tmp_path / "a", np.eye(2, dtype=np.uint16), 12, Rows=60_000, Columns=60_000)
-    with pytest.raises(ImageFault, match="too large: 60000 x 60000"):
+    with pytest.raises(ImageError, match="too large: 60000 x 60000"):
         load_radiograph(tmp_path / "a", 8)
 
 

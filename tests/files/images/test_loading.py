@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tadect.files.images.faults import ImageFault
+from tadect.files.images.faults import ImageError
 from tadect.files.images.loading import load_radiograph
 
 RAMP = np.arange(256, dtype=np.uint8).reshape(16, 16)
@@ -60,5 +60,5 @@ def test_a_box_in_shares_covers_the_same_finding_after_any_resize(tmp_path):
 def test_an_unusable_file_has_a_reason_and_no_stand_in(tmp_path, content, reason):
     if content is not None:
         (tmp_path / "a.jpg").write_bytes(content)
-    with pytest.raises(ImageFault, match=reason):
+    with pytest.raises(ImageError, match=reason):
         load_radiograph(tmp_path / "a.jpg", 8)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tadect.config.run import ImageSettings
-from tadect.files.images.faults import ImageFault
+from tadect.files.images.faults import ImageError
 from tadect.files.images.loading import load_volume
 from tadect.files.images.nifti import read_slices
 from tadect.schema.regions import region_of_box
@@ -44,7 +44,7 @@ def test_a_rescale_that_is_in_the_header_and_in_the_metadata_is_applied_once(tmp
 def test_a_volume_cut_short_after_the_last_chosen_slice_is_refused(marked, tmp_path, name):
     nibabel.save(marked, tmp_path / name)
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-6])
-    with pytest.raises(ImageFault, match="truncated or damaged"):
+    with pytest.raises(ImageError, match="truncated or damaged"):
         load_volume(tmp_path / name, ImageSettings(size=6, slices=1))
 
 
@@ -52,13 +52,13 @@ def test_a_volume_cut_short_after_the_last_chosen_slice_is_refused(marked, tmp_p
 def test_a_huge_volume_is_refused_from_its_header(marked, tmp_path, shape):
     marked.header.set_data_shape(shape)
     (tmp_path / "v.nii.gz").write_bytes(gzip.compress(marked.header.binaryblock + bytes(4)))
-    with pytest.raises(ImageFault, match="too large"):
+    with pytest.raises(ImageError, match="too large"):
         load_volume(tmp_path / "v.nii.gz", SETTINGS)
 
 
 def test_a_volume_without_an_orientation_is_refused_unless_one_is_given(marked, tmp_path):
     nibabel.save(nibabel.Nifti1Image(np.asarray(marked.dataobj), None), tmp_path / "v.nii")
-    with pytest.raises(ImageFault, match="left can't be told from right"):
+    with pytest.raises(ImageError, match="left can't be told from right"):
         load_volume(tmp_path / "v.nii", SETTINGS)
     assert load_volume(tmp_path / "v.nii", SETTINGS, axes="RAS")[0, 0, 0] == 1
 

@@ -1,4 +1,4 @@
-"""Filling one shard. Nothing is decoded twice, and nothing cached is ever dropped."""
+"""Fills one shard of the cache. No image is decoded twice, and none is ever dropped."""
 
 import logging
 import time
@@ -12,23 +12,23 @@ import pandas as pd
 from tadect.config.run import ImageSettings
 from tadect.datasets.cache.naming import in_shard
 from tadect.datasets.cache.store import ShardStore
-from tadect.files.images.faults import ImageFault
-from tadect.files.images.loading import load_original, original
+from tadect.files.images.faults import ImageError
+from tadect.files.images.loading import image_path, load_original
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_parquet, write_text
 
 log = logging.getLogger(__name__)
 
-RECEIPT = dict.fromkeys(["image_id", "file", "reason"], "str") | (
+RECEIPT_DTYPES = dict.fromkeys(["image_id", "file", "reason"], "str") | (
     dict.fromkeys(["offset", "length", "checksum", "size"], "Int64")
 )
 SAVE_EVERY_SECONDS = 60
 # A shard that is mostly unreadable has not been downloaded yet.
-FEW_FAULTS, MOST = 5, 0.5
+TOLERATED_ERRORS, MAX_ERROR_SHARE = 5, 0.5
 
 
 def list_shard(examples: pd.DataFrame, path: Path) -> None:
-    """The originals that a shard needs, a line each, to download or to delete."""
+    """Write the paths of a shard's source images, one on each line, to download or delete."""
     write_text("".join(f"{name}\n" for name in in_shard(examples, path.stem)["path"]), path)
 
 
@@ -37,34 +37,34 @@ def fill_shard(
 ) -> None:
     """Cache the examples of the shard that `receipt` is named after."""
     folder, shard = receipt.parent, receipt.name.partition(".")[0]
-    store, wanted = ShardStore(folder, shard), in_shard(examples, shard)
-    # Shards of another count may hold images whose originals are gone.
+    store, shard_examples = ShardStore(folder, shard), in_shard(examples, shard)
+    # Shards from an earlier shard count may hold images whose originals are gone.
     others = [path.stem for path in folder.glob("*.contents") if path.stem[3:] != shard[3:]]
     earlier = [ShardStore(folder, name) for name in others]
-    rows, saved = [], time.monotonic()
+    rows, last_save = [], time.monotonic()
     try:
-        for row in wanted.to_dict("records"):
+        for row in shard_examples.to_dict("records"):
             image = row["image_id"]
             try:
                 _ensure_cached(row, root, settings, store, earlier)
-                where = {"file": store.pixels.name, "size": settings.size}
-                rows.append({"image_id": image} | where | store.entries[image]._asdict())
-            except ImageFault as fault:
-                rows.append({"image_id": image, "reason": str(fault)})
-                log.info("%s is %s", row["path"], fault)
-            if time.monotonic() - saved > SAVE_EVERY_SECONDS:
+                location = {"file": store.pixels.name, "size": settings.size}
+                rows.append({"image_id": image} | location | store.entries[image]._asdict())
+            except ImageError as error:
+                rows.append({"image_id": image, "reason": str(error)})
+                log.info("%s is %s", row["path"], error)
+            if time.monotonic() - last_save > SAVE_EVERY_SECONDS:
                 store.save()
-                saved = time.monotonic()
-                log.info("%d of %d images", len(rows), len(wanted))
+                last_save = time.monotonic()
+                log.info("%d of %d images", len(rows), len(shard_examples))
     finally:
         store.save()
-    table = pd.DataFrame(rows, columns=list(RECEIPT)).astype(RECEIPT)
-    faults = wanted.merge(table.dropna(subset="reason"), on="image_id")
-    if len(faults) > max(FEW_FAULTS, max(MOST, max_share) * len(wanted)):
-        first = faults.iloc[0]
+    table = pd.DataFrame(rows, columns=list(RECEIPT_DTYPES)).astype(RECEIPT_DTYPES)
+    failed = shard_examples.merge(table.dropna(subset="reason"), on="image_id")
+    if len(failed) > max(TOLERATED_ERRORS, max(MAX_ERROR_SHARE, max_share) * len(shard_examples)):
+        first = failed.iloc[0]
         raise InputError(
-            f"{len(faults)} of the {len(wanted)} images of shard {shard} can't be used: "
-            f"{original(root, first['path'])} is {first['reason']}. The job's log has the rest. "
+            f"{len(failed)} of the {len(shard_examples)} images of shard {shard} can't be used: "
+            f"{image_path(root, first['path'])} is {first['reason']}. The job's log has the rest. "
             "Finish the download and run again; what is cached already is kept."
         )
     write_parquet(table, receipt, "cache_index")
@@ -77,14 +77,14 @@ def _ensure_cached(
     store: ShardStore,
     earlier: Sequence[ShardStore],
 ) -> None:
-    image, origin = row["image_id"], origin_of(root, row)
+    image, origin = row["image_id"], source_signature(root, row)
     if pd.notna(row.get("fault")):
-        raise ImageFault(row["fault"])
-    for holder in (store, *earlier):
-        entry = holder.entries.get(image)
+        raise ImageError(row["fault"])
+    for candidate in (store, *earlier):
+        entry = candidate.entries.get(image)
         if entry and origin in (None, entry.origin):
-            if holder is not store:
-                store.append(image, holder.read(image), entry.origin)
+            if candidate is not store:
+                store.append(image, candidate.read(image), entry.origin)
             return
     store.append(image, cached_pixels(root, row, settings), str(origin))
 
@@ -94,11 +94,13 @@ def cached_pixels(root: Path, row: Mapping[str, Any], settings: ImageSettings) -
     return np.rint(255 * load_original(root, row, settings)).astype(np.uint8).tobytes()
 
 
-def origin_of(root: Path, row: Mapping[str, Any]) -> str | None:
-    """Describe an original, or return None if it is gone, so that the cached image stands."""
+def source_signature(root: Path, row: Mapping[str, Any]) -> str | None:
+    """Return a source image's signature, or None if it is gone and the cached copy stands."""
     try:
-        found = original(root, row["path"]).stat()
+        stat = image_path(root, row["path"]).stat()
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return None
-    read_as = (row.get(name) for name in ("path", "rescale_slope", "rescale_intercept", "axes"))
-    return " ".join(map(str, (*read_as, found.st_size, found.st_mtime_ns)))
+    decode_fields = (
+        row.get(name) for name in ("path", "rescale_slope", "rescale_intercept", "axes")
+    )
+    return " ".join(map(str, (*decode_fields, stat.st_size, stat.st_mtime_ns)))

@@ -6,76 +6,78 @@ from pathlib import Path
 
 import pandas as pd
 
-from tadect.datasets.cache.building import FEW_FAULTS
+from tadect.datasets.cache.building import TOLERATED_ERRORS
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_parquet, read_table, write_parquet, write_text
 
 log = logging.getLogger(__name__)
 
-LISTED = ["image_id", "study_id", "split", "path", "reason"]
+COLUMNS = ["image_id", "study_id", "split", "path", "reason"]
 
 
 def write_exclusions(folder: Path, receipts: Sequence[Path], max_share: float) -> None:
     """List the unusable images of the dataset in `folder`, and stop if they are too many."""
     examples = read_table(folder, "splits")
-    faults = _merged(receipts).dropna(subset="reason")
-    excluded = examples.merge(faults, on="image_id").sort_values("image_id")
-    sheet = folder / "exclusions.csv"
-    write_text(excluded[LISTED].map(_as_text).to_csv(index=False, lineterminator="\n"), sheet)
+    failed = _read_receipts(receipts).dropna(subset="reason")
+    excluded = examples.merge(failed, on="image_id").sort_values("image_id")
+    csv_path = folder / "exclusions.csv"
+    write_text(
+        excluded[COLUMNS].map(_escape_formula).to_csv(index=False, lineterminator="\n"), csv_path
+    )
     if not excluded.empty:
-        share, of_what = _largest_share(excluded, examples)
+        share, scope = _largest_share(excluded, examples)
         first = excluded.iloc[0]
-        fault = (
+        message = (
             f"{folder.name}: {len(excluded)} of {len(examples)} images can't be used, "
-            f"{share:.1%} of {of_what}. {first['path']} is {first['reason']}; "
-            f"{sheet} lists them all."
+            f"{share:.1%} of {scope}. {first['path']} is {first['reason']}; "
+            f"{csv_path} lists them all."
         )
         if share > max_share:
-            _try_again(faults)
+            _delete_receipts(failed)
             if excluded["fault"].notna().any():
                 (folder / "images.parquet").unlink()  # Their boxes are yet to be read.
             raise InputError(
-                f"{fault} Download them and run again, or raise `cache.max_excluded_share` "
+                f"{message} Download them and run again, or raise `cache.max_excluded_share` "
                 f"(now {max_share:g}) to go on without them."
             )
-        log.warning("%s", fault)
-    write_parquet(excluded[LISTED], folder / "exclusions.parquet", "exclusions")
+        log.warning("%s", message)
+    write_parquet(excluded[COLUMNS], folder / "exclusions.parquet", "exclusions")
 
 
 def write_index(folder: Path, receipts: Sequence[Path], index: Path) -> None:
-    """Where each image lies. Every cache of a dataset must hold all that is not excluded."""
-    rows = _merged(receipts)
+    """Write each image's location. Every cache must hold all images that are not excluded."""
+    rows = _read_receipts(receipts)
     rows = rows[~rows["image_id"].isin(read_table(folder, "exclusions")["image_id"])]
-    if not (faults := rows.dropna(subset="reason")).empty:
-        _try_again(faults)
-        first = faults.iloc[0]
+    if not (failed := rows.dropna(subset="reason")).empty:
+        _delete_receipts(failed)
+        first = failed.iloc[0]
         raise InputError(
-            f"{index.parent} lacks {len(faults)} images that the dataset's first cache holds: the "
+            f"{index.parent} lacks {len(failed)} images that the dataset's first cache holds: the "
             f"original of {first['image_id']} is {first['reason']}. Download them and run again."
         )
     write_parquet(rows.drop(columns=["reason", "receipt"]), index, "cache_index")
 
 
 def _largest_share(excluded: pd.DataFrame, examples: pd.DataFrame) -> tuple[float, str]:
-    """Split by split too, since a test set that is half missing is a small share of the whole."""
+    """Return the largest excluded share, overall or in one split, and where it is."""
     sizes, counts = examples["split"].value_counts(), excluded["split"].value_counts()
     by_split = [
-        (n / sizes[split], f"'{split}'") for split, n in counts[counts > FEW_FAULTS].items()
+        (n / sizes[split], f"'{split}'") for split, n in counts[counts > TOLERATED_ERRORS].items()
     ]
     return max([(len(excluded) / len(examples), "all"), *by_split])
 
 
-def _merged(receipts: Sequence[Path]) -> pd.DataFrame:
+def _read_receipts(receipts: Sequence[Path]) -> pd.DataFrame:
     tables = (read_parquet(path, "cache_index").assign(receipt=str(path)) for path in receipts)
     return pd.concat(tables, ignore_index=True)
 
 
-def _try_again(faults: pd.DataFrame) -> None:
-    """Without their receipts, the same command tries these images again, and only these."""
-    for receipt in set(faults["receipt"]):
+def _delete_receipts(failed: pd.DataFrame) -> None:
+    """Delete the failed images' receipts, so that a rerun retries only those images."""
+    for receipt in set(failed["receipt"]):
         Path(receipt).unlink()
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a manifest's path that starts like a formula."""
+def _escape_formula(cell: str) -> str:
+    """Escape a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell

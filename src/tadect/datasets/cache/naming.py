@@ -1,4 +1,4 @@
-"""Which cache a setting needs, and which of its shards an image is in."""
+"""The names of caches and shards, and the assignment of images to shards."""
 
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LATERAL = "_lateral"
-"""Ends the name of a cache of laterals."""
+"""The suffix of a cache of lateral views."""
 
 
 def cache_name(settings: ImageSettings, modality: Modality) -> str:
@@ -25,7 +25,7 @@ def shard_names(count: int) -> list[str]:
 
 
 def in_shard(examples: "pd.DataFrame", shard: str) -> "pd.DataFrame":
-    """By a hash of the patient alone, so that no change of the splits moves an image."""
+    """Return a shard's examples, by a hash of the patient, which no change of split affects."""
     number, count = map(int, shard.split("-of-"))
     shares = examples["patient_id"].map(lambda patient: hash_share("shard", patient))
     return examples[(shares * count).astype(int) == number - 1]

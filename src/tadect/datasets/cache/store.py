@@ -1,4 +1,4 @@
-"""One shard's pixels, and the table of what they hold."""
+"""One shard's pixel file and its table of contents."""
 
 import os
 import zlib
@@ -16,11 +16,11 @@ class Entry(NamedTuple):
     length: int
     checksum: int
     origin: str
-    """The original's path, size and time, and how it was to be read."""
+    """The source image's path, size and modification time, and its decoding parameters."""
 
 
 def read_pixels(path: Path, offset: int, length: int, checksum: int) -> bytes:
-    """Opened anew for each image, so that a loader's workers share no position in a file."""
+    """Read and verify an image. The file is reopened, so that workers share no file offset."""
     try:
         with path.open("rb", buffering=0) as file:
             pixels = os.pread(file.fileno(), length, offset)
@@ -48,7 +48,7 @@ class ShardStore:
         return read_pixels(self.pixels, *self.entries[image_id][:3])
 
     def append(self, image_id: str, pixels: bytes, origin: str) -> None:
-        """What a killed job appended after its last `save` is only wasted room."""
+        """Append an image. What a killed job appended after its last `save` only wastes space."""
         self.pixels.parent.mkdir(parents=True, exist_ok=True)
         with self.pixels.open("ab") as file:
             entry = Entry(file.tell(), len(pixels), zlib.crc32(pixels), origin)

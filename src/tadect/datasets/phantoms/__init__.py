@@ -1,4 +1,4 @@
-"""Drawn chests with findings planted at known places, written in each release's own layout."""
+"""Synthetic chests with findings at known locations, saved in each release's own layout."""
 
 from importlib import import_module
 from pathlib import Path

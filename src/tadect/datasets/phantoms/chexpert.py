@@ -13,12 +13,12 @@ from PIL import Image
 from tadect.config.workflow import PhantomSettings
 from tadect.datasets.chexpert import LABELS
 from tadect.datasets.phantoms.drawing import radiograph
-from tadect.datasets.phantoms.findings import Planted, concepts_among, plant
-from tadect.datasets.phantoms.reporting import Report, label_cells, with_errors, write_report
+from tadect.datasets.phantoms.findings import Planted, plant, plantable_concepts
+from tadect.datasets.phantoms.reporting import Report, add_label_noise, label_cells, write_report
 from tadect.schema.concepts import NO_FINDING
 from tadect.schema.tuples import State
 
-CONCEPTS = concepts_among(LABELS)
+CONCEPTS = plantable_concepts(LABELS)
 FIRST_BATCH = "CheXpert-v1.0 batch 1 (validate & csv)"
 # The numbers of the studies that have one of the release's oddities.
 ONLY_LATERAL, TWO_FRONTALS, MARKED_LL, CORRUPT, WITHOUT_REPORT = 2, 3, 4, 5, 6
@@ -32,14 +32,16 @@ class Study:
 
     @property
     def paths(self) -> list[str]:
-        odd = {ONLY_LATERAL: ["lateral"], TWO_FRONTALS: ["frontal", "frontal"]}
-        views = odd.get(self.number, ["frontal"] + ["lateral"] * (self.number % 7 == 0))
+        special_cases = {ONLY_LATERAL: ["lateral"], TWO_FRONTALS: ["frontal", "frontal"]}
+        views = special_cases.get(
+            self.number, ["frontal"] if self.number % 7 else ["frontal", "lateral"]
+        )
         folder = f"{self.part}/patient{self.number // 2 + 1:05d}/study{self.number % 2 + 1}"
         return [f"{folder}/view{index}_{view}.jpg" for index, view in enumerate(views, start=1)]
 
 
 def studies(settings: PhantomSettings) -> Iterator[Study]:
-    """Two studies a patient, and a tenth of the patients in each of the radiologists' sets."""
+    """Yield two studies a patient, with a tenth of the patients in each radiologist set."""
     rng = np.random.default_rng([settings.seed, 3])
     for number in range(settings.studies):
         part = {8: "valid", 9: "test"}.get(number // 2 % 10, "train")
@@ -54,21 +56,21 @@ def write(root: Path, settings: PhantomSettings) -> None:
     for study in studies(settings):
         rng = np.random.default_rng([settings.seed, 4, study.number])
         report = write_report(study.planted, CONCEPTS, rng)
-        by_machine = label_cells(with_errors(report.states, rng), LABELS)
+        machine_labels = label_cells(add_label_noise(report.states, rng), LABELS)
         for path in study.paths:
             frontal = "frontal" in path
-            pixels = radiograph(study.planted * frontal, shape, rng, "chexpert")
-            _write_image(pixels, root / _place(path, study, edition), study.number == CORRUPT)
+            pixels = radiograph(study.planted if frontal else [], shape, rng, "chexpert")
+            _write_image(pixels, root / _image_path(path, study, edition), study.number == CORRUPT)
             if study.part == "test":
-                tables["test"].append({"Path": path} | _by_radiologists(study))
+                tables["test"].append({"Path": path} | _radiologist_labels(study))
                 continue
-            projection = ("LL" if study.number == MARKED_LL else "AP") * frontal
+            projection = ("LL" if study.number == MARKED_LL else "AP") if frontal else ""
             tables[study.part].append(
                 {"Path": f"{name}/{path}", "Sex": "Unknown", "Age": 60}
                 | {"Frontal/Lateral": "Frontal" if frontal else "Lateral", "AP/PA": projection}
-                | (by_machine if study.part == "train" else _by_radiologists(study))
+                | (machine_labels if study.part == "train" else _radiologist_labels(study))
             )
-            chexbert.append({"path_to_image": path} | by_machine)
+            chexbert.append({"path_to_image": path} | machine_labels)
             if study.number != WITHOUT_REPORT:
                 reports.append(_plus_row(path, study, report))
 
@@ -82,7 +84,7 @@ def write(root: Path, settings: PhantomSettings) -> None:
         pd.DataFrame(tables[part]).to_csv(folder / f"{part}.csv", index=False)
 
 
-def _place(path: str, study: Study, edition: str | None) -> str:
+def _image_path(path: str, study: Study, edition: str | None) -> str:
     if study.part == "test":
         return f"CheXpert/{path}"
     if edition == "plus":
@@ -102,13 +104,13 @@ def _write_image(pixels: np.ndarray, path: Path, corrupt: bool) -> None:
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
 
-def _by_radiologists(study: Study) -> dict[str, float | None]:
+def _radiologist_labels(study: Study) -> dict[str, float | None]:
     present = {finding.concept for finding in study.planted} or {NO_FINDING}
     return label_cells({concept: State(concept in present) for concept in LABELS.values()}, LABELS)
 
 
 def _plus_row(path: str, study: Study, report: Report) -> dict[str, str]:
-    """Only some reports have findings, and some of those are what is left of a merged heading."""
+    """Return a row of CheXpert Plus, whose findings are often empty or a heading's remnant."""
     findings = {0: f" \n{report.findings}\n \n", 1: "AND", 2: "/"}.get(study.number % 4, "")
     impression = " \n" + report.impression.replace(". ", ".\n \n") + "\n"
     history = "Cough. Evaluate for pneumonia."

@@ -10,11 +10,11 @@ import pandas as pd
 from tadect.config.workflow import PhantomSettings
 from tadect.datasets.ctrate import LABELS, ORIENTATION, PARTS
 from tadect.datasets.phantoms.drawing import volume
-from tadect.datasets.phantoms.findings import concepts_among, plant
-from tadect.datasets.phantoms.reporting import with_errors, write_report
+from tadect.datasets.phantoms.findings import plant, plantable_concepts
+from tadect.datasets.phantoms.reporting import add_label_noise, write_report
 from tadect.schema.tuples import State
 
-CONCEPTS = concepts_among(LABELS)
+CONCEPTS = plantable_concepts(LABELS)
 SLICES = 8
 # The numbers of the scans that have one of the release's oddities.
 PADDED, PRONE, WITHOUT_Z_SPACING = 1, 2, 3
@@ -44,11 +44,11 @@ def _write_part(
         planted = plant(CONCEPTS, rng)
         report = write_report(planted, CONCEPTS, rng)
         truth = {c: State(any(f.concept == c for f in planted)) for c in CONCEPTS}
-        states = with_errors(truth, rng)
+        states = add_label_noise(truth, rng)
         for reconstruction in (1, 2) if number % 5 == 0 and number < scans else (1,):
             name = f"{scan}_{reconstruction}.nii.gz"
             path = folder / (part if is_v1 else f"{part}_fixed") / patient / scan / name
-            described = _write_volume(path, volume(planted, size, SLICES, rng), number, is_v1)
+            metadata = _write_volume(path, volume(planted, size, SLICES, rng), number, is_v1)
             key = {"VolumeName": name}
             tables[f"multi_abnormality_labels/{part}_predicted_labels.csv"].append(
                 key | {label: int(states.get(concept, 0)) for label, concept in LABELS.items()}
@@ -59,19 +59,21 @@ def _write_part(
                 | {"Findings_EN": report.findings or "Not given."}
                 | {"Impressions_EN": report.impression if number != PADDED else "Not given."}
             )
-            tables[f"metadata/{long_name}_metadata.csv"].append(key | described)
+            tables[f"metadata/{long_name}_metadata.csv"].append(key | metadata)
     for file, rows in tables.items():
         (folder / file).parent.mkdir(exist_ok=True)
         pd.DataFrame(rows).to_csv(folder / file, index=False)
     (folder / f"metadata/no_chest_{part}.txt").write_text(f"{part}/{patient}/{scan}/{name}\n")
 
 
-def _write_volume(path: Path, viewed: np.ndarray, number: int, is_v1: bool) -> dict[str, object]:
-    """Save it with slices last, and return its metadata, which is v1's in both versions."""
+def _write_volume(
+    path: Path, hounsfield: np.ndarray, number: int, is_v1: bool
+) -> dict[str, object]:
+    """Save a volume with slices last, and return its metadata, which is v1's in both versions."""
     sign, intercept = -1 if number == PRONE else 1, -8192 if number == PADDED else -1024
     if number == PADDED:
-        viewed[:, -2:, :2] = intercept
-    stored = viewed.T[::sign, ::sign] - np.int16(intercept * is_v1)
+        hounsfield[:, -2:, :2] = intercept
+    stored = hounsfield.T[::sign, ::sign] - np.int16(intercept if is_v1 else 0)
     affine = np.eye(4) if is_v1 else np.diag([-0.7 * sign, -0.7 * sign, 1.5, 1])
     path.parent.mkdir(parents=True, exist_ok=True)
     nibabel.save(nibabel.Nifti1Image(stored, affine), path)
@@ -81,4 +83,4 @@ def _write_volume(path: Path, viewed: np.ndarray, number: int, is_v1: bool) -> d
         "XYSpacing": "[0.7, 0.7]",
         "ZSpacing": None if number == WITHOUT_Z_SPACING else 1.5,
         ORIENTATION: str([sign, 0, 0, 0, sign, 0]),
-    } | dict(zip(("NumberofSlices", "Rows", "Columns"), viewed.shape, strict=True))
+    } | dict(zip(("NumberofSlices", "Rows", "Columns"), hounsfield.shape, strict=True))

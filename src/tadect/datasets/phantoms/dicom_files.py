@@ -14,11 +14,11 @@ from pydicom.uid import ExplicitVRLittleEndian, JPEG2000Lossless
 def write_dicom(
     path: Path, stored: np.ndarray, bits: int, jpeg2000: bool = False, **tags: Any
 ) -> None:
-    """`stored` is written as it is. A tag of None is left out."""
+    """Write the stored pixel values unchanged. A tag whose value is None is left out."""
     file = pydicom.Dataset()
     file.preamble, file.file_meta = bytes(128), pydicom.FileMetaDataset()
     file.file_meta.TransferSyntaxUID = JPEG2000Lossless if jpeg2000 else ExplicitVRLittleEndian
-    usual = {
+    defaults = {
         "Rows": stored.shape[0],
         "Columns": stored.shape[1],
         "SamplesPerPixel": 1,
@@ -28,7 +28,7 @@ def write_dicom(
         "HighBit": bits - 1,
         "PixelRepresentation": int(stored.dtype.kind == "i"),
     }
-    for name, value in (usual | tags).items():
+    for name, value in (defaults | tags).items():
         if value is not None:
             setattr(file, name, value)
     if jpeg2000:

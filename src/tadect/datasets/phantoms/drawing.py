@@ -12,8 +12,13 @@ LUNGS: tuple[Box, ...] = ((0.08, 0.1, 0.44, 0.88), (0.56, 0.1, 0.92, 0.88))
 HEART: Box = (0.42, 0.5, 0.64, 0.72)
 TISSUE, LUNG = 0.62, 0.28
 # Each hospital's gamma and noise, so that a shift between phantom datasets is a real one.
-LOOKS = {"mimic": (1.0, 0.025), "chexpert": (0.8, 0.04), "vindr": (1.25, 0.015), "iu": (1.1, 0.02)}
-LOOKS |= {"nih": (0.9, 0.03)}
+SITE_STYLES = {
+    "mimic": (1.0, 0.025),
+    "chexpert": (0.8, 0.04),
+    "vindr": (1.25, 0.015),
+    "iu": (1.1, 0.02),
+}
+SITE_STYLES |= {"nih": (0.9, 0.03)}
 DENSITY = {
     "cardiomegaly": 0.8,
     "pleural_effusion": 0.75,
@@ -25,7 +30,7 @@ DENSITY = {
 }
 
 
-def _chest(findings: Sequence[Planted], shape: tuple[int, int], sway: np.ndarray) -> np.ndarray:
+def _chest(findings: Sequence[Planted], shape: tuple[int, int], jitter: np.ndarray) -> np.ndarray:
     y, x = np.meshgrid(*((np.arange(n) + 0.5) / n for n in shape), indexing="ij")
     canvas = np.zeros(shape)
 
@@ -34,10 +39,10 @@ def _chest(findings: Sequence[Planted], shape: tuple[int, int], sway: np.ndarray
         radius = np.hypot((2 * x - x0 - x1) / (x1 - x0), (2 * y - y0 - y1) / (y1 - y0))
         canvas[:] += ((1 - radius) * 8).clip(0, 1) * (density - canvas)
 
-    paint(BODY + sway, TISSUE)
+    paint(BODY + jitter, TISSUE)
     for lung in LUNGS:
-        paint(lung + sway, LUNG)
-    paint(HEART + sway, DENSITY["cardiomegaly"])
+        paint(lung + jitter, LUNG)
+    paint(HEART + jitter, DENSITY["cardiomegaly"])
     for finding in findings:
         if finding.concept == "pneumothorax":
             # The pleural line, without which it would look like the air outside the body.
@@ -49,8 +54,8 @@ def _chest(findings: Sequence[Planted], shape: tuple[int, int], sway: np.ndarray
 def radiograph(
     findings: Sequence[Planted], shape: tuple[int, int], rng: np.random.Generator, dataset: str
 ) -> np.ndarray:
-    """[row, column] in 8 bits, with ribs, and an exposure and noise of its own."""
-    gamma, noise = LOOKS[dataset]
+    """Return an 8-bit [row, column] radiograph, with ribs, random exposure and noise."""
+    gamma, noise = SITE_STYLES[dataset]
     chest = _chest(findings, shape, rng.uniform(-0.015, 0.015, 4))
     ribs = 0.025 * np.sin(np.linspace(0, 50, shape[0]) + rng.uniform(0, 6))[:, None]
     exposed = (chest + ribs) * rng.uniform(0.88, 1.05) + rng.normal(0, noise, shape)
@@ -60,12 +65,12 @@ def radiograph(
 def volume(
     findings: Sequence[Planted], size: int, slices: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """[slice, row, column] in HU. Each finding spans half of the slices."""
-    sway = rng.uniform(-0.015, 0.015, 4)
+    """Return a [slice, row, column] volume in HU. Each finding spans half of the slices."""
+    jitter = rng.uniform(-0.015, 0.015, 4)
     starts = rng.integers(0, slices // 2 + 1, len(findings))
-    planes = []
-    for level in range(slices):
-        seen = [f for f, s in zip(findings, starts, strict=True) if s <= level < s + slices // 2]
-        planes.append(_chest(seen, (size, size), sway))
-    hounsfield = np.interp(planes, [0, LUNG, TISSUE, 1], [-1000, -820, 30, 350])
+    images = []
+    for index in range(slices):
+        visible = [f for f, s in zip(findings, starts, strict=True) if s <= index < s + slices // 2]
+        images.append(_chest(visible, (size, size), jitter))
+    hounsfield = np.interp(images, [0, LUNG, TISSUE, 1], [-1000, -820, 30, 350])
     return (hounsfield + rng.normal(0, 20, hounsfield.shape)).astype(np.int16)

@@ -1,4 +1,4 @@
-"""What is planted in a phantom, and where."""
+"""The findings that are planted in a phantom, and their locations."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -32,8 +32,7 @@ class Planted:
     box: Box
 
 
-def concepts_among(labels: Mapping[str, str]) -> list[str]:
-    """Those of a dataset's labels that can be planted."""
+def plantable_concepts(labels: Mapping[str, str]) -> list[str]:
     return [concept for concept in SHAPES if concept in labels.values()]
 
 
@@ -47,7 +46,7 @@ def place(concept: str, side: str, zone: str, rng: np.random.Generator) -> Plant
 
 
 def plant(concepts: Sequence[str], rng: np.random.Generator) -> list[Planted]:
-    """Each concept by an independent draw, and no two in one place, where one would hide."""
+    """Draw each concept independently, but never two in one location, where they overlap."""
     planted: list[Planted] = []
     for concept in concepts:
         sides, zones, _ = SHAPES[concept]

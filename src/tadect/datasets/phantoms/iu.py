@@ -38,8 +38,8 @@ def write(root: Path, settings: PhantomSettings) -> None:
             SubElement(mesh, "major").text = code
         ElementTree(citation).write(root / "ecgen-radiology" / f"{number}.xml")
         # As in the release, a few studies have no lateral. Nothing is planted in one.
-        for place, view in enumerate(["Frontal", "Lateral"][: 1 + bool(number % 10)], start=1):
-            name, shape = f"{number}_IM-{number:04d}-{place}001", (settings.size, settings.size)
+        for index, view in enumerate(["Frontal", "Lateral"] if number % 10 else ["Frontal"], 1):
+            name, shape = f"{number}_IM-{number:04d}-{index}001", (settings.size, settings.size)
             pixels = radiograph(planted if view == "Frontal" else [], shape, rng, "iu")
             Image.fromarray(pixels).save(root / "images" / f"CXR{name}.png")
             views.append({"uid": number, "filename": f"{name}.dcm.png", "projection": view})

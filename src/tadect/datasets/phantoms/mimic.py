@@ -13,11 +13,11 @@ from PIL import Image
 from tadect.config.workflow import PhantomSettings
 from tadect.datasets.mimic import CODED_VIEW, CURATED_LABELS, LABEL_FILES, LABELS, study_folder
 from tadect.datasets.phantoms.drawing import radiograph
-from tadect.datasets.phantoms.findings import Planted, concepts_among, plant
+from tadect.datasets.phantoms.findings import Planted, plant, plantable_concepts
 from tadect.datasets.phantoms.report_files import report_file
-from tadect.datasets.phantoms.reporting import label_cells, with_errors, write_report
+from tadect.datasets.phantoms.reporting import add_label_noise, label_cells, write_report
 
-CONCEPTS = concepts_among(LABELS)
+CONCEPTS = plantable_concepts(LABELS)
 SPLIT_CYCLE = ("train",) * 7 + ("validate", "test", "test")
 STUDIES_PER_PATIENT = 2
 CODED_VIEWS = {"AP": "antero-posterior", "PA": "postero-anterior", "LATERAL": "lateral"}
@@ -46,16 +46,18 @@ class Study:
 
     @property
     def views(self) -> list[str]:
-        odd = {ONLY_LATERAL: ["LATERAL"], TWO_FRONTALS: ["AP", "AP"]}
-        usual = ["AP" if self.number % 3 else "PA"] + ["LATERAL"] * (self.number % 7 == 0)
-        return odd.get(self.number, usual)
+        special_cases = {ONLY_LATERAL: ["LATERAL"], TWO_FRONTALS: ["AP", "AP"]}
+        frontal = "AP" if self.number % 3 else "PA"
+        return special_cases.get(
+            self.number, [frontal] if self.number % 7 else [frontal, "LATERAL"]
+        )
 
     def dicom_id(self, view: int) -> str:
         return f"{self.number:08x}-{view:08x}-00000000-00000000-00000000"
 
 
 def studies(settings: PhantomSettings) -> Iterator[Study]:
-    """The ground truth of this dataset and of MS-CXR."""
+    """Yield the ground truth of this dataset and of MS-CXR."""
     rng = np.random.default_rng(settings.seed)
     for number in range(settings.studies):
         shape = (settings.size + settings.size // 8, settings.size)
@@ -72,7 +74,9 @@ def write(root: Path, settings: PhantomSettings) -> None:
             archive.writestr(f"{study.folder}.txt", report_file(report, study.number))
             images += _write_images(root, study, rng)
             for source in ("chexpert", "negbio") if study.number != UNLABELLED else ():
-                cells = label_cells(with_errors(report.states, rng), dict(sorted(LABELS.items())))
+                cells = label_cells(
+                    add_label_noise(report.states, rng), dict(sorted(LABELS.items()))
+                )
                 labels[source].append(study.ids | cells)
             # Like the real curated file, this one strays into validation, and out of the dataset.
             if study.split == "test" or (study.split == "validate" and not labels["curated"]):

@@ -45,8 +45,8 @@ def write(folder: str, studies: int, images: int, unpacked: bool) -> None:
 
     with ZipFile(root / "mimic-cxr-reports.zip", "w", ZIP_DEFLATED) as archive:
         for number, (patient, study) in enumerate(ids.astype(str).to_numpy()):
-            said = [SENTENCES[n] for n in rng.integers(len(SENTENCES), size=8)]
-            text = report_file(Report(" ".join(said[:6]), " ".join(said[6:]), {}), number)
+            sentences = [SENTENCES[n] for n in rng.integers(len(SENTENCES), size=8)]
+            text = report_file(Report(" ".join(sentences[:6]), " ".join(sentences[6:]), {}), number)
             archive.writestr(f"{study_folder(patient, study)}.txt", text)
     if unpacked:
         with ZipFile(root / "mimic-cxr-reports.zip") as archive:
@@ -67,7 +67,7 @@ def _images(studies: pd.DataFrame, count: int) -> pd.DataFrame:
         studies.iloc[numbers % len(studies)]
         .reset_index(drop=True)
         .assign(
-            dicom_id=["-".join(d[at : at + 8] for at in range(0, 40, 8)) for d in digests],
+            dicom_id=["-".join(d[i : i + 8] for i in range(0, 40, 8)) for d in digests],
             PerformedProcedureStepDescription="CHEST (PA AND LAT)",
             ViewPosition=views,
             Rows=3056,

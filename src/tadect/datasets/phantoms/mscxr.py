@@ -16,7 +16,7 @@ FILE_NAME = "MS_CXR_Local_Alignment_v1.1.0"
 
 
 def write(root: Path, settings: PhantomSettings) -> None:
-    """Boxes for every ninth study, so that they fall in all of MIMIC's splits."""
+    """Write boxes for every ninth study, so that they fall in all of MIMIC's splits."""
     rows = []
     for study in list(studies(settings))[::9]:
         height, width = study.shape

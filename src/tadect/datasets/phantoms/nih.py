@@ -10,9 +10,9 @@ from PIL import Image
 from tadect.config.workflow import PhantomSettings
 from tadect.datasets.nih import BOX_FILE, LABEL_FILES, LABELS, RELEASED_SIZE, TEST_LIST, TRAIN_LIST
 from tadect.datasets.phantoms.drawing import radiograph
-from tadect.datasets.phantoms.findings import Planted, concepts_among, plant
+from tadect.datasets.phantoms.findings import Planted, plant, plantable_concepts
 
-CONCEPTS = concepts_among(LABELS)
+CONCEPTS = plantable_concepts(LABELS)
 NAMES = {concept: name for name, concept in LABELS.items()}
 LABEL_HEADER = (
     "Image Index,Finding Labels,Follow-up #,Patient ID,Patient Age,Patient Gender,View Position,"
@@ -62,8 +62,8 @@ def studies(settings: PhantomSettings) -> Iterator[Study]:
 
 def write(root: Path, settings: PhantomSettings) -> None:
     kaggle = settings.edition == "kaggle"
-    label_file = LABEL_FILES[kaggle]
-    files = {label_file: [LABEL_HEADER + "," * kaggle], BOX_FILE: [BOX_HEADER]}
+    label_file = LABEL_FILES[1 if kaggle else 0]
+    files = {label_file: [f"{LABEL_HEADER}," if kaggle else LABEL_HEADER], BOX_FILE: [BOX_HEADER]}
     files |= {TEST_LIST: [], TRAIN_LIST: []}
     for study in studies(settings):
         batch = f"images_{study.number // IMAGES_PER_FOLDER + 1:03d}" if kaggle else ""

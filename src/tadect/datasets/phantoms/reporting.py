@@ -10,10 +10,10 @@ from tadect.schema.concepts import NO_FINDING
 from tadect.schema.tuples import State
 
 HEDGE_RATE = 0.05
-DENIAL_RATE = 0.6
+NEGATION_RATE = 0.6
 LABEL_ERROR_RATE = 0.02
 NORMAL_IMPRESSIONS = ("No acute cardiopulmonary process.", "No acute abnormality.")
-# How a concept is named when present, and how it is denied.
+# How a concept is named when present, and how it is negated.
 PHRASES = {
     "cardiomegaly": ("cardiomegaly", "Heart size is normal."),
     "pleural_effusion": ("{side} pleural effusion", "No pleural effusion."),
@@ -30,34 +30,34 @@ class Report:
     findings: str
     impression: str
     states: dict[str, State]
-    """What the text says. A concept that it does not mention has no entry."""
+    """The labels of the text. A concept that it does not mention has no entry."""
 
 
 def write_report(
     planted: Sequence[Planted], concepts: Sequence[str], rng: np.random.Generator
 ) -> Report:
-    states, asserted, denied = {}, [], []
+    states, asserted, negated = {}, [], []
     for finding in planted:
         phrase = PHRASES[finding.concept][0].format(side=finding.side, zone=finding.zone)
         hedged = rng.random() < HEDGE_RATE
         states[finding.concept] = State.UNCERTAIN if hedged else State.POSITIVE
         asserted.append(f"Possible {phrase}." if hedged else f"{phrase.capitalize()}.")
     for concept in concepts:
-        if concept not in states and rng.random() < DENIAL_RATE:
+        if concept not in states and rng.random() < NEGATION_RATE:
             states[concept] = State.NEGATIVE
-            denied.append(PHRASES[concept][1])
+            negated.append(PHRASES[concept][1])
     if not planted:
         states[NO_FINDING] = State.POSITIVE
     impression = " ".join(asserted) or str(rng.choice(NORMAL_IMPRESSIONS))
-    return Report(" ".join([*asserted, *denied]), impression, states)
+    return Report(" ".join([*asserted, *negated]), impression, states)
 
 
 def label_cells(states: Mapping[str, State], labels: Mapping[str, str]) -> dict[str, float | None]:
-    """A row of a CheXpert-style label file."""
+    """Return a row of a CheXpert-style label file."""
     return {name: float(states[c]) if c in states else None for name, c in labels.items()}
 
 
-def with_errors(states: Mapping[str, State], rng: np.random.Generator) -> dict[str, State]:
+def add_label_noise(states: Mapping[str, State], rng: np.random.Generator) -> dict[str, State]:
     """Flip a few labels. No Finding is spared, since the releases never hold a 0 for it."""
     flipped = {State.POSITIVE: State.NEGATIVE, State.NEGATIVE: State.POSITIVE}
     return {

@@ -12,11 +12,11 @@ import pandas as pd
 from tadect.config.workflow import PhantomSettings
 from tadect.datasets.phantoms.dicom_files import write_dicom
 from tadect.datasets.phantoms.drawing import radiograph
-from tadect.datasets.phantoms.findings import Planted, concepts_among, plant
+from tadect.datasets.phantoms.findings import Planted, plant, plantable_concepts
 from tadect.datasets.vindr import KAGGLE_CLASSES, LABELS, PIXEL_CORNERS
 from tadect.schema.concepts import NO_FINDING
 
-CONCEPTS = concepts_among(LABELS)
+CONCEPTS = plantable_concepts(LABELS)
 NAMES = {concept: name for name, concept in LABELS.items()}
 MISS_RATE = 0.1
 
@@ -37,7 +37,7 @@ class Study:
 
 
 def studies(settings: PhantomSettings) -> Iterator[Study]:
-    """Their sizes differ, and no table tells them."""
+    """Yield studies of several image sizes, which no table of the release records."""
     rng = np.random.default_rng([settings.seed, 5])
     for number in range(settings.studies):
         shape = (settings.size + number % 3 * settings.size // 8, settings.size)
@@ -45,7 +45,7 @@ def studies(settings: PhantomSettings) -> Iterator[Study]:
 
 
 def write(root: Path, settings: PhantomSettings) -> None:
-    marks: dict[str, list[dict[str, Any]]] = {"train": [], "test": []}
+    annotations: dict[str, list[dict[str, Any]]] = {"train": [], "test": []}
     labels: dict[str, list[dict[str, Any]]] = {"train": [], "test": []}
     for study in studies(settings):
         rng = np.random.default_rng([settings.seed, 6, study.number])
@@ -57,18 +57,20 @@ def write(root: Path, settings: PhantomSettings) -> None:
             votes = {name: int(c in (named or {NO_FINDING})) for name, c in LABELS.items()}
             labels[study.part].append(key | votes)
             boxes = [_box(finding, study, rng) for finding in seen]
-            marks[study.part] += [key | box for box in boxes or [{"class_name": "No finding"}]]
+            annotations[study.part] += [
+                key | box for box in boxes or [{"class_name": "No finding"}]
+            ]
 
     columns = ["image_id", "rad_id", "class_name", *PIXEL_CORNERS]
     if settings.edition == "kaggle":
-        table = pd.DataFrame(marks["train"], columns=columns)
+        table = pd.DataFrame(annotations["train"], columns=columns)
         table.insert(1, "class_name", table.pop("class_name"))
         table.insert(2, "class_id", table["class_name"].map(KAGGLE_CLASSES.index))
         table.to_csv(root / "train.csv", index=False)
         return
     (root / "annotations").mkdir()
-    for part in marks:
-        table, votes = pd.DataFrame(marks[part], columns=columns), pd.DataFrame(labels[part])
+    for part in annotations:
+        table, votes = pd.DataFrame(annotations[part], columns=columns), pd.DataFrame(labels[part])
         if part == "test":
             table = table.drop(columns="rad_id")
             votes = votes.rename(columns={"Other diseases": "Other disease"})
@@ -83,11 +85,13 @@ def _box(finding: Planted, study: Study, rng: np.random.Generator) -> dict[str, 
 
 
 def _write_image(path: Path, study: Study, rng: np.random.Generator) -> None:
-    """12, 14 or 16 bits; some inverted, some in JPEG 2000, some without a window."""
+    """Write 12, 14 or 16 bits. Some images are inverted, JPEG 2000, or without a window."""
     kind, bits = study.number // 2, (12, 14, 16)[study.number % 3]
-    top, inverted = 2**bits - 1, kind % 4 == 1
-    shown = radiograph(study.planted, study.shape, rng, "vindr") / 255
-    stored = np.rint(top * (1 - shown if inverted else shown)).astype(np.uint16)
-    window = {"WindowCenter": (top + 1) // 2, "WindowWidth": top + 1} if kind % 7 else {}
+    max_value, inverted = 2**bits - 1, kind % 4 == 1
+    pixels = radiograph(study.planted, study.shape, rng, "vindr") / 255
+    stored = np.rint(max_value * (1 - pixels if inverted else pixels)).astype(np.uint16)
+    window = (
+        {"WindowCenter": (max_value + 1) // 2, "WindowWidth": max_value + 1} if kind % 7 else {}
+    )
     photometric = "MONOCHROME1" if inverted else "MONOCHROME2"
     write_dicom(path, stored, bits, kind % 5 < 2, PhotometricInterpretation=photometric, **window)

@@ -12,7 +12,7 @@ from pydicom.multival import MultiValue
 from pydicom.pixels import apply_modality_lut, apply_voi
 from pydicom.uid import ImplicitVRLittleEndian, SecondaryCaptureImageStorage
 
-from tadect.files.images.faults import MAX_PIXELS, ImageFault, check_size
+from tadect.files.images.faults import MAX_PIXELS, ImageError, check_size
 from tadect.schema.regions import Box
 
 # De-identified files break the standard in harmless ways, and each would print a warning.
@@ -22,8 +22,8 @@ SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
 PIXEL_TAGS = ("Rows", "Columns", "BitsAllocated", "BitsStored", "PixelRepresentation")
 
 
-class Turn(NamedTuple):
-    """What brings stored pixels upright, with the patient's right on the left."""
+class Reorientation(NamedTuple):
+    """The transpose and flips that make an image upright, with the patient's right on the left."""
 
     transposed: bool
     mirrored: bool
@@ -43,26 +43,26 @@ class Turn(NamedTuple):
 def read_header(path: Path) -> pydicom.Dataset:
     header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
     if not (header.get("Rows") and header.get("Columns")):
-        raise ImageFault("truncated or damaged: it has no DICOM image header")
+        raise ImageError("truncated or damaged: it has no DICOM image header")
     check_size((header.Rows, header.Columns), MAX_PIXELS)
     if int(header.get("NumberOfFrames") or 1) > 1 or header.get("SamplesPerPixel", 1) != 1:
-        raise ImageFault("not a radiograph: it has colour or several frames")
+        raise ImageError("not a radiograph: it has colour or several frames")
     return header
 
 
-def turn_of(header: pydicom.Dataset) -> Turn:
-    """Without a stated orientation, a radiograph is stored as it is viewed."""
-    stated = header.get("PatientOrientation")
+def reorientation_of(header: pydicom.Dataset) -> Reorientation:
+    """Read the orientation tags. Without any, the image is taken to be stored as it is viewed."""
+    orientation = header.get("PatientOrientation")
     cosines = header.get("ImageOrientationPatient")
-    if isinstance(stated, MultiValue) and len(stated) == 2:
-        across, down = (str(direction).upper()[:1] for direction in stated)
+    if isinstance(orientation, MultiValue) and len(orientation) == 2:
+        row_direction, column_direction = (str(direction).upper()[:1] for direction in orientation)
     elif isinstance(cosines, MultiValue) and len(cosines) == 6:
-        across, down = map(_direction, np.array(cosines, float).reshape(2, 3))
+        row_direction, column_direction = map(_direction, np.array(cosines, float).reshape(2, 3))
     else:
-        across, down = "L", "F"
-    if transposed := across in ("H", "F"):
-        across, down = down, across
-    return Turn(transposed, across == "R", down == "H")
+        row_direction, column_direction = "L", "F"
+    if transposed := row_direction in ("H", "F"):
+        row_direction, column_direction = column_direction, row_direction
+    return Reorientation(transposed, row_direction == "R", column_direction == "H")
 
 
 def _direction(cosines: np.ndarray) -> str:
@@ -71,44 +71,44 @@ def _direction(cosines: np.ndarray) -> str:
 
 
 def read_dicom(path: Path) -> np.ndarray:
-    """[row, column] in [0, 1], as the file asks to be shown: bone bright, and upright."""
+    """Return [row, column] pixels in [0, 1], windowed and upright, with bone bright."""
     header = read_header(path)
     values = apply_modality_lut(_stored_values(path), header)
-    shown = _windowed(values, header).astype(np.float32)
+    pixels = _apply_window(values, header).astype(np.float32)
     if header.get("PhotometricInterpretation") == "MONOCHROME1":
-        shown = 1 - shown
-    return turn_of(header).pixels(shown)
+        pixels = 1 - pixels
+    return reorientation_of(header).pixels(pixels)
 
 
 def _stored_values(path: Path) -> np.ndarray:
-    """The pixels as they are in the file.
+    """Return the stored pixel values, before any LUT.
 
     ITK inverts MONOCHROME1 about a value that depends on the codec, after which the window no
     longer fits, and it misreads files without a HighBit. So it gets a copy with nothing to
     interpret.
     """
-    whole = pydicom.dcmread(path, force=True)
-    syntax = whole.file_meta.get("TransferSyntaxUID") or ImplicitVRLittleEndian
-    needed = whole.Rows * whole.Columns * whole.BitsAllocated // 8
-    if len(whole.get("PixelData") or b"") < (1 if syntax.is_compressed else needed):
-        raise ImageFault("truncated or damaged: its pixel data is cut short")
-    bare = pydicom.Dataset()
-    bare.file_meta = pydicom.FileMetaDataset()
-    bare.file_meta.TransferSyntaxUID = syntax
-    bare.SOPClassUID, bare.SOPInstanceUID = SecondaryCaptureImageStorage, "2.25.1"
-    bare.SamplesPerPixel, bare.PhotometricInterpretation = 1, "MONOCHROME2"
+    dataset = pydicom.dcmread(path, force=True)
+    syntax = dataset.file_meta.get("TransferSyntaxUID") or ImplicitVRLittleEndian
+    expected_bytes = dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8
+    if len(dataset.get("PixelData") or b"") < (1 if syntax.is_compressed else expected_bytes):
+        raise ImageError("truncated or damaged: its pixel data is cut short")
+    minimal = pydicom.Dataset()
+    minimal.file_meta = pydicom.FileMetaDataset()
+    minimal.file_meta.TransferSyntaxUID = syntax
+    minimal.SOPClassUID, minimal.SOPInstanceUID = SecondaryCaptureImageStorage, "2.25.1"
+    minimal.SamplesPerPixel, minimal.PhotometricInterpretation = 1, "MONOCHROME2"
     for tag in (*PIXEL_TAGS, "PixelData"):
-        bare.add(whole[tag])
-    bare.HighBit = whole.get("HighBit") or whole.BitsStored - 1
+        minimal.add(dataset[tag])
+    minimal.HighBit = dataset.get("HighBit") or dataset.BitsStored - 1
     with TemporaryDirectory() as folder:
         copy = Path(folder, "pixels.dcm")
-        bare.save_as(copy, enforce_file_format=True)
+        minimal.save_as(copy, enforce_file_format=True)
         return SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(copy, imageIO="GDCMImageIO"))[0]
 
 
-def _windowed(values: np.ndarray, header: pydicom.Dataset) -> np.ndarray:
-    """By the file's first window (DICOM PS3.3, C.11.2), else its table, else the pixels' range."""
-    centre, width = (_first(header, f"Window{name}") for name in ("Center", "Width"))
+def _apply_window(values: np.ndarray, header: pydicom.Dataset) -> np.ndarray:
+    """Apply the first VOI window (PS3.3, C.11.2), else the VOI LUT, else min-max scaling."""
+    centre, width = (_first_value(header, f"Window{name}") for name in ("Center", "Width"))
     if centre is not None and width is not None and width > 1:
         function, offset = header.get("VOILUTFunction"), values.astype(np.float32) - centre
         if function == "SIGMOID":
@@ -123,7 +123,7 @@ def _windowed(values: np.ndarray, header: pydicom.Dataset) -> np.ndarray:
     return (values.astype(np.float32) - low) / ((high - low) or 1)
 
 
-def _first(header: pydicom.Dataset, tag: str) -> float | None:
+def _first_value(header: pydicom.Dataset, tag: str) -> float | None:
     value = header.get(tag)
     return (
         None if value in (None, "") else float(value[0] if isinstance(value, MultiValue) else value)

@@ -1,4 +1,4 @@
-"""Why an image can't be used, in words for the file of exclusions."""
+"""The reasons why an image can't be used, worded for the list of exclusions."""
 
 import errno
 from collections.abc import Iterator
@@ -12,40 +12,40 @@ MAX_VOXELS = 2**32
 MISSING = "missing"
 
 
-class ImageFault(Exception):
-    """The message completes "The file is …"."""
+class ImageError(Exception):
+    """An unusable image. The message completes the sentence "The file is …"."""
 
 
 def check_size(shape: tuple[int, ...], limit: int) -> None:
-    """Called on a header's word, before any pixel is read."""
+    """Refuse an oversized image from its header's shape, before any pixel is read."""
     if prod(map(int, shape)) > limit:
-        raise ImageFault(f"too large: {' x '.join(map(str, shape))}, over the limit of {limit:,}")
+        raise ImageError(f"too large: {' x '.join(map(str, shape))}, over the limit of {limit:,}")
 
 
 @contextmanager
-def faults_named(path: Path) -> Iterator[bytes]:
-    """Yield the file's first bytes, and turn whatever goes wrong in decoding into an ImageFault."""
+def image_errors(path: Path) -> Iterator[bytes]:
+    """Yield the file's first bytes, and turn whatever goes wrong in decoding into an ImageError."""
     try:
         with path.open("rb") as file:
-            start = file.read(256)
+            magic = file.read(256)
     except (FileNotFoundError, NotADirectoryError):
-        raise ImageFault(MISSING) from None
+        raise ImageError(MISSING) from None
     except (PermissionError, IsADirectoryError) as error:
-        raise ImageFault(f"not readable: {error.strerror}") from error
-    if not start:
-        raise ImageFault("empty: it has zero bytes")
-    if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") and start[128:132] != b"DICM":
-        raise ImageFault("a web page, such as a login form, and not an image")
-    if start.startswith(b"version https://git-lfs"):
-        raise ImageFault("a Git LFS pointer, and not the image that it points to")
+        raise ImageError(f"not readable: {error.strerror}") from error
+    if not magic:
+        raise ImageError("empty: it has zero bytes")
+    if magic.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") and magic[128:132] != b"DICM":
+        raise ImageError("a web page, such as a login form, and not an image")
+    if magic.startswith(b"version https://git-lfs"):
+        raise ImageError("a Git LFS pointer, and not the image that it points to")
     try:
-        yield start
-    except (ImageFault, MemoryError):
+        yield magic
+    except (ImageError, MemoryError):
         raise
     except Exception as error:
         # A failing disk or network says nothing of the file, and must not shrink the dataset.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
-        # Four decoders, each with errors of many classes.
+        # The catch is broad, since each of the four decoders raises many kinds of error.
         cause = " ".join(str(error).replace(str(path), path.name).split())[-160:]
-        raise ImageFault(f"truncated or damaged: {cause or type(error).__name__}") from error
+        raise ImageError(f"truncated or damaged: {cause or type(error).__name__}") from error

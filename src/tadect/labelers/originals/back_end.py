@@ -18,7 +18,7 @@ from tadect.schema.tuples import State
 log = logging.getLogger(__name__)
 
 MAX_CHARACTERS = 5_000
-# Only a rule over the dependency graph finds this negation, so it tries the whole install.
+# Only a dependency rule finds this negation, so the sentence tests the whole install.
 KNOWN_SENTENCE = "cardiomegaly without overt edema."
 KNOWN_STATES = {"cardiomegaly": State.POSITIVE, "edema": State.NEGATIVE}
 
@@ -27,18 +27,18 @@ _CONCEPTS = released_names("chexpert")
 _UNPARSABLE = re.compile(r"[^\n -~]|<(?=[/A-Za-z])")
 _MANUAL = "See docs/external-tools.md."
 
-Needs = dict[str, tuple[str, tuple[str, ...]]]
-"""Setting → what it should name, and the files in there that decide the labels."""
+RequiredPaths = dict[str, tuple[str, tuple[str, ...]]]
+"""Maps a setting to a description of its path, and the files there that affect the labels."""
 
 
 class BackEnd:
-    """The worker starts on first use, and anew in each process that gets a copy of this object."""
+    """An original labeler. Its worker starts on first use, once in each process."""
 
     concepts: tuple[str, ...] = CHEXPERT_CONCEPTS
     name: ClassVar[str]
     key: ClassVar[str]
-    """In the config, under `labelers`. Also the worker's module."""
-    checkouts: ClassVar[Needs]
+    """The tool's key under `labelers` in the config, and the name of its worker's module."""
+    checkouts: ClassVar[RequiredPaths]
 
     def __init__(self, settings: OriginalSettings) -> None:
         self.settings = settings
@@ -62,13 +62,13 @@ class BackEnd:
         return f"{self.name} {digest.hexdigest()[:12]} (parser {parser})"
 
     def mentions(self, report: str) -> list[Mention]:
-        """None: only the study-level labels are read from the tool."""
+        """Return no mentions, since only study-level labels are read from the tool."""
         return []
 
     def states(self, reports: Sequence[str]) -> list[dict[str, State]]:
-        worker = self._started()
+        worker = self._ensure_worker()
         unparsed, cut = self.unparsed_sentences, self.cut_reports
-        found = [self._label(worker, report) for report in reports]
+        labels = [self._label(worker, report) for report in reports]
         if self.unparsed_sentences > unparsed:
             log.warning(
                 "The %s could not parse %d sentences with a finding in %d reports (%d so far). "
@@ -86,7 +86,7 @@ class BackEnd:
                 self.cut_reports - cut,
                 self.cut_reports,
             )
-        return found
+        return labels
 
     def close(self) -> None:
         if self._worker:
@@ -107,23 +107,23 @@ class BackEnd:
         self.unparsed_sentences += reply["unparsed"]
         return _states(reply)
 
-    def _started(self) -> Worker:
+    def _ensure_worker(self) -> Worker:
         if self._worker and self._worker.usable:
             return self._worker
         self._check_files()
         paths = {s: str(self._path(s)) for s in (*self.checkouts, "parser_model", "corenlp_jar")}
-        cure = f"Check labelers.{self.key}.python and the packages in its environment. {_MANUAL}"
+        hint = f"Check labelers.{self.key}.python and the packages in its environment. {_MANUAL}"
         try:
             worker = Worker(self._path("python"), self.key, self.settings.timeout_seconds)
             worker.ask(paths)
             reply = worker.ask({"report": KNOWN_SENTENCE})
         except WorkerError as error:
-            raise InputError(f"The {self.name} did not start. {cure} Its worker {error}") from None
+            raise InputError(f"The {self.name} did not start. {hint} Its worker {error}") from None
         if reply["unparsed"] or _states(reply) != KNOWN_STATES:
             worker.stop()
             raise InputError(
                 f"The {self.name} mislabels '{KNOWN_SENTENCE}' as {reply['labels']}, so its "
-                f"install is broken. {cure} Errors that it logged: {reply['errors'] or 'none'}"
+                f"install is broken. {hint} Errors that it logged: {reply['errors'] or 'none'}"
             )
         self._worker = worker
         return worker
@@ -132,28 +132,28 @@ class BackEnd:
         return getattr(self.settings, setting).expanduser().absolute()
 
     def _check_files(self) -> None:
-        needs: Needs = {
+        required: RequiredPaths = {
             "python": ("the Python of the tool's own environment", ()),
             **self.checkouts,
             # Without its reranker the parser still runs, and parses worse.
             "parser_model": ("the parser's GENIA+PubMed model", ("parser/*", "reranker/*")),
             "corenlp_jar": ("the jar of Stanford CoreNLP 3.5.2", ()),
         }
-        for setting, (wanted, patterns) in needs.items():
+        for setting, (description, patterns) in required.items():
             path = self._path(setting)
-            lacking = [pattern for pattern in patterns if not any(path.glob(pattern))]
-            if lacking or not path.exists():
-                fault = f"has no {lacking[0]}" if path.exists() else "does not exist"
+            missing = [pattern for pattern in patterns if not any(path.glob(pattern))]
+            if missing or not path.exists():
+                problem = f"has no {missing[0]}" if path.exists() else "does not exist"
                 raise InputError(
-                    f"labelers.{self.key}.{setting}: {path} {fault}. "
-                    f"Point it at {wanted}. {_MANUAL}"
+                    f"labelers.{self.key}.{setting}: {path} {problem}. "
+                    f"Point it at {description}. {_MANUAL}"
                 )
 
 
 def _states(reply: dict[str, Any]) -> dict[str, State]:
-    if strange := reply["labels"].keys() - _CONCEPTS.keys():
+    if unknown := reply["labels"].keys() - _CONCEPTS.keys():
         raise InputError(
-            f"An original labeler gave labels outside CheXpert's 14: {', '.join(sorted(strange))}. "
+            f"An original labeler gave labels outside CheXpert's 14: {', '.join(sorted(unknown))}. "
             "Restore the phrases of its checkout."
         )
     return {_CONCEPTS[name]: State(value) for name, value in reply["labels"].items()}

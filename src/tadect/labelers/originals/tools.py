@@ -2,15 +2,15 @@
 
 from typing import ClassVar
 
-from tadect.labelers.originals.back_end import BackEnd, Needs
+from tadect.labelers.originals.back_end import BackEnd, RequiredPaths
 
 
 class OriginalChexpert(BackEnd):
-    """Takes `OriginalChexpertSettings`."""
+    """The original CheXpert labeler, configured by `OriginalChexpertSettings`."""
 
     name = "original CheXpert labeler"
     key = "chexpert"
-    checkouts: ClassVar[Needs] = {
+    checkouts: ClassVar[RequiredPaths] = {
         "checkout": (
             "a clone of stanfordmlgroup/chexpert-labeler",
             ("phrases/*/*.txt", "patterns/*.txt", "loader/*.py", "stages/*.py"),
@@ -25,7 +25,7 @@ class OriginalChexpert(BackEnd):
 class OriginalNegbio(BackEnd):
     name = "original NegBio"
     key = "negbio"
-    checkouts: ClassVar[Needs] = {
+    checkouts: ClassVar[RequiredPaths] = {
         "checkout": (
             "a clone of ncbi-nlp/NegBio on its MIMIC-CXR branch",
             (

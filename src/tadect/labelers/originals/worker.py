@@ -1,4 +1,4 @@
-"""A long-lived process in another Python, which answers each line of JSON with one."""
+"""A long-lived subprocess in another Python, which answers each line of JSON with another."""
 
 import json
 import os
@@ -19,21 +19,21 @@ _KEPT_OUTPUT = 2000
 
 
 class WorkerError(Exception):
-    """The process died or fell silent. The message ends with what it last printed."""
+    """The process died or timed out. The message ends with its last output."""
 
 
 def foreign_environment() -> dict[str, str]:
-    """Ours, less what would make another Python import our libraries."""
+    """Return our environment without the variables that would leak our libraries."""
     return {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
 
 
-def _stop(process: subprocess.Popen[bytes], scratch: str, owner: int) -> None:
+def _stop(process: subprocess.Popen[bytes], tmp_dir: str, owner: int) -> None:
     if os.getpid() == owner:  # a forked copy must leave its parent's worker running
         # The whole group, since the named Python may be a wrapper script.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(tmp_dir, ignore_errors=True)
 
 
 class Worker:
@@ -49,9 +49,9 @@ class Worker:
             os.set_blocking(descriptor, False)
             weakref.finalize(self, os.close, descriptor)
         # A crash leaves a dump, with report text in it, in the working directory.
-        scratch = tempfile.mkdtemp(prefix="tadect-worker-")
+        tmp_dir = tempfile.mkdtemp(prefix="tadect-worker-")
         # A fixed seed, since the tools walk sets, whose order must not vary between runs.
-        own = {"PYTHONPATH": str(Path(__file__).parent), "PYTHONHASHSEED": "0"}
+        overrides = {"PYTHONPATH": str(Path(__file__).parent), "PYTHONHASHSEED": "0"}
         try:
             self._process = subprocess.Popen(
                 [python.absolute(), "-B", "-u", "-m", f"standalone.{module}", str(reply_writer)],
@@ -59,17 +59,17 @@ class Worker:
                 stdout=output_writer,
                 stderr=output_writer,
                 pass_fds=[reply_writer],
-                cwd=scratch,
-                env=foreign_environment() | own,
+                cwd=tmp_dir,
+                env=foreign_environment() | overrides,
                 start_new_session=True,
             )
         except OSError as error:
-            shutil.rmtree(scratch)
+            shutil.rmtree(tmp_dir)
             raise WorkerError(f"could not be run: {error}") from None
         finally:
             for descriptor in (request_reader, reply_writer, output_writer):
                 os.close(descriptor)
-        self.stop = weakref.finalize(self, _stop, self._process, scratch, self._owner)
+        self.stop = weakref.finalize(self, _stop, self._process, tmp_dir, self._owner)
 
     @property
     def usable(self) -> bool:
@@ -79,7 +79,7 @@ class Worker:
         try:
             return json.loads(self._exchange(json.dumps(request).encode() + b"\n"))
         except BaseException:
-            # After an interrupt too, or the late reply would be taken for the next request's.
+            # Stop on an interrupt too, or the late reply would be taken for the next request's.
             self.stop()
             raise
 
@@ -90,9 +90,9 @@ class Worker:
             selector.register(self._replies, selectors.EVENT_READ)
             selector.register(self._printed, selectors.EVENT_READ)
             while not reply.endswith(b"\n"):
-                if (left := deadline - time.monotonic()) <= 0:
+                if (remaining := deadline - time.monotonic()) <= 0:
                     raise self._failure(f"gave no answer in {self._timeout:g} s")
-                for key, _ in selector.select(left):
+                for key, _ in selector.select(remaining):
                     if key.fd == self._requests:
                         request = self._send(request)
                         if not request:
@@ -110,14 +110,14 @@ class Worker:
         return reply
 
     def _send(self, request: bytes) -> bytes:
-        """What is still to be sent."""
+        """Write what the pipe accepts, and return the rest."""
         try:
             return request[os.write(self._requests, request) :]
         except BrokenPipeError:
             return b""  # the reply pipe will show the death
 
     def _keep_output(self) -> bool:
-        """False if there was none to read."""
+        """Buffer the process's latest output, and return whether there was any."""
         try:
             chunk = os.read(self._printed, _CHUNK)
         except BlockingIOError:

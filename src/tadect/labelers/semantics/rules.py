@@ -1,4 +1,4 @@
-"""The classes of a sentence's words, by keywords and by what the labelers find in it."""
+"""Classifies a sentence's words as normal or abnormal, by keywords and by the labelers."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -24,22 +24,22 @@ class Sentence:
     concepts: Collection[str]
     abnormal: bool
     normal_concepts: Collection[str]
-    """Those that are normal although the sentence is not, as in "edema without effusion"."""
+    """The normal concepts of an abnormal sentence: "effusion" in "edema without effusion"."""
 
     @property
     def text(self) -> str:
         return " ".join(self.words)
 
     def classes(self) -> list[WordClass]:
-        """Of each word, and then of the full stop."""
-        plain = WordClass.ABNORMAL_SENTENCE if self.abnormal else WordClass.NORMAL_SENTENCE
+        """Return the class of each word, and then of the full stop."""
+        sentence_class = WordClass.ABNORMAL_SENTENCE if self.abnormal else WordClass.NORMAL_SENTENCE
         by_concept = {
             word: WordClass.ABNORMAL_CONCEPT
             if self.abnormal and word not in self.normal_concepts
             else WordClass.NORMAL_CONCEPT
             for word in self.concepts
         }
-        return [*(by_concept.get(word, plain) for word in self.words), plain]
+        return [*(by_concept.get(word, sentence_class) for word in self.words), sentence_class]
 
 
 def built_in_concepts(words: Sequence[str]) -> set[str]:
@@ -49,13 +49,13 @@ def built_in_concepts(words: Sequence[str]) -> set[str]:
 def judged(
     words: Sequence[str], concepts: Collection[str], absent: Collection[str] = ()
 ) -> Sentence:
-    """A finding that a labeler asserts outweighs a keyword: "the enlarged heart is stable".
+    """Classify a sentence. `absent` holds the concepts that RadGraph found negated.
 
-    `absent` are the concepts that RadGraph found denied.
+    A finding that a labeler asserts outweighs a keyword, as in "the enlarged heart is stable".
     """
     text = " ".join(words)
     mentions = [m for labeler in LABELERS.values() for m in labeler.mentions(text)]
-    asserted, denied = (
+    asserted, negated = (
         {
             word
             for m in mentions
@@ -64,5 +64,7 @@ def judged(
         }
         for states in ((State.POSITIVE, State.UNCERTAIN), (State.NEGATIVE,))
     )
-    described = bool(set(concepts) - denied - set(absent)) and NORMAL.isdisjoint(words)
-    return Sentence(words, concepts, bool(asserted) or described, {*denied, *absent} - asserted)
+    has_abnormal_concept = bool(set(concepts) - negated - set(absent)) and NORMAL.isdisjoint(words)
+    return Sentence(
+        words, concepts, bool(asserted) or has_abnormal_concept, {*negated, *absent} - asserted
+    )

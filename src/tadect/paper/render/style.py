@@ -77,5 +77,5 @@ def add_note(figure: Figure, caption: str, rows: pd.DataFrame) -> None:
 
 def save_figure(figure: Figure, path: Path) -> None:
     for suffix in (".pdf", ".png"):
-        with atomic(path.with_suffix(suffix)) as draft:
-            figure.savefig(draft, dpi=220, bbox_inches="tight")
+        with atomic(path.with_suffix(suffix)) as tmp_path:
+            figure.savefig(tmp_path, dpi=220, bbox_inches="tight")

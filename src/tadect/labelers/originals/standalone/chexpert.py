@@ -22,7 +22,7 @@ class Chexpert:
 
         stages.classify.PARSING_MODEL_DIR = paths["parser_model"]
         phrases, patterns = (Path(paths["checkout"], folder) for folder in ("phrases", "patterns"))
-        # No file and no section to extract. How many arguments say so depends on the commit.
+        # The loader gets no file and no section. Its number of arguments depends on the commit.
         self.loader = loader.Loader(*[None] * len(inspect.signature(loader.Loader).parameters))
         self.extractor = stages.Extractor(phrases / "mention", phrases / "unmention")
         phases = ("pre_negation_uncertainty", "negation", "post_negation_uncertainty")
@@ -35,7 +35,7 @@ class Chexpert:
         import bioc
         from negbio.pipeline.text2bioc import text2document
 
-        # Not through `Loader.load`, whose CSV reader turns a report such as "null" into NaN.
+        # `Loader.load` is avoided, since its CSV reader turns a report such as "null" into NaN.
         document = self.loader.splitter.split_doc(text2document("0", self.loader.clean(report)))
         collection = bioc.BioCCollection()
         collection.add_document(document)

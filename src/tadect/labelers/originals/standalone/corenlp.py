@@ -9,14 +9,14 @@ from pathlib import Path
 
 
 def use_installed_corenlp(jar: str) -> None:
-    """Both tools ask for a converter in the way that downloads its jar."""
+    """Make both tools use the installed jar, which they would otherwise download."""
     import StanfordDependencies
 
     StanfordDependencies.get_instance = partial(
         StanfordDependencies.get_instance, jar_filename=jar, download_if_missing=False
     )
     # The environment was never activated, so nothing points to the Java that it may hold.
-    programs = Path(sys.prefix) / "bin"
-    if (programs / "java").exists():
+    bin_dir = Path(sys.prefix) / "bin"
+    if (bin_dir / "java").exists():
         os.environ["JAVA_HOME"] = sys.prefix
-        os.environ["PATH"] = os.pathsep.join([str(programs), os.environ.get("PATH", os.defpath)])
+        os.environ["PATH"] = os.pathsep.join([str(bin_dir), os.environ.get("PATH", os.defpath)])

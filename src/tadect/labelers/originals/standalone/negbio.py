@@ -31,12 +31,12 @@ class Negbio:
         detector = negdetect2.Detector2(*[str(patterns / f"{name}.yml") for name in DETECTOR_RULES])
         limit_rule_time(detector)
         # The script parses before it looks for mentions. Neither step reads the other's output.
-        self.finding_stages = [
+        self.extraction_stages = [
             section_split.SectionSplitter(titles),
             ssplit.NegBioSSplitter(newline=False),
             dner_regex.RegExExtractor(str(patterns / "chexpert_phrases.yml"), "chexpert_phrases"),
         ]
-        self.judging_stages = [
+        self.negation_stages = [
             parse.NegBioParser(model_dir=paths["parser_model"]),
             ptb2ud.NegBioPtb2DepConverter(universal=True),
             negdetect2.NegBioNegDetector2(detector),
@@ -47,13 +47,13 @@ class Negbio:
         from negbio.negbio_csv2bioc import get_one_document
 
         document = get_one_document(report)
-        for stage in self.finding_stages:
+        for stage in self.extraction_stages:
             document = stage(document)
         sentences = keep_parsable_mentions(document)
-        for stage in self.judging_stages:
+        for stage in self.negation_stages:
             document = stage(document)
-        said = aggregate(document)
-        return {name: dict_to_vec(said, [name])[0] for name in said}, sentences
+        labels = aggregate(document)
+        return {name: dict_to_vec(labels, [name])[0] for name in labels}, sentences
 
 
 if __name__ == "__main__":

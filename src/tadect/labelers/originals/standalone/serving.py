@@ -1,4 +1,4 @@
-"""The worker's side of the conversation: one line of paths, then one line for each report."""
+"""The worker's side of the protocol: one line of paths, then one line for each report."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ from typing import Any
 
 
 class ErrorLog(logging.Handler):
-    """The tools catch their own exceptions, log them and carry on. This is how we hear of them."""
+    """Collects the exceptions that the tools catch and only log."""
 
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
@@ -27,7 +27,7 @@ def _refuse(*_: Any, **__: Any) -> Any:
 
 
 def serve(tool_class: Any) -> None:
-    """A tool maps a report to its labels by name, and to the sentences that those rest on."""
+    """Answer requests with a tool, whose `label` returns the labels and their sentences."""
     socket.getaddrinfo = _refuse
     socket.socket.connect = _refuse  # type: ignore[method-assign]
     log = ErrorLog()
