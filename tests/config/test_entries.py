@@ -6,7 +6,8 @@ from tadect.schema.errors import InputError
 
 
 def test_a_variant_takes_an_overlays_changes_to_the_entry_that_it_is_like(config):
-    plan = Plan(config(generators={"nadm": {"model": {"width": 64}, "text": {"rarest": 7}}}))
+    changes = {"model": {"width": 64}, "by_dataset": {"mimic": {"text": {"rarest": 7}}}}
+    plan = Plan(config(generators={"nadm": changes}))
     found = plan.methods.get("mimic", "nadm_no_we").settings
     assert (found.options.width, found.options.word_weights, found.text.rarest) == (64, "equal", 7)
     assert plan.methods.get("iu", "nadm").settings.images.views == "both"
