@@ -33,27 +33,25 @@ def score(
     draws: int = 2000,
 ) -> dict[str, Any]:
     """Return what `tadect score` saves. `against` holds a second system's reports."""
-    reference_texts = _check_texts(references, "references")
+    targets = _check_texts(references, "references")
     systems = [
         _check_texts(generated, "generated"),
         *([] if against is None else [_check_texts(against, "against")]),
     ]
-    ids = [str(index) for index in range(len(reference_texts))]
+    ids = [str(index) for index in range(len(targets))]
     patient_ids = ids if patients is None else [*map(str, patients)]
-    if not reference_texts or any(
-        len(texts) != len(reference_texts) for texts in (*systems, patient_ids)
-    ):
+    if not targets or any(len(texts) != len(targets) for texts in (*systems, patient_ids)):
         lengths = ", ".join(str(len(texts)) for texts in (*systems, patient_ids))
         raise InputError(
-            f"There are {len(reference_texts)} references, for lists of {lengths}. Give one each."
+            f"There are {len(targets)} references, for lists of {lengths}. Give one each."
         )
-    if empty := [index for index, text in enumerate(reference_texts) if not text.strip()]:
+    if empty := [index for index, text in enumerate(targets) if not text.strip()]:
         raise InputError(
             f"{len(empty)} references are empty, such as references[{empty[0]}]. "
             "Remove those studies."
         )
     return score_systems(
-        Pairs(ids, patient_ids, reference_texts, systems),
+        Pairs(ids, patient_ids, targets, systems),
         _get_labeler(labeler),
         meteor,
         pretokenized,

@@ -26,7 +26,7 @@ class Reference:
     def study_ids(self) -> list[str]:
         return list(self.studies["study_id"])
 
-    def select_concepts(self, concepts: Collection[str]) -> Self:
+    def subset(self, concepts: Collection[str]) -> Self:
         mask = [concept in concepts for concept in self.concepts]
         shared = tuple(concept for concept in self.concepts if concept in concepts)
         return replace(self, concepts=shared, states=self.states[:, mask])

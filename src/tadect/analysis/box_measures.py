@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tadect.analysis.measures import COMPONENTS, Estimates, classification_metrics, selectivity
+from tadect.analysis.measures import COMPONENTS, Estimates, label_metrics, selectivity
 from tadect.analysis.results import Results
 from tadect.datasets.boxes import CORNERS
 from tadect.metrics.classification import means_of
@@ -65,9 +65,9 @@ class BoxTest:
     def support(self) -> Estimates:
         """Return the recall of the positive labels, without No Finding, which has no evidence."""
         predicted = set(self.runs[0].record()["concepts"]) - {NO_FINDING}
-        reference = self.results.reference(self.dataset).select_concepts(predicted)
+        reference = self.results.reference(self.dataset).subset(predicted)
         scored = self.results.native(reference, self.method, self.runs)
-        return {"support": classification_metrics(self.results, scored)["recall"]}
+        return {"support": label_metrics(self.results, scored)["recall"]}
 
     def measured(self) -> Estimates:
         return self.localisation() | self.selectivity() | self.contrast() | self.support()

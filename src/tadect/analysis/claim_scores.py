@@ -13,9 +13,9 @@ from tadect.analysis.measures import (
     COMPONENTS,
     Estimates,
     calibration,
-    classification_metrics,
     disagreement,
     grid_selectivity,
+    label_metrics,
 )
 from tadect.analysis.rescoring import at_threshold
 from tadect.analysis.results import Results
@@ -79,7 +79,7 @@ class ScoreLookup:
         if dataset not in results.methods or method not in (*results.methods[dataset], *baselines):
             return None
         parsed = results.parser(results.reference(dataset), method)
-        return MethodScores({"parser": classification_metrics(results, parsed)}, parsed.runs)
+        return MethodScores({"parser": label_metrics(results, parsed)}, parsed.runs)
 
     def _by_text(self, target: str, dataset: str, method: str) -> MethodScores | None:
         """Return the text metrics of a method in one of NADM's tables."""
@@ -97,10 +97,10 @@ class ScoreLookup:
 
     def _on_anchor(self, dataset: str, method: str) -> MethodScores | None:
         results = self.results
-        if not (native := _native_predictions(results, dataset, method)):
+        if not (native := _head_outputs(results, dataset, method)):
             return None
-        head = classification_metrics(results, native) | calibration(results, native)
-        reports = classification_metrics(results, results.parser(native.reference, method))
+        head = label_metrics(results, native) | calibration(results, native)
+        reports = label_metrics(results, results.parser(native.reference, method))
         paths = {
             "native": head | grid_selectivity(results, native),
             "parser": reports | disagreement(results, native.reference, native.runs),
@@ -108,10 +108,10 @@ class ScoreLookup:
         return MethodScores(paths, native.runs)
 
     def _at_threshold(self, dataset: str, name: str) -> MethodScores | None:
-        if not (native := _native_predictions(self.results, dataset, OWN_METHOD)):
+        if not (native := _head_outputs(self.results, dataset, OWN_METHOD)):
             return None
         rescored = at_threshold(native, float(name.removeprefix("threshold ")))
-        return MethodScores({"native": classification_metrics(self.results, rescored)}, native.runs)
+        return MethodScores({"native": label_metrics(self.results, rescored)}, native.runs)
 
     def _on_boxes(self, where: str, method: str) -> MethodScores | None:
         for test in box_tests(self.results.for_analysis("evidence")):
@@ -132,9 +132,7 @@ class ScoreLookup:
         return None
 
     def _gamed(self, dataset: str, policy: str) -> MethodScores | None:
-        if not (
-            native := _native_predictions(self.results.for_analysis("gaming"), dataset, OWN_METHOD)
-        ):
+        if not (native := _head_outputs(self.results.for_analysis("gaming"), dataset, OWN_METHOD)):
             return None
         gamed = next(
             g for g in gamed_scores(self.results, native, self.shrinkage) if g[0] == policy
@@ -143,6 +141,6 @@ class ScoreLookup:
         return MethodScores({gamed.scored.path: changes}, gamed.scored.runs)
 
 
-def _native_predictions(results: Results, dataset: str, method: str) -> Scored | None:
+def _head_outputs(results: Results, dataset: str, method: str) -> Scored | None:
     is_trained = method in results.methods.get(dataset, ())
     return results.native(results.reference(dataset), method) if is_trained else None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tadect.analysis.answers import Scored
-from tadect.analysis.measures import Estimates, classification_metrics, grid_responses, selectivity
+from tadect.analysis.measures import Estimates, grid_responses, label_metrics, selectivity
 from tadect.analysis.rescoring import certain_only
 from tadect.analysis.results import Results
 from tadect.schema.paths import gamed
@@ -29,11 +29,7 @@ def gamed_scores(results: Results, native: Scored, shrinkage: float) -> Iterator
 
     def effect(policy: str, after: Scored, before: Scored) -> GamingEffect:
         return GamingEffect(
-            policy,
-            after,
-            _deltas(
-                classification_metrics(results, after), classification_metrics(results, before)
-            ),
+            policy, after, _deltas(label_metrics(results, after), label_metrics(results, before))
         )
 
     honest, hedged = results.parser(reference, method), rewritten("hedged")
@@ -42,10 +38,10 @@ def gamed_scores(results: Results, native: Scored, shrinkage: float) -> Iterator
     without_uncertain = certain_only(results, hedged), certain_only(results, honest)
     yield effect("hedged, uncertain is 0", *without_uncertain)
 
-    shrunk_probabilities = shrinkage * np.asarray(native.probabilities)
+    scaled = shrinkage * np.asarray(native.probabilities)
     shrunk = effect(
         "shrunk",
-        results.apply_thresholds(reference, method, shrunk_probabilities, native.runs),
+        results.binarize(reference, method, scaled, native.runs),
         native,
     )
     # Eqs. 12 and 13 scale with the probabilities, so no image need be occluded again.

@@ -24,7 +24,7 @@ Estimates = dict[str, Estimate]
 COMPONENTS = ("targeted_drop", "untargeted_change")
 
 
-def classification_metrics(results: Results, scored: Scored) -> Estimates:
+def label_metrics(results: Results, scored: Scored) -> Estimates:
     """Return F1, precision, recall, miss and unsupported, and the F1 without No Finding."""
     reference, flags = scored.reference, scored.outcomes
     findings = flags[:, :, is_finding(reference.concepts)]
@@ -44,9 +44,7 @@ def calibration(results: Results, scored: Scored) -> Estimates:
 
 def grid_responses(reference: Reference, runs: Sequence[StoredRun]) -> np.ndarray:
     """Return the components of selectivity on the 3 x 3 grid, as [seed, study, concept, 2]."""
-    return _stack_responses(
-        reference, reference.studies, [(r, r.read("grid_occlusion")) for r in runs]
-    )
+    return _stacked(reference, reference.studies, [(r, r.read("grid_occlusion")) for r in runs])
 
 
 def selectivity(
@@ -86,7 +84,7 @@ def fine_selectivity(results: Results, scored: Scored, grids: Sequence[int]) -> 
         stored = [(run, run.read("fine_occlusion").query(f"grid == {grid}")) for run in scored.runs]
         sampled = pd.concat([rows["study_id"] for _, rows in stored])
         studies = reference.studies[among(reference.studies["study_id"], sampled)]
-        measured = selectivity(results, _stack_responses(reference, studies, stored), studies)
+        measured = selectivity(results, _stacked(reference, studies, stored), studies)
         estimates[f"selectivity_{grid}x{grid}"] = measured["selectivity"]
     return estimates
 
@@ -105,7 +103,7 @@ def disagreement(results: Results, reference: Reference, runs: Sequence[StoredRu
     return results.estimate(sums, reference.studies, means_of("disagreement"))
 
 
-def _stack_responses(
+def _stacked(
     reference: Reference, studies: pd.DataFrame, stored: Sequence[tuple[StoredRun, pd.DataFrame]]
 ) -> np.ndarray:
     ids = list(studies["study_id"])

@@ -19,10 +19,8 @@ def scoring_variants(
 ) -> Iterator[tuple[str, Scored]]:
     """Yield each rule on both scoring paths, and each threshold on the native path."""
     native, parser = _both_paths(results, results.reference(dataset), method)
-    other_precedence = next(
-        order for order in STRONGEST_FIRST if order != results.scoring.precedence
-    )
-    reordered = results.with_scoring(precedence=other_precedence)
+    other = next(order for order in STRONGEST_FIRST if order != results.scoring.precedence)
+    reordered = results.with_scoring(precedence=other)
     rules = {
         "default": (native, parser),
         "drop slots with missing region": (
@@ -30,9 +28,7 @@ def scoring_variants(
             require_location(results, parser),
         ),
         "parser uncertain is 0": (native, certain_only(results, parser)),
-        f"precedence {other_precedence}": _both_paths(
-            reordered, reordered.reference(dataset), method
-        ),
+        f"precedence {other}": _both_paths(reordered, reordered.reference(dataset), method),
         "blank as negative": _both_paths(results, results.with_negative_blanks(dataset), method),
     }
     yield from ((name, scored) for name, paths in rules.items() for scored in paths)
@@ -54,17 +50,14 @@ def certain_only(results: Results, parser: Scored) -> Scored:
 def require_location(results: Results, scored: Scored) -> Scored:
     """Count a positive only if its reference locates it, and require the prediction to match."""
     reference = scored.reference
-    positive, true_regions = (
-        reference.states == State.POSITIVE,
-        reference_regions(results, reference),
-    )
+    positive, regions = (reference.states == State.POSITIVE, reference_regions(results, reference))
     if scored.path == "native":
         slots = np.stack([regional_probabilities(reference, run) for run in scored.runs])
         asserted = native_indicator(slots, results.thresholds(scored.runs)[:, None, None, None])
     else:
         asserted = np.stack([named_regions(reference, run) for run in scored.runs])
-    predicted = np.where(positive, (asserted & true_regions).any(axis=-1), scored.predicted)
-    states = np.where(positive & ~true_regions.any(axis=-1), State.BLANK, reference.states)
+    predicted = np.where(positive, (asserted & regions).any(axis=-1), scored.predicted)
+    states = np.where(positive & ~regions.any(axis=-1), State.BLANK, reference.states)
     return replace(
         scored, reference=replace(reference, states=states), predicted=predicted, probabilities=None
     )
@@ -78,17 +71,13 @@ def fitted_thresholds(results: Results, native: Scored) -> np.ndarray:
     default = results.scoring.threshold
     ids, states = results.split_states(native.reference, "validate")
     candidates = np.array([default, *sorted(CANDIDATES, key=lambda level: abs(level - default))])
-    has_both_classes = (states == State.POSITIVE).any(axis=0) & (states == State.NEGATIVE).any(
-        axis=0
-    )
+    has_both = (states == State.POSITIVE).any(axis=0) & (states == State.NEGATIVE).any(axis=0)
     fitted = []
     for run in native.runs:
         probabilities = run.probabilities(ids, native.reference.concepts)
         predicted = native_indicator(probabilities, candidates[:, None, None])
         f1 = rates(outcomes(predicted, states).sum(axis=1))["f1"]
-        fitted.append(
-            np.where(has_both_classes, candidates[np.nan_to_num(f1).argmax(axis=0)], default)
-        )
+        fitted.append(np.where(has_both, candidates[np.nan_to_num(f1).argmax(axis=0)], default))
     return np.array(fitted)[:, None]
 
 

@@ -156,7 +156,7 @@ class Results:
 
     def parseable(self, reference: Reference) -> Reference:
         """Restrict the reference to the concepts that the labelers cover."""
-        return reference.select_concepts(
+        return reference.subset(
             {c for name in self.scoring.labelers for c in LABELERS[name].concepts}
         )
 
@@ -169,7 +169,7 @@ class Results:
         """Return the head's predictions. `runs` defaults to those trained on the same dataset."""
         runs = runs or self.runs(reference.dataset, method)
         probabilities = [run.probabilities(reference.study_ids, reference.concepts) for run in runs]
-        return self.apply_thresholds(reference, method, np.stack(probabilities), runs)
+        return self.binarize(reference, method, np.stack(probabilities), runs)
 
     def parser(self, reference: Reference, method: str, runs: Sequence[StoredRun] = ()) -> Scored:
         reference, runs = self.parseable(reference), runs or self.runs(reference.dataset, method)
@@ -204,7 +204,7 @@ class Results:
             ("prevalence", prevalence(train_states)),
         ):
             probabilities = np.full((1, *reference.states.shape), constant)
-            yield self.apply_thresholds(reference, method, probabilities, [])
+            yield self.binarize(reference, method, probabilities, [])
 
     def best_constant(self, reference: Reference) -> Scored:
         """Assert for every study the set of findings that scores best on the training split."""
@@ -219,7 +219,7 @@ class Results:
         default = self.scoring.threshold
         return np.array([run.threshold(default) for run in runs] or [default])
 
-    def apply_thresholds(
+    def binarize(
         self,
         reference: Reference,
         method: str,

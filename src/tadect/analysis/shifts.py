@@ -7,12 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tadect.analysis.answers import Reference, Scored
-from tadect.analysis.measures import (
-    Estimates,
-    classification_metrics,
-    disagreement,
-    grid_selectivity,
-)
+from tadect.analysis.measures import Estimates, disagreement, grid_selectivity, label_metrics
 from tadect.analysis.results import Results
 from tadect.metrics.classification import auroc, ratio
 from tadect.schema.errors import InputError
@@ -64,17 +59,15 @@ class Shift:
                 )
                 for run, rows in zip(runs, stored, strict=True)
             ]
-            degraded = self.results.apply_thresholds(
-                reference, self.method, np.stack(by_seed), runs
-            )
-            f1_by_stratum[stratum] = classification_metrics(self.results, degraded)["f1"]
-        source_f1 = classification_metrics(self.results, self.on_source)["f1"]
+            degraded = self.results.binarize(reference, self.method, np.stack(by_seed), runs)
+            f1_by_stratum[stratum] = label_metrics(self.results, degraded)["f1"]
+        source_f1 = label_metrics(self.results, self.on_source)["f1"]
         return {stratum: f1 - source_f1 for stratum, f1 in f1_by_stratum.items()}
 
     def _scored(self, dataset: str, other: str, eval_dir: str) -> Scored:
         # Blank is negative on both sides, or the delta would measure the label policy.
         reference = self.results.with_negative_blanks(dataset)
-        reference = reference.select_concepts(self.results.reference(other).concepts)
+        reference = reference.subset(self.results.reference(other).concepts)
         if not reference.concepts:
             raise InputError(f"{dataset} and {other} share no concept. Change `shifts.pairs`.")
         return self._predictions(reference, eval_dir)
@@ -85,10 +78,7 @@ class Shift:
 
     def _metrics(self, scored: Scored) -> Estimates:
         reports = self.results.parser(scored.reference, self.method, scored.runs)
-        native, parsed = (
-            classification_metrics(self.results, scored),
-            classification_metrics(self.results, reports),
-        )
+        native, parsed = (label_metrics(self.results, scored), label_metrics(self.results, reports))
         return {
             "f1": native["f1"],
             "findings_f1": native["findings_f1"],
@@ -115,7 +105,7 @@ class ReportShift(Shift):
         )
 
     def _metrics(self, scored: Scored) -> Estimates:
-        parsed = classification_metrics(self.results, scored)
+        parsed = label_metrics(self.results, scored)
         return {
             "f1": parsed["f1"],
             "findings_f1": parsed["findings_f1"],

@@ -90,10 +90,8 @@ OPTIONS: dict[str, type[Section]] = {
     "r2gengpt": PrefixOptions,
     "kargen": KargenOptions,
 }
-REQUIRED_KEYS: dict[str, tuple[str, ...]] = dict.fromkeys(
-    ("nadm", "r2gen", "r2gencmn"), ("vision",)
-)
-REQUIRED_KEYS |= dict.fromkeys(("r2gengpt", "kargen"), ("vision", "decoder"))
+REQUIRES: dict[str, tuple[str, ...]] = dict.fromkeys(("nadm", "r2gen", "r2gencmn"), ("vision",))
+REQUIRES |= dict.fromkeys(("r2gengpt", "kargen"), ("vision", "decoder"))
 
 
 def typed_options(architecture: str, options: Mapping[str, Any]) -> Any:

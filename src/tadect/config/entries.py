@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Any
 
-from tadect.config.architectures import REQUIRED_KEYS
+from tadect.config.architectures import REQUIRES
 from tadect.config.generators import UNTRAINED, AnySettings, GeneratorSettings, Listing
 from tadect.config.overlays import Modality, for_modality, merge
 from tadect.config.section import unknown
@@ -56,7 +56,7 @@ class Entries:
         settings = kind.model_validate(for_modality(kept, modality))
         if isinstance(settings, GeneratorSettings):
             _ = settings.options
-            for key in REQUIRED_KEYS.get(settings.architecture, ()):
+            for key in REQUIRES.get(settings.architecture, ()):
                 if getattr(settings, key) is None:
                     raise ValueError(f"{settings.architecture} needs `{key}`")
         return settings

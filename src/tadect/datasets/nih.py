@@ -29,7 +29,7 @@ IMAGE = "Image Index"
 # The release's header is `Bbox [x,y,w,h]` without quotation marks, so it spans four columns.
 BOX_COLUMNS = ["Bbox [x", "y", "w", "h]"]
 RELEASED_SIZE = 1024
-MAX_OVERHANG = 1.05
+OVERHANG = 1.05
 SOURCE = "text_mined"
 DOWNLOAD_HINT = "Download it with the rest of the dataset."
 
@@ -86,10 +86,8 @@ def _read_labels(root: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     ids = _image_ids(table.rows[IMAGE])
     table.check(IMAGE, ~ids.duplicated(), "listed only once")
 
-    known, cells = (
-        {normalize_name(name): c for name, c in LABELS.items()},
-        table.rows["Finding Labels"],
-    )
+    known = {normalize_name(name): c for name, c in LABELS.items()}
+    cells = table.rows["Finding Labels"]
     meanings = {
         cell: {known.get(normalize_name(n)) for n in cell.split("|")} for cell in cells.unique()
     }
@@ -156,9 +154,7 @@ def _read_boxes(root: Path, names: pd.Series) -> pd.DataFrame:
     for start, extent in ((x, w), (y, h)):
         table.check(extent.name, extent > 0, "above 0")
         table.check(start.name, (start < RELEASED_SIZE) & (start + extent > 0), inside)
-        table.check(
-            extent.name, start + extent <= MAX_OVERHANG * RELEASED_SIZE, f"an extent {inside}"
-        )
+        table.check(extent.name, start + extent <= OVERHANG * RELEASED_SIZE, f"an extent {inside}")
     ids = _image_ids(table.rows[IMAGE])
     boxes = pd.concat([x, y, x + w, y + h], axis=1, keys=CORNERS).assign(
         image_id=ids, study_id=ids, concept=concepts, width=RELEASED_SIZE, height=RELEASED_SIZE

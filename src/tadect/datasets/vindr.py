@@ -30,7 +30,7 @@ KAGGLE_CLASSES = (
 PIXEL_CORNERS = ["x_min", "y_min", "x_max", "y_max"]
 # Waiting on a shared file system takes longer than parsing a header.
 NUM_THREADS = 8
-MAX_OVERHANG = 1.05
+OVERHANG = 1.05
 RESIZED = "smaller than its boxes, so it is not the released image"
 
 
@@ -130,8 +130,8 @@ def _add_geometry(
     geometry = pd.DataFrame(headers, columns=["height", "width", "turn", "fault"])
     geometry["image_id"] = pd.Series(list(boxed["image_id"]), dtype="str")
     sized = boxes.merge(geometry, on="image_id")
-    out_of_bounds = (sized["x1"] > MAX_OVERHANG * sized["width"]) | (
-        sized["y1"] > MAX_OVERHANG * sized["height"]
+    out_of_bounds = (sized["x1"] > OVERHANG * sized["width"]) | (
+        sized["y1"] > OVERHANG * sized["height"]
     )
     resized = geometry["image_id"].isin(sized.loc[out_of_bounds, "image_id"])
     geometry["fault"] = geometry["fault"].astype("str").mask(resized, RESIZED)

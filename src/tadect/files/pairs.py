@@ -28,11 +28,11 @@ def read_pairs(systems: Sequence[Path], references: Path | None) -> Pairs:
         raise InputError(
             f"{truth.path} has no column `reference`. Add it, or give --references FILE."
         )
-    reference_texts = truth.texts("reference")
-    if empty := [i for i, text in enumerate(reference_texts) if not text]:
+    targets = truth.texts("reference")
+    if empty := [i for i, text in enumerate(targets) if not text]:
         first = truth.ids[empty[0]] if truth.ids else f"number {empty[0] + 1}"
         raise InputError(
-            f"{truth.path}: {len(empty)} of {len(reference_texts)} references are empty, such as "
+            f"{truth.path}: {len(empty)} of {len(targets)} references are empty, such as "
             f"{first}. Remove those studies."
         )
     generated = []
@@ -40,17 +40,17 @@ def read_pairs(systems: Sequence[Path], references: Path | None) -> Pairs:
         order, texts = _order(file, truth), file.texts("generated")
         generated.append([texts[at] for at in order])
         file_references = file.fields.get("reference", ())
-        pairs = zip(order, reference_texts, strict=True) if file_references else ()
+        pairs = zip(order, targets, strict=True) if file_references else ()
         if differ := sum(file_references[at].split() != text.split() for at, text in pairs):
             raise InputError(
                 f"{differ} references differ between {file.path} and {truth.path}. Use one set."
             )
-    ids = truth.ids or files[0].ids or [str(i + 1) for i in range(len(reference_texts))]
+    ids = truth.ids or files[0].ids or [str(i + 1) for i in range(len(targets))]
     patients = truth.fields.get("patient", ids)
     patient_ids = [
         patient or f"study {study}" for patient, study in zip(patients, ids, strict=True)
     ]
-    return Pairs(ids, patient_ids, reference_texts, generated)
+    return Pairs(ids, patient_ids, targets, generated)
 
 
 def export(pairs: Pairs, folder: Path) -> None:

@@ -114,7 +114,7 @@ def _opens_statement(
     conjunction: int,
     list_end: frozenset[str],
     finished: bool,
-    is_negated: bool,
+    negated: bool,
 ) -> bool:
     """Return whether a comma or "and" starts a new statement, and so ends a cue's scope."""
     if "last_or" in list_end or conjunction + 1 == len(terms):
@@ -122,16 +122,14 @@ def _opens_statement(
     following = terms[conjunction + 1]
     first = following.kinds if following.start == terms[conjunction].end else frozenset()
     comma = "comma" in terms[conjunction].kinds
-    if not first.isdisjoint(_BEFORE) or (
-        "opener" in first and (is_negated or "or" not in list_end)
-    ):
+    if not first.isdisjoint(_BEFORE) or ("opener" in first and (negated or "or" not in list_end)):
         return True
     if "or" in list_end:
         return False
     return (
         finished
         or "weak_opener" in first
-        or ("pointer" in first and (is_negated or comma or "verb" in list_end))
+        or ("pointer" in first and (negated or comma or "verb" in list_end))
         or not list_end.isdisjoint(_PREDICATES)
     )
 
@@ -145,7 +143,7 @@ def _backward_scopes(terms: Sequence[Term]) -> ScopedFindings:
 
 def _list_before(terms: Sequence[Term], cue: int, joins_and: bool) -> list[int]:
     """Return the nearest finding before a cue, and the rest of the list that it ends."""
-    findings: list[int] = []
+    indices: list[int] = []
     before_and = None
     in_list = in_aside = False
     edge = terms[cue].start  # where the cue starts, with any ", which" that leads into it
@@ -153,26 +151,24 @@ def _list_before(terms: Sequence[Term], cue: int, joins_and: bool) -> list[int]:
         term, later = terms[index], terms[index + 1]
         kinds = term.kinds
         if kinds == _FINDING:
-            findings.append(term.start)
+            indices.append(term.start)
         elif "stating" in kinds or "denial_before" in kinds:
-            return findings[:before_and]
+            return indices[:before_and]
         elif "or" in kinds or "last_or" in kinds:
             if "or" in terms[cue].kinds:  # an earlier "or" has reached the rest
                 break
             in_list = True
         elif not kinds.isdisjoint(_AFTER):
             break
-        elif term.end == edge and not findings and kinds.isdisjoint(_BEFORE):
+        elif term.end == edge and not indices and kinds.isdisjoint(_BEFORE):
             edge, in_aside = term.start, in_aside or "comma" in kinds
         elif "comma" in kinds:
-            if not (in_list if findings else in_aside):
+            if not (in_list if indices else in_aside):
                 break
         elif "and" in kinds:
-            if not (findings and joins_and) or (
-                "opener" in later.kinds and later.start == term.end
-            ):
+            if not (indices and joins_and) or ("opener" in later.kinds and later.start == term.end):
                 break
-            in_list, before_and = True, before_and or len(findings)
-        elif "stop" in kinds or (findings and not kinds <= _MODIFIERS):
+            in_list, before_and = True, before_and or len(indices)
+        elif "stop" in kinds or (indices and not kinds <= _MODIFIERS):
             break
-    return findings
+    return indices

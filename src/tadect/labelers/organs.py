@@ -9,7 +9,7 @@ ORGANS = {"heart": "cardiomegaly", "mediastinum": "enlarged_cardiomediastinum"}
 
 _SIZES = {"normal": State.NEGATIVE, "borderline": State.UNCERTAIN, "large": State.POSITIVE}
 _VOCABULARY = Vocabulary("observations")
-_CONJUNCTIONS, _LOCATING = _VOCABULARY.words("joints"), _VOCABULARY.words("locating") - {"of"}
+_JOINERS, _LOCATING = _VOCABULARY.words("joints"), _VOCABULARY.words("locating") - {"of"}
 _PREDICATING, _PARTING = _VOCABULARY.words("predicating"), _VOCABULARY.words("parting")
 _ATTRIBUTIVE = _VOCABULARY.words("attributive")
 _NOT_IN_A_PHRASE = _PARTING | _PREDICATING | {"the"}
@@ -64,9 +64,7 @@ def _predicate(words: Sequence[str], organ: Term, after: Sequence[Term]) -> Term
         if not passed.isdisjoint(_PARTING) or not term.kinds.isdisjoint(_FINDINGS):
             break
         if _is_size(term):
-            if not passed.isdisjoint(_CONJUNCTIONS) and _describes(
-                words, term, after[position + 1 :]
-            ):
+            if not passed.isdisjoint(_JOINERS) and _describes(words, term, after[position + 1 :]):
                 break
             return term if not listing or "and" in passed or "normal" in term.kinds else None
         if not term.kinds.isdisjoint(_STRUCTURES):
@@ -81,9 +79,7 @@ def _describes(words: Sequence[str], size: Term, later: Sequence[Term]) -> bool:
     for term in later:
         if term.start - size.end > 4 or "," in words[size.end : term.start]:
             break
-        if (
-            words[size.end] in _CONJUNCTIONS and term.start - size.end < 2
-        ):  # "normal and lungs clear"
+        if words[size.end] in _JOINERS and term.start - size.end < 2:  # "normal and lungs clear"
             break
         if not term.kinds.isdisjoint(_DESCRIBABLE):
             return _NOT_IN_A_PHRASE.isdisjoint(words[size.end : term.start]) or (
@@ -101,7 +97,7 @@ def _shared_attribute(words: Sequence[str], organ: Term, before: Sequence[Term])
         between = set(words[max(term.end, cursor - _WINDOW) : cursor])
         if _is_size(term):
             return term if cursor < organ.start and between <= _ATTRIBUTIVE else None
-        if term.kinds.isdisjoint(_STRUCTURES) or not between - _CONJUNCTIONS <= {
+        if term.kinds.isdisjoint(_STRUCTURES) or not between - _JOINERS <= {
             "the",
             "size",
             "contour",

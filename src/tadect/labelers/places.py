@@ -20,29 +20,24 @@ def locate(words: Sequence[str], observations: Sequence[Observation]) -> list[tu
     """Return each observation's locations, from its modifiers and its prepositional phrases."""
     spans = sorted({(observation.start, observation.end) for observation in observations})
     gaps = [(end, start) for (_, end), (start, _) in pairwise(spans)]
-    boundaries = [0, *(_boundary(words, *gap) for gap in gaps), len(words)]
-    location_terms = [
+    splits = [0, *(_boundary(words, *gap) for gap in gaps), len(words)]
+    terms = [
         term
         for term in OBSERVATION_PHRASES.find(words)
         if not term.kinds.isdisjoint(_LOCATION_KINDS)
     ]
-    firsts = [
-        bisect_left(location_terms, boundary, key=lambda term: term.start)
-        for boundary in boundaries
-    ]
-    by_observation = [
-        _pair_sides_and_zones(location_terms[first:last]) for first, last in pairwise(firsts)
-    ]
+    firsts = [bisect_left(terms, split, key=lambda term: term.start) for split in splits]
+    located = [_pair_sides_and_zones(terms[first:last]) for first, last in pairwise(firsts)]
 
     between = [set(words[start:end]) for start, end in gaps]
     for index, link in enumerate(between):  # "left basilar opacity may represent atelectasis"
         if not link or (link & _EXPLAINING and not link & {"no", "without", "but"}):
-            by_observation[index + 1] = by_observation[index + 1] or by_observation[index]
+            located[index + 1] = located[index + 1] or located[index]
     for index, link in reversed(list(enumerate(between))):  # "scar or atelectasis at the base"
-        trailing = by_observation[index + 1] and "," not in link
+        trailing = located[index + 1] and "," not in link
         if trailing and link <= _CONJUNCTIONS:
-            by_observation[index] = by_observation[index] or by_observation[index + 1]
-    by_span = dict(zip(spans, by_observation, strict=True))
+            located[index] = located[index] or located[index + 1]
+    by_span = dict(zip(spans, located, strict=True))
     return [
         _unless_organ(observation.concept, by_span[observation.start, observation.end])
         for observation in observations

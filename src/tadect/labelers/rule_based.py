@@ -42,32 +42,32 @@ class RuleBasedLabeler(ABC):
             if not (observations := extract_observations(words)):
                 continue
             spans = word_spans(report, sentence)
-            for observation, (state, cue), places in zip(
+            for item, (state, cue), places in zip(
                 observations,
                 self._assertions(words, observations),
                 locate(words, observations),
                 strict=True,
             ):
-                start, end = spans[observation.start][0], spans[observation.end - 1][1]
+                start, end = spans[item.start][0], spans[item.end - 1][1]
                 cue_text = report[spans[cue.start][0] : spans[cue.end - 1][1]] if cue else None
-                mentions.append(Mention(observation.concept, state, start, end, cue_text, places))
+                mentions.append(Mention(item.concept, state, start, end, cue_text, places))
         return sorted(mentions, key=lambda mention: mention.start)
 
     def _assertions(
         self, words: Sequence[str], observations: Sequence[Observation]
     ) -> list[Assertion]:
         masked = list(words)
-        for observation in observations:
-            if observation.max_state != State.NEGATIVE:
-                start, end = observation.head.start, observation.head.end
+        for item in observations:
+            if item.max_state != State.NEGATIVE:
+                start, end = item.head.start, item.head.end
                 masked[start:end] = ["<finding>", *["<name>"] * (end - start - 1)]
         classified = self.classify(masked) if "<finding>" in masked else {}
         assertions = []
-        for observation in observations:
-            assertion = classified.get(observation.head.start, AFFIRMED)
-            if STRENGTH[assertion.state] > STRENGTH[observation.max_state]:
-                assertion = Assertion(observation.max_state, observation.head)
-            elif observation.is_implied and assertion.state == State.NEGATIVE:
+        for item in observations:
+            assertion = classified.get(item.head.start, AFFIRMED)
+            if STRENGTH[assertion.state] > STRENGTH[item.max_state]:
+                assertion = Assertion(item.max_state, item.head)
+            elif item.is_implied and assertion.state == State.NEGATIVE:
                 assertion = Assertion(State.BLANK, assertion.cue)
             assertions.append(assertion)
         return assertions
@@ -81,11 +81,11 @@ class RuleBasedLabeler(ABC):
             has_words = has_words or any(word.isalpha() and word.isascii() for word in words)
             if not (observations := extract_observations(words)):
                 continue
-            for observation, (state, _) in zip(
+            for item, (state, _) in zip(
                 observations, self._assertions(words, observations), strict=True
             ):
-                if STRENGTH[state] > STRENGTH[states.get(observation.concept, State.BLANK)]:
-                    states[observation.concept] = state
+                if STRENGTH[state] > STRENGTH[states.get(item.concept, State.BLANK)]:
+                    states[item.concept] = state
         asserted = {concept for concept, state in states.items() if state != State.NEGATIVE}
         # A text with no word that we could read says nothing, so a silent model earns no credit.
         if has_words and asserted <= {"support_devices"}:

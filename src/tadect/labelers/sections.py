@@ -6,13 +6,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from tadect.labelers.phrases import PhraseMatcher, Vocabulary
-from tadect.labelers.sentences import (
-    Span,
-    continues_sentence,
-    sentence_spans,
-    words_around,
-    words_of,
-)
+from tadect.labelers.sentences import Span, is_mid_sentence, sentence_spans, words_around, words_of
 from tadect.schema.headings import HeadingKind, heading_kind
 
 _CLUES = PhraseMatcher(Vocabulary("layout").kinds("clues"))
@@ -73,7 +67,7 @@ def _bare_headings(report: str) -> Iterator[_Heading]:
         # A lone "study" or "findings" may also be the tail of a wrapped sentence.
         last, _ = words_around(report, label.start())
         _, first = words_around(report, label.end())
-        if label[1][0].islower() or continues_sentence(last, first):
+        if label[1][0].islower() or is_mid_sentence(last, first):
             continue
         if kind := heading_kind(label[1]):
             yield _Heading(*label.span(), kind)
@@ -106,7 +100,7 @@ def _end_of_line(report: str, start: int, end: int) -> int:
         if not line and mark[0] == "\n" and report[mark.start() - 1] == "\r":
             continue
         last, first = words_around(report, mark.start())
-        wrapped = continues_sentence(last, first) or (
+        wrapped = is_mid_sentence(last, first) or (
             len(line) >= _WRAPPED_LINE and not first.istitle()
         )
         if not line or line[-1] in ".?!" or not wrapped:

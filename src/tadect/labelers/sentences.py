@@ -72,7 +72,7 @@ def words_around(report: str, line_break: int) -> tuple[str, str]:
     return before[-1] if before else "", after[0] if after else ""
 
 
-def continues_sentence(last: str, first: str) -> bool:
+def is_mid_sentence(last: str, first: str) -> bool:
     return last.lower() in _UNFINISHED or first.lower() in _CONTINUING
 
 
@@ -82,7 +82,7 @@ def _line_is_finished(report: str, gap: re.Match[str]) -> bool:
     last, first = words_around(report, next_line)
     if _BLANK_LINE.match(gap[0]) or _NEW_ITEM.match(report, next_line):
         return last.lower() not in ("no", "or", "of", ",")
-    if continues_sentence(last, first):
+    if is_mid_sentence(last, first):
         return False
     capitalised = first.istitle() and not (first.isupper() and last.isupper())
     if capitalised and not last.istitle():

@@ -26,8 +26,7 @@ def fixed_point_pga(boxes: pd.DataFrame) -> pd.DataFrame:
     tables = []
     for _, finding in boxes.groupby("concept"):
         keys, masks = zip(
-            *((key, _union_mask(image_boxes)) for key, image_boxes in finding.groupby(KEYS)),
-            strict=True,
+            *((key, _union_mask(rows)) for key, rows in finding.groupby(KEYS)), strict=True
         )
         images = pd.DataFrame(keys, columns=KEYS)
         tables.append(images.assign(pga=_cross_validate(np.stack(masks), images["patient_id"])))
@@ -42,10 +41,8 @@ def _cross_validate(masks: np.ndarray, patients: pd.Series) -> np.ndarray:
         folds = pd.Index(shuffled).get_indexer(patients) % FOLDS
         for fold in np.unique(folds):
             held_out = masks[folds == fold]
-            train_coverage = coverage - held_out.sum(axis=0, dtype=np.int32)
-            scores[repeat, folds == fold] = held_out[
-                :, train_coverage == train_coverage.max()
-            ].mean(axis=1)
+            counts = coverage - held_out.sum(axis=0, dtype=np.int32)
+            scores[repeat, folds == fold] = held_out[:, counts == counts.max()].mean(axis=1)
     return scores.mean(axis=0)
 
 

@@ -8,7 +8,7 @@ from tadect.metrics.bootstrap import estimate
 from tadect.metrics.classification import outcomes, rates
 
 CONCEPTS, STUDIES_PER_PATIENT = 14, 3
-PREVALENCE, RECALL, FALSE_POSITIVE_RATE = 0.25, 0.6, 0.12
+PREVALENCE, RECALL, FPR = 0.25, 0.6, 0.12
 SHARED_BY_PATIENT, SHARED_BY_SEEDS = 0.8, 0.8
 
 
@@ -24,11 +24,7 @@ class Simulation:
         """The population's F1, averaged over the distribution of seeds."""
         nodes, weights = np.polynomial.hermite_e.hermegauss(15)
         true_positives = PREVALENCE * (RECALL + self.seed_spread * nodes).clip(0, 1)
-        f1 = (
-            2
-            * true_positives
-            / (PREVALENCE + true_positives + (1 - PREVALENCE) * FALSE_POSITIVE_RATE)
-        )
+        f1 = 2 * true_positives / (PREVALENCE + true_positives + (1 - PREVALENCE) * FPR)
         return float(np.average(f1, weights=weights))
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -46,11 +42,7 @@ class Simulation:
         present = by_patient() < PREVALENCE
         noise = correlated(by_patient(), SHARED_BY_SEEDS, (self.seeds, *present.shape))
         recall = rng.normal(RECALL, self.seed_spread, (self.seeds, 1, 1))
-        return (
-            patient_ids,
-            present.astype(np.int8),
-            noise < np.where(present, recall, FALSE_POSITIVE_RATE),
-        )
+        return (patient_ids, present.astype(np.int8), noise < np.where(present, recall, FPR))
 
 
 def coverage(simulation: Simulation, trials: int, draws: int) -> float:

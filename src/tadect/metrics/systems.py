@@ -44,10 +44,10 @@ def score_systems(
 
 
 def format_scores(result: Mapping[str, Any]) -> str:
-    rules, is_comparison = result["rules"], "second" in result
+    rules, paired = result["rules"], "second" in result
     systems = (
         {"first": result, "second": result["second"], "first minus second": result["difference"]}
-        if is_comparison
+        if paired
         else {"score": result}
     )
 
@@ -69,7 +69,7 @@ def format_scores(result: Mapping[str, Any]) -> str:
     ]
     shown = (
         [(scores, "f1") for scores in systems.values()]
-        if is_comparison
+        if paired
         else [(result, rate) for rate in RATES]
     )
     by_finding = [
@@ -80,8 +80,8 @@ def format_scores(result: Mapping[str, Any]) -> str:
         ]
         for name, entry in result["findings"].items()
     ]
-    headers = [f"F1, {name}" for name in systems] if is_comparison else RATES
-    system = "first system" if is_comparison else "system"
+    headers = [f"F1, {name}" for name in systems] if paired else RATES
+    system = "first system" if paired else "system"
     notes = (
         f"{rules['studies']} studies; {rules['empty_reports']} of the {system}'s "
         f"reports are empty, and {rules['distinct_share']:.1%} distinct. 95% intervals, from "

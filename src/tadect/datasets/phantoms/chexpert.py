@@ -32,10 +32,8 @@ class Study:
 
     @property
     def paths(self) -> list[str]:
-        special_cases = {ONLY_LATERAL: ["lateral"], TWO_FRONTALS: ["frontal", "frontal"]}
-        views = special_cases.get(
-            self.number, ["frontal"] if self.number % 7 else ["frontal", "lateral"]
-        )
+        special = {ONLY_LATERAL: ["lateral"], TWO_FRONTALS: ["frontal", "frontal"]}
+        views = special.get(self.number, ["frontal"] if self.number % 7 else ["frontal", "lateral"])
         folder = f"{self.part}/patient{self.number // 2 + 1:05d}/study{self.number % 2 + 1}"
         return [f"{folder}/view{index}_{view}.jpg" for index, view in enumerate(views, start=1)]
 

@@ -46,11 +46,9 @@ class Study:
 
     @property
     def views(self) -> list[str]:
-        special_cases = {ONLY_LATERAL: ["LATERAL"], TWO_FRONTALS: ["AP", "AP"]}
+        special = {ONLY_LATERAL: ["LATERAL"], TWO_FRONTALS: ["AP", "AP"]}
         frontal = "AP" if self.number % 3 else "PA"
-        return special_cases.get(
-            self.number, [frontal] if self.number % 7 else [frontal, "LATERAL"]
-        )
+        return special.get(self.number, [frontal] if self.number % 7 else [frontal, "LATERAL"])
 
     def dicom_id(self, view: int) -> str:
         return f"{self.number:08x}-{view:08x}-00000000-00000000-00000000"

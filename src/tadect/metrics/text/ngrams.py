@@ -30,34 +30,30 @@ def ngram_statistics(
 ) -> dict[str, np.ndarray]:
     """Return each study's `BLEU_COLUMNS` and its `cider` score."""
     studies = len(references)
-    hyp_length, ref_length = (
-        np.array([*map(len, side)], float) for side in (generated, references)
-    )
-    statistics, similarity = {"wanted": ref_length}, np.zeros(studies)
+    hyp_len, ref_len = (np.array([*map(len, side)], float) for side in (generated, references))
+    stats, similarity = {"wanted": ref_len}, np.zeros(studies)
     for n, counts in zip(ORDERS, _count_ngrams(generated, references), strict=True):
         matched = np.minimum(counts.generated, counts.reference)
-        statistics[f"matched{n}"] = np.bincount(counts.study, matched, studies)
-        statistics[f"written{n}"] = (hyp_length - n + 1).clip(min=0)
+        stats[f"matched{n}"] = np.bincount(counts.study, matched, studies)
+        stats[f"written{n}"] = (hyp_len - n + 1).clip(min=0)
         similarity += _clipped_cosine(counts, studies)
     # The original takes a report's length in bigrams.
-    length_gap = statistics["written2"] - (ref_length - 1).clip(min=0)
-    statistics["cider"] = (
-        10 * similarity / len(ORDERS) * np.exp(-(length_gap**2) / (2 * CIDER_SIGMA**2))
-    )
-    return statistics
+    length_gap = stats["written2"] - (ref_len - 1).clip(min=0)
+    stats["cider"] = 10 * similarity / len(ORDERS) * np.exp(-(length_gap**2) / (2 * CIDER_SIGMA**2))
+    return stats
 
 
 def bleu(sums: np.ndarray) -> dict[str, np.ndarray]:
     """Return corpus BLEU-1 to BLEU-4 from [..., `BLEU_COLUMNS`] sums."""
-    matched, total, ref_length = sums[..., :4], sums[..., 4:8], sums[..., 8]
+    matched, total, ref_len = sums[..., :4], sums[..., 4:8], sums[..., 8]
     means = ((matched + TINY) / (total + SMALL)).cumprod(axis=-1) ** (1 / np.array(ORDERS))
-    brevity_penalty = np.exp((1 - (ref_length + SMALL) / (total[..., 0] + TINY)).clip(max=0))
+    brevity_penalty = np.exp((1 - (ref_len + SMALL) / (total[..., 0] + TINY)).clip(max=0))
     return {f"bleu{n}": brevity_penalty * means[..., n - 1] for n in ORDERS}
 
 
 def corpus_bleu4(generated: Sequence[Words], references: Sequence[Words]) -> float:
-    statistics = ngram_statistics(generated, references)
-    return float(bleu(np.array([statistics[name].sum() for name in BLEU_COLUMNS]))["bleu4"])
+    stats = ngram_statistics(generated, references)
+    return float(bleu(np.array([stats[name].sum() for name in BLEU_COLUMNS]))["bleu4"])
 
 
 def _count_ngrams(generated: Sequence[Words], references: Sequence[Words]) -> Iterator[_Counts]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from tadect.analysis.results import Results
 from tadect.metrics.text.clinical import CLINICAL_METRICS
 from tadect.paper.nadm.text_rows import CAPTION, QUOTED_CAPTION, text_rows
-from tadect.paper.render.rows import interval_columns, with_intervals
+from tadect.paper.render.rows import ci_columns, with_ci
 from tadect.paper.render.writer import write_table
 
 TITLE = (
@@ -16,8 +16,8 @@ TITLE = (
 )
 ONLY_IN_CSV = [
     *("tokenisation", "section"),
-    *with_intervals(*(name for name in CLINICAL_METRICS if name.endswith("_uncertain_as_1"))),
-    *interval_columns("macro_precision", "macro_recall"),
+    *with_ci(*(name for name in CLINICAL_METRICS if name.endswith("_uncertain_as_1"))),
+    *ci_columns("macro_precision", "macro_recall"),
 ]
 
 

@@ -11,7 +11,7 @@ from tadect.config.entries import CONSTANT
 from tadect.metrics.bootstrap import columns
 from tadect.metrics.text.scores import TEXT_METRICS
 from tadect.paper.quoted import quoted
-from tadect.paper.render.rows import interval_columns
+from tadect.paper.render.rows import ci_columns
 from tadect.paper.render.writer import write_table
 
 CAPTION = (
@@ -69,7 +69,7 @@ def quoted_rows(target: str, dataset: str) -> list[Row]:
 def write(results: Results, path: Path, title: str) -> None:
     """Write one of NADM's six tables of BLEU, METEOR and ROUGE-L."""
     table = text_rows(results, path.stem, TEXT_METRICS, lead="bleu4")
-    hidden = ["tokenisation", "section", *interval_columns("bleu1", "bleu2", "bleu3")]
+    hidden = ["tokenisation", "section", *ci_columns("bleu1", "bleu2", "bleu3")]
     write_table(table, path, f"{title} {CAPTION} {QUOTED_CAPTION}", hidden)
 
 

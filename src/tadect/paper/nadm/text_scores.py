@@ -5,7 +5,7 @@ from pathlib import Path
 from tadect.analysis.results import Results
 from tadect.metrics.text.scores import TEXT_METRICS
 from tadect.paper.nadm.text_rows import CAPTION, text_rows
-from tadect.paper.render.rows import interval_columns, with_intervals
+from tadect.paper.render.rows import ci_columns, with_ci
 from tadect.paper.render.writer import write_table
 
 TITLE = (
@@ -14,11 +14,7 @@ TITLE = (
     "Finding."
 )
 METRICS = [*TEXT_METRICS, "clinical_f1", "findings_f1", "macro_f1"]
-ONLY_IN_CSV = [
-    "tokenisation",
-    *with_intervals("bleu2", "bleu3"),
-    *interval_columns("bleu1", "macro_f1"),
-]
+ONLY_IN_CSV = ["tokenisation", *with_ci("bleu2", "bleu3"), *ci_columns("bleu1", "macro_f1")]
 
 
 def write(results: Results, path: Path) -> None:

@@ -23,10 +23,10 @@ def scored_row(
     }
 
 
-def interval_columns(*names: str) -> list[str]:
+def ci_columns(*names: str) -> list[str]:
     """Return the names of these metrics' interval columns."""
     return [f"{name}_{end}" for name in names for end in ("low", "high")]
 
 
-def with_intervals(*names: str) -> list[str]:
-    return [*names, *interval_columns(*names)]
+def with_ci(*names: str) -> list[str]:
+    return [*names, *ci_columns(*names)]

@@ -49,7 +49,7 @@ def dataset_title(dataset: str) -> str:
     return dataset if dataset.startswith("manifest") else describe(dataset).title
 
 
-def legend_handle(label: str, marker: str = "s", colour: str = INK, filled: bool = True) -> Artist:
+def legend_key(label: str, marker: str = "s", colour: str = INK, filled: bool = True) -> Artist:
     face = colour if filled else "white"
     return Line2D([], [], marker=marker, color=colour, mfc=face, linestyle="", label=label)
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tadect.analysis.answers import Scored
-from tadect.analysis.measures import classification_metrics
+from tadect.analysis.measures import label_metrics
 from tadect.analysis.results import Results
 from tadect.metrics.classification import rates
 from tadect.paper.render.rows import scored_row
@@ -16,7 +16,7 @@ from tadect.paper.render.style import (
     add_legend,
     add_note,
     dataset_title,
-    legend_handle,
+    legend_key,
     method_colours,
     new_figure,
     save_figure,
@@ -41,7 +41,7 @@ def figure2(results: Results) -> Figure:
         _label_axes(panels[dataset], f"{dataset_title(dataset)} ({kind})")
     figure.axes[0].set_ylabel("Missed-finding rate")
     add_legend(
-        figure, [legend_handle(method, "o", colours[method]) for method in table["method"].unique()]
+        figure, [legend_key(method, "o", colours[method]) for method in table["method"].unique()]
     )
     add_note(figure, CAPTION, table)
     return figure
@@ -52,11 +52,9 @@ def write(results: Results, path: Path) -> None:
 
 
 def _draw(panel: Axes, results: Results, scored: Scored, colour: str) -> None:
-    by_finding = rates(scored.outcomes.sum(axis=1))
-    panel.scatter(
-        by_finding["unsupported"], by_finding["miss"], s=9, color=colour, alpha=0.3, linewidths=0
-    )
-    mean = classification_metrics(results, scored)
+    dots = rates(scored.outcomes.sum(axis=1))
+    panel.scatter(dots["unsupported"], dots["miss"], s=9, color=colour, alpha=0.3, linewidths=0)
+    mean = label_metrics(results, scored)
     x, y = mean["unsupported"], mean["miss"]
     panel.plot(x.interval, [y.point] * 2, [x.point] * 2, y.interval, color=colour, lw=0.9)
     # The first method's marker is larger, so that an equal score does not hide it.

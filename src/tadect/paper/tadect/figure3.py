@@ -17,7 +17,7 @@ from tadect.paper.render.style import (
     add_legend,
     add_note,
     dataset_title,
-    legend_handle,
+    legend_key,
     method_colours,
     new_figure,
     save_figure,
@@ -68,7 +68,7 @@ def figure3(table: pd.DataFrame, colours: dict[str, str]) -> Figure:
     panels[0].set_ylabel("Selectivity")
     sns.despine(figure)
     add_legend(
-        figure, [legend_handle("targeted drop", "o"), legend_handle("minus untargeted change", "x")]
+        figure, [legend_key("targeted drop", "o"), legend_key("minus untargeted change", "x")]
     )
     add_note(figure, CAPTION, table)
     return figure

@@ -19,7 +19,7 @@ from tadect.paper.render.style import (
     add_legend,
     add_note,
     dataset_title,
-    legend_handle,
+    legend_key,
     method_colours,
     new_figure,
     save_figure,
@@ -55,13 +55,13 @@ def figure4(table: pd.DataFrame, colours: dict[str, str]) -> Figure:
 
     figure = new_figure(1.9 + 0.24 * len(shift_names) * len(methods))
     f1_panel, *share_panels = figure.subplots(1, 4, sharey=True, width_ratios=[3, 1, 1, 1])
-    handles = [legend_handle(method, colour=colours[method]) for method in methods]
+    handles = [legend_key(method, colour=colours[method]) for method in methods]
     strata = table[table["measure"] == "delta_f1"]
     _bars(f1_panel, strata[strata["of"] == MEAN])
     by_severity = strata[strata["of"] != MEAN].groupby("of", sort=False)
     for marker, (stratum, rows) in zip(cycle("os^Dv"), by_severity, strict=False):
         f1_panel.plot(rows["value"], rows["y"], marker, ms=3.5, mfc="white", mec=INK, mew=0.6)
-        handles.append(legend_handle(stratum, marker, filled=False))
+        handles.append(legend_key(stratum, marker, filled=False))
     f1_panel.axvline(0, color=INK, lw=0.6)
     f1_panel.use_sticky_edges = False
     f1_panel.set(

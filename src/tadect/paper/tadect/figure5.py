@@ -17,7 +17,7 @@ from tadect.paper.render.style import (
     add_legend,
     add_note,
     dataset_title,
-    legend_handle,
+    legend_key,
     new_figure,
     save_figure,
 )
@@ -50,10 +50,8 @@ def gaming(results: Results, shrinkage: float) -> pd.DataFrame:
 
 
 def figure5(table: pd.DataFrame, caption: str) -> Figure:
-    has_several_methods = table["method"].nunique() > 1
-    series = table["dataset"].map(dataset_title) + (
-        ", " + table["method"] if has_several_methods else ""
-    )
+    several = table["method"].nunique() > 1
+    series = table["dataset"].map(dataset_title) + (", " + table["method"] if several else "")
     colours = dict(zip(series.unique(), cycle(DATASET_COLOURS), strict=False))
     markers = dict(zip(table["policy"].unique(), "os^D", strict=True))
     points = table.assign(colour=series.map(colours), marker=table["policy"].map(markers))
@@ -74,10 +72,10 @@ def figure5(table: pd.DataFrame, caption: str) -> Figure:
     )
     for name, title in zip("ABC", titles, strict=True):
         panels[name].set_title(f"{name}  {title}", loc="left", weight="bold")
-    handles = [legend_handle(name, "s", colour) for name, colour in colours.items()]
+    handles = [legend_key(name, "s", colour) for name, colour in colours.items()]
     add_legend(
         figure,
-        handles + [legend_handle(name, marker, filled=False) for name, marker in markers.items()],
+        handles + [legend_key(name, marker, filled=False) for name, marker in markers.items()],
     )
     add_note(figure, caption, table)
     return figure

@@ -20,7 +20,7 @@ from tadect.paper.render.style import (
     add_legend,
     add_note,
     dataset_title,
-    legend_handle,
+    legend_key,
     new_figure,
     save_figure,
 )
@@ -71,8 +71,7 @@ def figure6(results: Results, cases: Sequence[Mapping[str, str]]) -> Figure:
         provenances.append({"dataset": dataset, **provenance})
     grid[-1, 2].set_xlabel("Probability")
     add_legend(
-        figure,
-        [legend_handle("before the occlusion", "o"), legend_handle("after it", "o", filled=False)],
+        figure, [legend_key("before the occlusion", "o"), legend_key("after it", "o", filled=False)]
     )
     add_note(figure, CAPTION, pd.DataFrame(provenances))
     return figure

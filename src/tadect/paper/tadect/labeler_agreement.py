@@ -50,10 +50,8 @@ def labeler_agreement(
     for labeler in labelers.values():
         batches = (texts[start : start + BATCH_SIZE] for start in range(0, len(texts), BATCH_SIZE))
         labels = [label_matrix(labeler, batch, CHEXPERT_CONCEPTS) for batch in batches]
-        states[labeler.identity], coverage[labeler.identity] = (
-            np.vstack(labels),
-            np.ones(len(ids), bool),
-        )
+        states[labeler.identity] = np.vstack(labels)
+        coverage[labeler.identity] = np.ones(len(ids), bool)
     ours = list(states)
     for source, name in RELEASED.items():
         states[name] = state_matrix(tuples[tuples["source"] == source], ids, CHEXPERT_CONCEPTS)

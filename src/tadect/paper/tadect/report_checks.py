@@ -12,7 +12,7 @@ from tadect.labelers.coherence import contradicts_itself, repeats_a_sentence
 from tadect.labelers.decisions import READER, report_decisions
 from tadect.metrics.bootstrap import columns
 from tadect.metrics.classification import ratio
-from tadect.paper.render.rows import interval_columns
+from tadect.paper.render.rows import ci_columns
 from tadect.paper.render.writer import write_table
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.decisions import ASSERTED, SIDE_FIELDS
@@ -61,7 +61,7 @@ def report_checks(results: Results) -> pd.DataFrame:
 
 
 def write(results: Results, path: Path) -> None:
-    write_table(report_checks(results), path, TITLE, interval_columns(*SHARES[:3], "side_named"))
+    write_table(report_checks(results), path, TITLE, ci_columns(*SHARES[:3], "side_named"))
 
 
 def study_counts(

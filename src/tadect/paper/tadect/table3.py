@@ -8,12 +8,12 @@ import pandas as pd
 
 from tadect.analysis.agreement import head_agreement
 from tadect.analysis.answers import Reference, Scored
-from tadect.analysis.measures import calibration, classification_metrics
+from tadect.analysis.measures import calibration, label_metrics
 from tadect.analysis.report_rows import ReportSource, baseline_reports, head_method_reports
 from tadect.analysis.results import Results
 from tadect.datasets.catalog import describe
 from tadect.metrics.bootstrap import columns
-from tadect.paper.render.rows import interval_columns, scored_row, with_intervals
+from tadect.paper.render.rows import ci_columns, scored_row, with_ci
 from tadect.paper.render.writer import write_table
 from tadect.paper.tadect import classes
 from tadect.schema.mapping import evaluable
@@ -29,7 +29,7 @@ TITLE = (
 OURS = "tadect"
 ONLY_IN_CSV = [
     *("block", "scope", "head"),
-    *interval_columns("precision", "recall", "miss", "unsupported", "ece", "head_agreement"),
+    *ci_columns("precision", "recall", "miss", "unsupported", "ece", "head_agreement"),
 ]
 
 
@@ -79,14 +79,14 @@ def _predictions(results: Results, full: Reference) -> Iterator[tuple[Scored, st
 def _row(results: Results, scored: Scored, head: str | None) -> dict[str, object]:
     reference, runs = scored.reference, scored.runs
     has_all_concepts = reference.concepts == results.reference(reference.dataset).concepts
-    measured = classification_metrics(results, scored)
+    measured = label_metrics(results, scored)
     agreement = head_agreement(results, scored, results.native(reference, head)) if head else {}
     cells = {
         "path": scored.path,
         "section": runs[0].section if runs else None,
         "scope": "all" if has_all_concepts else "labelers",
         **columns(measured, "findings_f1", "f1"),
-        **(columns(agreement) or dict.fromkeys(with_intervals("head_agreement"), np.nan)),
+        **(columns(agreement) or dict.fromkeys(with_ci("head_agreement"), np.nan)),
         "head": head,
         **columns(measured | calibration(results, scored)),
         "threshold": _threshold(results, scored),
@@ -108,8 +108,8 @@ def _gap_to_ours(results: Results, scored: Scored) -> dict[str, float]:
         or OURS not in results.methods[scored.reference.dataset]
     ):
         return {}
-    ours = classification_metrics(results, results.parser(scored.reference, OURS))["f1"]
-    return columns({"tadect_ahead": ours - classification_metrics(results, scored)["f1"]})
+    ours = label_metrics(results, results.parser(scored.reference, OURS))["f1"]
+    return columns({"tadect_ahead": ours - label_metrics(results, scored)["f1"]})
 
 
 def _threshold(results: Results, scored: Scored) -> float:

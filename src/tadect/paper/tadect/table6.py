@@ -5,16 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from tadect.analysis.measures import (
-    calibration,
-    classification_metrics,
-    fine_selectivity,
-    grid_selectivity,
-)
+from tadect.analysis.measures import calibration, fine_selectivity, grid_selectivity, label_metrics
 from tadect.analysis.rescoring import scoring_variants
 from tadect.analysis.results import Results
 from tadect.metrics.bootstrap import columns
-from tadect.paper.render.rows import interval_columns, scored_row, with_intervals
+from tadect.paper.render.rows import ci_columns, scored_row, with_ci
 from tadect.paper.render.writer import write_table
 from tadect.schema.tuples import State
 
@@ -34,12 +29,7 @@ def table6(results: Results, thresholds: Sequence[float], grids: Sequence[int]) 
 
 def write(results: Results, path: Path, thresholds: Sequence[float], grids: Sequence[int]) -> None:
     frame, fine = table6(results, thresholds, grids), (f"selectivity_{n}x{n}" for n in grids)
-    hidden = [
-        "block",
-        "fine_studies",
-        *interval_columns("miss", "unsupported", "ece"),
-        *with_intervals(*fine),
-    ]
+    hidden = ["block", "fine_studies", *ci_columns("miss", "unsupported", "ece"), *with_ci(*fine)]
     write_table(frame, path, TITLE, hidden, parts="block")
 
 
@@ -48,9 +38,7 @@ def _rescored(results: Results, thresholds: Sequence[float]) -> Iterator[dict[st
         for method in methods:
             for variant, scored in scoring_variants(results, dataset, method, thresholds):
                 positives = int((scored.reference.states == State.POSITIVE).sum())
-                rates = (
-                    columns(classification_metrics(results, scored), *RATES) if positives else {}
-                )
+                rates = columns(label_metrics(results, scored), *RATES) if positives else {}
                 cells = {"variant": variant, "path": scored.path, **rates, "positives": positives}
                 yield {"block": "re-scoring"} | scored_row(results, scored, cells)
 
@@ -62,7 +50,7 @@ def _retrained(results: Results, grids: Sequence[int]) -> Iterator[dict[str, obj
         axial = (scored.reference.studies["view"] == "axial").any()
         slices = f", {settings['images']['slices']} slices" if axial else ""
         fine = fine_selectivity(results, scored, grids)
-        measured = classification_metrics(results, scored) | grid_selectivity(results, scored)
+        measured = label_metrics(results, scored) | grid_selectivity(results, scored)
         cells = {
             "variant": f"grid {' and '.join(trained)}{slices}",
             "path": scored.path,

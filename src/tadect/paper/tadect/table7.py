@@ -9,7 +9,7 @@ import pandas as pd
 from tadect.analysis.box_measures import BASELINES, FIXED_POINT, BoxTest, box_tests
 from tadect.analysis.results import Results
 from tadect.metrics.bootstrap import columns
-from tadect.paper.render.rows import interval_columns, with_intervals
+from tadect.paper.render.rows import ci_columns, with_ci
 from tadect.paper.render.writer import write_table
 
 TITLE = (
@@ -25,8 +25,8 @@ FINDINGS_TITLE = (
 )
 ONLY_IN_CSV = [
     *("trained_on", "findings", "support_studies"),
-    *interval_columns("peak_patch", "targeted_drop", "untargeted_stability", "support"),
-    *with_intervals("untargeted_change", "box_drop", "control_drop"),
+    *ci_columns("peak_patch", "targeted_drop", "untargeted_stability", "support"),
+    *with_ci("untargeted_change", "box_drop", "control_drop"),
 ]
 
 

@@ -6,16 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.analysis.answers import Scored
-from tadect.analysis.measures import (
-    classification_metrics,
-    disagreement,
-    fine_selectivity,
-    grid_selectivity,
-)
+from tadect.analysis.measures import disagreement, fine_selectivity, grid_selectivity, label_metrics
 from tadect.analysis.results import Results
 from tadect.config.run import RunSettings
 from tadect.metrics.bootstrap import columns
-from tadect.paper.render.rows import interval_columns, scored_row, with_intervals
+from tadect.paper.render.rows import ci_columns, scored_row, with_ci
 from tadect.paper.render.writer import write_table
 from tadect.schema.mapping import evaluable
 
@@ -30,9 +25,9 @@ def table8(results: Results, grids: Sequence[int]) -> pd.DataFrame:
 
 
 def write(results: Results, path: Path, grids: Sequence[int]) -> None:
-    fine = with_intervals(*(f"selectivity_{n}x{n}" for n in grids))
+    fine = with_ci(*(f"selectivity_{n}x{n}" for n in grids))
     hidden = [
-        *interval_columns("miss", "unsupported", "parser_f1", "parser_findings_f1", "disagreement"),
+        *ci_columns("miss", "unsupported", "parser_f1", "parser_findings_f1", "disagreement"),
         *fine,
         "fine_studies",
     ]
@@ -41,12 +36,10 @@ def write(results: Results, path: Path, grids: Sequence[int]) -> None:
 
 def _row(results: Results, scored: Scored, grids: Sequence[int]) -> dict[str, object]:
     reference, fine = scored.reference, fine_selectivity(results, scored, grids)
-    parsed = classification_metrics(results, results.parser(reference, scored.method))
+    parsed = label_metrics(results, results.parser(reference, scored.method))
     cells = {
         **_terms(RunSettings.model_validate(scored.runs[0].record()["settings"])),
-        **columns(
-            classification_metrics(results, scored), "f1", "findings_f1", "miss", "unsupported"
-        ),
+        **columns(label_metrics(results, scored), "f1", "findings_f1", "miss", "unsupported"),
         "excluded": 1 - evaluable(reference.states).mean(),
         **columns(grid_selectivity(results, scored), "selectivity"),
         **columns(

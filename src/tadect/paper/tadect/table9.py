@@ -15,7 +15,7 @@ from tadect.analysis.shifts import (
     shifts,
 )
 from tadect.metrics.bootstrap import columns
-from tadect.paper.render.rows import scored_row, with_intervals
+from tadect.paper.render.rows import scored_row, with_ci
 from tadect.paper.render.writer import write_table
 
 TITLE = (
@@ -26,7 +26,7 @@ TITLE = (
 )
 ONLY_IN_CSV = [
     "delta_auroc",
-    *with_intervals("delta_parser_f1", "delta_parser_findings_f1"),
+    *with_ci("delta_parser_f1", "delta_parser_findings_f1"),
     *(f"{drift}_drift" for drift in DRIFTS),
 ]
 
