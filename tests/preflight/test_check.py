@@ -74,8 +74,8 @@ def test_a_whole_decoder_folder_passes_and_a_wrong_tower_does_not(outcome, base_
         "on disk"
         in outcome("model weights", {}, model={"decoder": {"weights": base_decoder}}).summary
     )
-    assert outcome("vision towers", {}).problems == []
-    wrong = outcome("vision towers", {}, model={"vision": {"options": {"dept": 2}}})
+    assert outcome("vision encoders", {}).problems == []
+    wrong = outcome("vision encoders", {}, model={"vision": {"options": {"dept": 2}}})
     assert "model.vision.options" in wrong.problems[0]
 
 

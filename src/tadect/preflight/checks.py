@@ -68,7 +68,7 @@ def _model_checks(plan: Plan) -> dict[str, Check]:
         return {}
     return {
         "model weights": partial(models.check_weights, encoders, decoders, plan.settings.revisions),
-        "vision towers": partial(models.check_towers, encoders),
+        "vision encoders": partial(models.check_vision_encoders, encoders),
     }
 
 
