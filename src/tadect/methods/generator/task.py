@@ -115,5 +115,5 @@ def prepare(job: TrainingJob, index: Path, device: Device) -> PreparedTask:
         decoder += f" with {read_json(job.semantics.with_suffix('.json'), 'semantics')['identity']}"
     sources = Sources((), job.decoder, device.dtype, job.vision or True)
     task = GeneratorTask(settings, cohort, stages, sources, classes, job.seed, device)
-    vision = settings.vision.description if settings.vision else "its own vision encoder from scratch"
+    vision = settings.vision.description if settings.vision else "its own tower from scratch"
     return PreparedTask(task, task.loop, {"vision": vision, "decoder": decoder}, "validation_bleu4")
