@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
 
@@ -36,7 +37,7 @@ LABELER_PARAMS["labelers"] = list(SETTINGS.scoring.labelers)
 
 DATA, TARGET_DATA = PATHS.data("{dataset}"), PATHS.data("{target}")
 RUN = PATHS.run("{dataset}", "{method}", "{seed}")
-ON_TARGET = RUN + "/" + on("{target}")
+ON_TARGET = str(Path(RUN, on("{target}")))
 REFERENCES = PATHS.references("{dataset}")
 RETRIEVED = PATHS.retrieval("{dataset}", "{seed}")
 # A run is also tested on other datasets: on their boxes, as a shift, or both.
