@@ -18,6 +18,7 @@ cluster:
   gpu_constraint: null # if not the same
   longest_minutes: 1440 # the partitions' time limit; a longer training goes on in further jobs
   gpus: 1 # for one training, on each node
+  gpu_memory_gb: null # of one card, for `tadect check` on a machine that has none
   nodes: 1
   shard_decoder: false # FSDP2, for cards that are too small for the decoder
   checkpoint_minutes: 15

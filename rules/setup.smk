@@ -9,6 +9,7 @@ from tadect.datasets.cache.naming import LATERAL
 from tadect.datasets.catalog import DATASETS, describe
 from tadect.labelers.decisions import READER
 from tadect.metrics.text.pairwise import PAIRWISE_METRICS
+from tadect.models.gpu_slots import local_gpus
 from tadect.planning import inputs
 from tadect.planning.labelers import concept_set, labeler_params, originals, require_originals
 from tadect.planning.plan import Plan
@@ -37,6 +38,10 @@ SCORE = request(SETTINGS.resources.predict, SETTINGS.cluster)
 # On SLURM, `onstart` lowers this. Snakemake counts only the resources that it knows of by then.
 if TRAININGS not in workflow.global_resources:
     workflow.register_resource(TRAININGS, sys.maxsize)
+# Without SLURM, `onstart` lowers this to the machine's GPUs, unless `--resources` gives a number.
+LOCAL_GPUS = [] if "gpu" in workflow.global_resources else local_gpus()
+if LOCAL_GPUS:
+    workflow.register_resource("gpu", sys.maxsize)
 LABELER_PARAMS = labeler_params(SETTINGS, SETTINGS.scoring.labelers)
 LABELER_PARAMS["labelers"] = list(SETTINGS.scoring.labelers)
 LABELER_PARAMS["concepts"] = lambda w: concept_set(
@@ -78,6 +83,7 @@ wildcard_constraints:
 # A dry run skips this, and so needs no data. Neither do tables from stored predictions.
 onstart:
     # Not at the top, since it loads pandas, which a dry run can do without.
+    from tadect.planning.jobs import check_parent
     from tadect.planning.migration import protect_runs
 
     # Snakemake's rate limiter wakes its scheduler once a second for every job that has ever ended,
@@ -90,6 +96,9 @@ onstart:
     try:
         jobs = list(workflow.dag.needrun_jobs())
         plan.datasets.require(job.wildcards.dataset for job in jobs if "root" in job.params.keys())
+        trainings = (job.wildcards for job in jobs if job.name in ("train", "train_generator"))
+        for dataset, method in {(w.dataset, w.method) for w in trainings}:
+            check_parent(plan, dataset, method)
         if any(job.params.get("originals") for job in jobs):
             require_originals(SETTINGS)
         if workflow.non_local_exec:
@@ -97,6 +106,8 @@ onstart:
 
             check_partitions(SETTINGS)
             fit_to_site(workflow, SETTINGS.cluster, logger)
+        elif LOCAL_GPUS:
+            workflow.register_resource("gpu", max(len(LOCAL_GPUS), SETTINGS.cluster.gpus))
         # Here, because Snakemake deletes a job's outputs before the job starts.
         protect_runs(PATHS)
     except InputError as error:

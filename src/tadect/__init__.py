@@ -10,7 +10,7 @@ from typing import Any
 # Set before any Hugging Face library loads: a job that holds patient data reports nothing.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-__all__ = ["InputError", "label", "predict", "score"]
+__all__ = ["InputError", "label", "load", "predict", "score"]
 
 
 def __getattr__(name: str) -> Any:

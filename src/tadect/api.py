@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +20,10 @@ from tadect.schema.concepts import released_names
 from tadect.schema.errors import InputError
 from tadect.schema.report_text import MAX_REPORT_CHARACTERS
 
-__all__ = ["InputError", "label", "predict", "score"]
+if TYPE_CHECKING:
+    from tadect.methods.predictor import Predictor
+
+__all__ = ["InputError", "label", "load", "predict", "score"]
 
 
 def label(
@@ -123,14 +126,18 @@ def score(
 
 def predict(image: str | PathLike[str], run: str | PathLike[str]) -> list[dict[str, Any]]:
     """Return what `tadect predict --json` saves: one result for a file, or one for each study."""
-    from tadect.files.study_finder import find_studies
+    from tadect.files.given_images import studies_of
+
+    # The images are looked for first, since a model can take minutes to load.
+    studies = studies_of(image)
+    return [prediction.record() for prediction in load(run).predictions(studies)]
+
+
+def load(run: str | PathLike[str]) -> "Predictor":
+    """Load a run from its folder or its hub id, to `predict` with it any number of times."""
     from tadect.methods.predictor import Predictor
 
-    studies = find_studies(Path(image))
-    if studies.errors:
-        raise InputError("\n".join(studies.errors))
-    predictor = Predictor(Path(run))
-    return [predictor(original).record() for original in studies.originals]
+    return Predictor(run)
 
 
 def _overlays(configfile: str | PathLike[str] | None) -> list[Path]:

@@ -117,13 +117,16 @@ class Results:
         )
         record = runs[0].record() if runs else {}
         models = " + ".join(filter(None, map(record.get, ("vision", "decoder"))))
+        if parent := record.get("parent"):
+            models += f", fine-tuned from {parent['source']}"
         older = (
             self.cached((run.run_dir, older_code), partial(older_code, run.run_dir)) for run in runs
         )
         if commits := ", ".join(dict.fromkeys(chain(*older))):
             models += f", trained by older code ({commits})"
+        is_synthetic = dataset in self.synthetic or record.get("synthetic", False)
         return {
-            "data": data_kind(dataset in self.synthetic or record.get("synthetic", False)),
+            "data": data_kind(is_synthetic, self.cohort(dataset).is_machine_labelled),
             "models": models,
             "labelers": "; ".join(labelers),
             **({"caveat": self.caveat} if self.caveat else {}),

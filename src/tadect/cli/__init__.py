@@ -10,6 +10,7 @@ from tadect.cli import (
     check,
     convert,
     download,
+    export,
     init,
     label,
     plan,
@@ -38,6 +39,7 @@ COMMANDS = {
     "label": label,
     "score": score,
     "predict": predict,
+    "export": export,
     "bench": bench,
 }
 

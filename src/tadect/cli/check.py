@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from tadect.cli.options import add_configfile
+from tadect.cli.options import add_configfile, load_plan
 
 SECONDS = 55
 
@@ -16,12 +16,10 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from tadect.config.files import load_config
-    from tadect.planning.plan import Plan
     from tadect.preflight.checks import checks_of
     from tadect.preflight.running import run_checks
 
-    plan = Plan(load_config(options.configfile))
+    plan = load_plan(options)
     outcomes = run_checks(checks_of(plan, options.seconds), options.seconds)
     for name, outcome in outcomes.items():
         print(f"{'FAILED' if outcome.problems else 'ok':<7}{name}: {outcome.summary}".rstrip(": "))

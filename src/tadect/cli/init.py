@@ -6,19 +6,35 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tadect.schema.errors import InputError
-from tadect.schema.storage import atomic
+from tadect.schema.storage import atomic, write_text
 
 WORKFLOW = ("Snakefile", "rules/*.smk", "workflow/scripts/*.py", "envs/*")
 CONFIGS = ("config/*.yaml", "slurm/config.yaml", "profiles/default/config.yaml")
 PARTS = (*WORKFLOW, *CONFIGS)
+SMALL_MODELS = Path("config/small.yaml")
 
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path)
-    parser.add_argument(
+    purpose = parser.add_mutually_exclusive_group()
+    purpose.add_argument(
+        "--manifest",
+        metavar="FILE",
+        type=Path,
+        help="a table of your images and reports, for which a config is written",
+    )
+    purpose.add_argument(
         "--update",
         action="store_true",
         help="replace the workflow's files with this release's, and keep the configs and results",
+    )
+    parser.add_argument(
+        "--configfile",
+        metavar="FILE",
+        type=Path,
+        nargs="+",
+        help=f"with --manifest, the overlays that choose the models (default: {SMALL_MODELS}; "
+        "for a 24 GB card, config/one-gpu.yaml)",
     )
 
 
@@ -28,6 +44,15 @@ def run(options: Namespace) -> None:
     source, folder = shipped_workflow(), options.folder
     if options.update and not (folder / "Snakefile").is_file():
         raise InputError(f"{folder} has no Snakefile to update. Leave out --update to make one.")
+    if options.configfile and not options.manifest:
+        raise InputError("--configfile chooses the models for a --manifest. Add one.")
+    study = {}
+    if options.manifest:
+        from tadect.cli.init_manifest import STUDY, study_files
+
+        if (folder / STUDY).exists():
+            raise InputError(f"{folder / STUDY} exists already. Edit it, or name a new folder.")
+        study = study_files(options.manifest, options.configfile or [SMALL_MODELS])
     names = [path.relative_to(source) for part in PARTS for path in sorted(source.glob(part))]
     new = [name for name in names if not (folder / name).exists()]
     changed = [
@@ -50,6 +75,17 @@ def run(options: Namespace) -> None:
     for name in (*new, *replaced):
         _copy(source / name, folder / name)
 
+    for name, text in study.items():
+        write_text(text, folder / name)
+
+    if study:
+        print(
+            f"The workflow is in {folder}, and your settings are in its {STUDY}. Run there:\n"
+            "  tadect check\n"
+            "  snakemake --cores all\n"
+            "The results page is then report.html, in a folder under results/."
+        )
+        return
     if not options.update:
         print(
             f"The workflow is in {folder}. To try it, run there:\n"

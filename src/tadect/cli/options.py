@@ -3,7 +3,10 @@
 import sys
 from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tadect.planning.plan import Plan
 
 
 class _StoreLast(Action):
@@ -52,3 +55,12 @@ def add_configfile(parser: ArgumentParser) -> None:
         default=[],
         help="overlays, merged in order, as for snakemake",
     )
+
+
+def load_plan(options: Namespace) -> "Plan":
+    """Plan the config as Snakemake would here, with the profile's overlays if none is named."""
+    from tadect.config.files import default_overlays, load_config
+    from tadect.planning.plan import Plan
+
+    options.configfile = options.configfile or default_overlays()
+    return Plan(load_config(options.configfile))

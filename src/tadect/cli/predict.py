@@ -13,7 +13,9 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "image", metavar="IMAGE", type=Path, help="PNG, JPEG, DICOM, NIfTI, or a folder of them"
     )
-    parser.add_argument("--run", required=True, type=Path, metavar="DIR", help="a run's folder")
+    parser.add_argument(
+        "--run", required=True, metavar="RUN", help="a run's folder, or its id on the hub"
+    )
     parser.add_argument(
         "--out", type=Path, default=Path("overlays"), metavar="DIR", help="default: overlays"
     )
@@ -35,7 +37,7 @@ def run(options: Namespace) -> None:
     names: Counter[str] = Counter()
     for original in studies.originals:
         try:
-            prediction = predictor(original)
+            (prediction,) = predictor.predictions([original])
         except InputError as error:
             errors.append(str(error))
             continue

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from tadect.cli.options import add_configfile
+from tadect.cli.options import add_configfile, load_plan
 from tadect.cli.workflow import snakemake_arguments
 from tadect.schema.errors import InputError
 
@@ -28,11 +28,9 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from tadect.config.files import load_config
-    from tadect.planning.plan import Plan
     from tadect.training.lock import locked
 
-    plan = Plan(load_config(options.configfile))
+    plan = load_plan(options)
     names = list(
         dict.fromkeys(name for argument in options.runs for name in _matching_runs(plan, argument))
     )

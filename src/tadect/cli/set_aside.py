@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tadect.cli.options import add_configfile
+from tadect.cli.options import add_configfile, load_plan
 from tadect.schema.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,12 +26,10 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from tabulate import tabulate
 
-    from tadect.config.files import load_config
-    from tadect.planning.plan import Plan
     from tadect.training import archive
     from tadect.training.lock import locked
 
-    plan = Plan(load_config(options.configfile))
+    plan = load_plan(options)
     folders = plan.paths.stored_runs()
     runs = {s.folder.resolve(): s for folder in folders for s in archive.runs_set_aside(folder)}
     requested = [options.restore] if options.restore else options.remove

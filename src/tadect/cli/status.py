@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tadect.cli.options import add_configfile
+from tadect.cli.options import add_configfile, load_plan
 
 if TYPE_CHECKING:
     from tadect.planning.plan import Plan
@@ -18,12 +18,10 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from tabulate import tabulate
 
-    from tadect.config.files import load_config
-    from tadect.planning.plan import Plan
     from tadect.training.saved import SavedRun
     from tadect.training.status import run_status
 
-    plan, rows, notes = Plan(load_config(options.configfile)), [], []
+    plan, rows, notes = load_plan(options), [], []
     for name in plan.methods.trained_runs():
         steps = plan.methods.trained(name.dataset, name.method).steps
         status = run_status(plan.paths.run_dir(name), steps)

@@ -3,7 +3,7 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
-from tadect.cli.options import add_configfile
+from tadect.cli.options import add_configfile, load_plan
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -24,8 +24,6 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from pathlib import Path
 
-    from tadect.config.files import load_config
-    from tadect.planning.plan import Plan
     from tadect.preflight.partitions import check_partitions
     from tadect.schema.errors import InputError
     from tadect.slurm import controller
@@ -35,7 +33,7 @@ def run(options: Namespace) -> None:
         return
     if not Path("slurm", "config.yaml").is_file():
         raise InputError("This folder has no slurm/config.yaml. Use a checkout or `tadect init`.")
-    settings = Plan(load_config(options.configfile)).settings
+    settings = load_plan(options).settings
     check_partitions(settings, with_controller=True)
     arguments = [*options.targets, "--profile", "slurm", *options.snakemake]
     if options.configfile:

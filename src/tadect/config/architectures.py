@@ -102,10 +102,14 @@ REQUIRES: dict[str, tuple[str, ...]] = dict.fromkeys(("nadm", "r2gen", "r2gencmn
 REQUIRES |= dict.fromkeys(("r2gengpt", "kargen"), ("vision", "decoder"))
 
 
+def is_import_path(architecture: str) -> bool:
+    return "." in architecture or ":" in architecture
+
+
 def typed_options(architecture: str, options: Mapping[str, Any]) -> Any:
     """Validate an architecture's options. A user's own architecture gets them unchecked."""
     known = [*OPTIONS, *(path.stem for path in BASELINES.glob("[a-z]*.py"))]
-    if architecture not in known:
+    if not (architecture in known or is_import_path(architecture)):
         raise ValueError(unknown("architecture", architecture, dict.fromkeys(known)))
     return (
         OPTIONS[architecture].model_validate(options) if architecture in OPTIONS else dict(options)

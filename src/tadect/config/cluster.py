@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from tadect.config.section import Section
 
@@ -23,6 +23,7 @@ class ClusterSettings(Section):
     gpu_constraint: str | None = None
     longest_minutes: PositiveInt = 1440
     gpus: PositiveInt = 1
+    gpu_memory_gb: PositiveFloat | None = None
     nodes: PositiveInt = 1
     shard_decoder: bool = False
     checkpoint_minutes: NonNegativeFloat = 15

@@ -13,6 +13,7 @@ from tadect.config.yaml_checks import MAX_BYTES, check_yaml
 from tadect.schema.errors import InputError
 
 BASE = Path("config/config.yaml")
+DEFAULT_PROFILE = Path("profiles/default/config.yaml")
 CHECKOUT = Path(__file__).parents[3]
 
 
@@ -32,6 +33,12 @@ def load_config(overlays: Sequence[Path]) -> dict[str, Any]:
     base = _read_yaml(BASE if BASE.is_file() else shipped_workflow() / BASE)
     changes: dict[str, Any] = reduce(merge, map(_read_yaml, overlays), {})
     return merge(base, changes) | {"name": results_name(overlays, changes, base.get("name", ""))}
+
+
+def default_overlays() -> list[Path]:
+    """Return the overlays that Snakemake takes from this folder's profile, if none is named."""
+    listed = _read_yaml(DEFAULT_PROFILE).get("configfile", []) if DEFAULT_PROFILE.is_file() else []
+    return [Path(name) for name in ([listed] if isinstance(listed, str) else listed)]
 
 
 def results_name(overlays: Iterable[Path], overrides: Mapping[str, Any], default: str) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic import model_validator as validator
 
-from tadect.config.architectures import typed_options
+from tadect.config.architectures import is_import_path, typed_options
 from tadect.config.run import (
     AugmentationSettings,
     DecoderSettings,
@@ -16,6 +16,7 @@ from tadect.config.run import (
     VisionSettings,
 )
 from tadect.config.section import Distinct, FilledIn, Section, UserPath
+from tadect.config.user_code import IMPORT_PATH
 
 ReportSection = Literal["impression", "findings"]
 
@@ -87,7 +88,7 @@ class EpochSettings(Section):
 class GeneratorSettings(Section):
     """The settings of a generator that this workflow trains."""
 
-    architecture: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+    architecture: Annotated[str, Field(pattern=f"^([a-z][a-z0-9_]*|{IMPORT_PATH})$")]
     images: ViewSettings
     text: TextSettings
     vision: VisionSettings | None = None
@@ -118,6 +119,11 @@ class GeneratorSettings(Section):
     @property
     def options(self) -> Any:
         return typed_options(self.architecture, self.model)
+
+    @property
+    def user_code(self) -> list[str]:
+        """The import paths of the user's own code that training runs."""
+        return [self.architecture] if is_import_path(self.architecture) else []
 
     def deciding(self) -> dict[str, Any]:
         """Return the settings that affect the weights. `micro_batch` does, through batch norm."""

@@ -9,6 +9,7 @@ from pydantic import model_validator as validator
 
 from tadect.config.labelers import LabelerName
 from tadect.config.section import FilledIn, Section
+from tadect.config.user_code import IMPORT_PATH
 from tadect.schema.mapping import PAPER_PRECEDENCE, BlankPolicy, Precedence
 from tadect.schema.model_names import (
     VISION_SCHEMES,
@@ -18,6 +19,15 @@ from tadect.schema.model_names import (
 )
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+LOOP_NAMES = (
+    *("step", "steps", "seconds", "skipped", "learning_rate", "gradient_norm", "validation"),
+    *("loss", "extractor_disagreement", "tadect_format", "tadect_version"),
+)
+"""The keys of a line of `metrics.jsonl` that are no loss terms."""
+LOGGED_NAMES = (
+    *LOOP_NAMES,
+    *("structured", "minimax", "counterfactual", "completeness", "text", "place"),
+)
 
 
 class ImageSettings(Section):
@@ -113,6 +123,7 @@ class DecoderShape(Section):
 class DecoderSettings(Section):
     weights: Annotated[str | None, FilledIn]
     shape: DecoderShape | None = None
+    load_in_4bit: bool = False
 
 
 class LoraSettings(Section):
@@ -147,6 +158,12 @@ class ModelSettings(Section):
         return self
 
     @validator(mode="after")
+    def _only_a_frozen_decoder_is_quantised(self) -> Self:
+        if self.decoder.load_in_4bit and self.train_decoder:
+            raise ValueError("`decoder.load_in_4bit` needs `train_decoder: false`")
+        return self
+
+    @validator(mode="after")
     def _decoder_has_a_source(self) -> Self:
         if self.decoder.weights is None and self.decoder.shape is None:
             raise ValueError(
@@ -163,6 +180,12 @@ class CounterfactualSettings(Section):
     global_slots: Literal["untargeted", "ignored"] = "untargeted"
 
 
+class LossTermSettings(Section):
+    function: Annotated[str, Field(pattern=f"^{IMPORT_PATH}$")]
+    weight: NonNegativeFloat = 1
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
 class ObjectiveSettings(Section):
     minimax_weight: NonNegativeFloat
     counterfactual_weight: NonNegativeFloat
@@ -173,6 +196,18 @@ class ObjectiveSettings(Section):
     anchor_gate: bool
     counterfactual: CounterfactualSettings
     place_weight: NonNegativeFloat = 0
+    terms: dict[str, LossTermSettings] = Field(default_factory=dict)
+
+    @validator(mode="after")
+    def _terms_have_names_of_their_own(self) -> Self:
+        for name in self.terms:
+            if name in LOGGED_NAMES or not name.isidentifier():
+                raise ValueError(f"terms.{name}: give it another name, of letters and `_`")
+        return self
+
+    @property
+    def terms_in_use(self) -> dict[str, LossTermSettings]:
+        return {name: term for name, term in self.terms.items() if term.weight}
 
     @property
     def extractors_in_use(self) -> tuple[LabelerName, ...]:
@@ -217,6 +252,7 @@ class TrainingSettings(LoopSettings):
     abnormal_repeats: PositiveInt = 1
     finding_dropout: Share = 0
     findings_first: bool = False
+    init_from: Annotated[str | None, FilledIn] = None
 
     def micro_batches(self, gpus: int) -> int:
         """Return the number of gradient accumulation steps on each GPU."""
@@ -266,14 +302,20 @@ class RunSettings(Section):
     def validation_blanks(self) -> BlankPolicy | None:
         return self.labels.validation_blanks
 
+    @property
+    def user_code(self) -> list[str]:
+        """The import paths of the user's own code that training runs."""
+        return [term.function for term in self.objective.terms_in_use.values()]
+
     def deciding(self) -> dict[str, Any]:
         """Return `record` without the keys that affect only time and memory.
 
         `validation_blanks` is left to the run's dependencies, since its effect depends on the data.
+        So is `init_from`, since a parent is the same wherever it is moved to.
         """
         fast_path = {"path", "allow_slow_path", "tokens_in_a_pass"}
         left_out = {
-            "training": {"micro_batch", "gradient_checkpointing", *fast_path},
+            "training": {"micro_batch", "gradient_checkpointing", "init_from", *fast_path},
             "labels": {"validation_blanks"},
         }
         return self.model_dump(mode="json", exclude_defaults=True, exclude=left_out)

@@ -32,7 +32,7 @@ from tadect.config.section import (
     unknown,
 )
 from tadect.schema.errors import InputError
-from tadect.schema.mapping import Precedence
+from tadect.schema.mapping import BlankPolicy, Precedence
 
 
 class PhantomSettings(Section):
@@ -51,6 +51,9 @@ class DatasetSettings(Section):
     test_set: UserPath | None = None
     keep_sign_off: bool = False
     modality: Modality | None = None
+    findings: Annotated[tuple[Annotated[str, Field(pattern=r"^\w+$")], ...], Distinct] = ()
+    """A manifest's label columns that name no concept of ours."""
+    blanks: BlankPolicy = "excluded"
     unboxed_images: PositiveInt | None = None
     phantoms: PhantomSettings | None = None
 

@@ -78,6 +78,13 @@ _MIMIC_REPORTS = ("mimic-cxr-reports.zip",)
 MANIFEST_NAMES = tuple(
     f"manifest.{ending}" for ending in ("csv.gz", "csv", "tsv", "xlsx", "json", "jsonl")
 )
+MACHINE_LABELS = Anchor(
+    "machine labels",
+    ("labelers", "own_findings"),
+    "excluded",
+    "our labelers, on the report, with an unmentioned finding as negative",
+)
+"""The anchor of a manifest that has reports, and no labels for the concepts that we know."""
 
 DATASETS = {
     "chexpert": Dataset(
@@ -264,9 +271,12 @@ DATASETS = {
         title="Your own dataset",
         url="docs/your-data.md",
         landmarks=MANIFEST_NAMES,
-        training_sources=("manifest",),
-        anchors=(Anchor("own labels", ("manifest",), "excluded", "as given in the manifest"),),
-        keys=("modality",),
+        training_sources=("manifest", *MACHINE_LABELS.sources),
+        anchors=(
+            Anchor("own labels", ("manifest",), "excluded", "as given in the manifest"),
+            MACHINE_LABELS,
+        ),
+        keys=("modality", "findings", "blanks"),
         lacks="validation",
         tables={"root": MANIFEST_NAMES},
     ),
@@ -282,6 +292,7 @@ def describe(name: str) -> Dataset:
     return DATASETS[name]
 
 
-def data_kind(synthetic: bool) -> str:
+def data_kind(synthetic: bool, machine_labelled: bool = False) -> str:
     """Return the value of a table's `data` column."""
-    return "synthetic phantoms" if synthetic else "real studies"
+    kind = "synthetic phantoms" if synthetic else "real studies"
+    return f"{kind}, scored against machine labels" if machine_labelled else kind

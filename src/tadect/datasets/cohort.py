@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tadect.datasets.catalog import Anchor, describe
+from tadect.datasets.catalog import MACHINE_LABELS, Anchor, describe
 from tadect.schema.concepts import in_inventory_order
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import PAPER_PRECEDENCE, BlankPolicy, Precedence, apply_blank_policy
@@ -45,6 +45,11 @@ class Cohort:
     @property
     def training_sources(self) -> tuple[str, ...]:
         return describe(self.dataset).training_sources
+
+    @property
+    def is_machine_labelled(self) -> bool:
+        """Whether the workflow made the labels itself, from the reports."""
+        return MACHINE_LABELS in describe(self.dataset).anchors and MACHINE_LABELS in self.anchors()
 
     def anchors(self) -> list[Anchor]:
         """Return the anchors that this download has labels for, the primary one first."""

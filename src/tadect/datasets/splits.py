@@ -70,6 +70,8 @@ def choose_examples(
         counts[f"{split}_studies"] = int((studies["split"] == split).sum())
         if not counts[f"{split}_studies"]:
             hint = f"Check that `datasets.{dataset}.root` holds the whole download"
+            if describe(dataset).reader == "manifest":
+                hint = "List more patients, or give some that split in a column `split`"
             also = ", or raise `splits.validation_share`" if validation_share else ""
             raise InputError(
                 f"{dataset} has no '{split}' study with a frontal image or a volume. {hint}{also}."

@@ -54,6 +54,8 @@ def unsupported(decoder: ReportDecoder, max_length: int) -> str | None:
     config = decoder.language.config
     if config.model_type not in MODEL_TYPES:
         return f"the fast path has no code for a '{config.model_type}' decoder"
+    if getattr(decoder.language, "is_loaded_in_4bit", False):
+        return "the decoder is in 4 bits"
     if (getattr(config, "sliding_window", None) or max_length) < max_length:
         return "the decoder's sliding window is shorter than a report"
     return None

@@ -1,38 +1,38 @@
 """A model's prediction for one study."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 
 from tadect.config.run import ImageSettings
 
-if TYPE_CHECKING:
-    # It imports the readers of DICOM and NIfTI, which a model does not need.
-    from tadect.files.originals import Original
-
 
 class ImageOutput(NamedTuple):
-    images: torch.Tensor
-    """The images as the model saw them, after any crop."""
+    slices: torch.Tensor
+    """The study as the model saw it, after any crop."""
     findings: list[dict[str, Any]]
     report: str
     heatmaps: dict[str, np.ndarray]
 
 
 class ImageModel(Protocol):
-    """A trained model that takes one study as [1, slices, height, width]."""
+    """A trained model that takes studies as [B, slices, height, width]."""
+
+    @property
+    def model(self) -> torch.nn.Module: ...
 
     @property
     def image_settings(self) -> ImageSettings: ...
 
-    def __call__(self, images: torch.Tensor) -> ImageOutput: ...
+    def __call__(self, images: torch.Tensor) -> list[ImageOutput]: ...
 
 
 @dataclass(frozen=True)
 class Prediction:
-    original: "Original"
+    name: str
+    """The image's path, or its place among those that were given in memory."""
     findings: list[dict[str, Any]]
     """The likeliest come first. A model without a head has those that its report asserts."""
     report: str
@@ -43,7 +43,7 @@ class Prediction:
 
     def record(self) -> dict[str, Any]:
         return {
-            "image": str(self.original.path),
+            "image": self.name,
             "findings": self.findings,
             "report": self.report,
             "notices": self.notices,

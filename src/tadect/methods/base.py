@@ -66,6 +66,21 @@ class Cost(NamedTuple):
     """The source of the GPU-hours, such as "estimated" or "measured"."""
 
 
+class StepShape(NamedTuple):
+    key: str
+    """Methods with the same key differ only in parts that add to `size`."""
+    size: tuple[float, ...] = ()
+
+
+class DryRun(NamedTuple):
+    """What a step without weights or data needs to know, besides the method's settings."""
+
+    concepts: tuple[str, ...]
+    cluster: ClusterSettings
+    revisions: Mapping[str, str | None]
+    dtype: str = "bfloat16"
+
+
 @dataclass(frozen=True)
 class Method(ABC, Generic[Settings]):
     """A method of the config, with its settings for one dataset."""
@@ -114,6 +129,11 @@ class Method(ABC, Generic[Settings]):
         return ()
 
     @property
+    def parent(self) -> str | None:
+        """The folder or the hub id of the run that training starts from."""
+        return None
+
+    @property
     def needs_reports(self) -> bool:
         """Whether the method needs the dataset's reports, and not only its labels."""
         return True
@@ -140,6 +160,15 @@ class TrainedMethod(Method[Settings]):
         """Whether training reads the word classes that the rule `semantics` stores."""
         return False
 
+    @property
+    @abstractmethod
+    def step_shape(self) -> StepShape | None:
+        """What decides the memory of a step, or None if the method has no `dry_run`."""
+
+    @abstractmethod
+    def dry_run(self, request: DryRun) -> int:
+        """Take a training step on tensors without values, and return their peak bytes."""
+
     @abstractmethod
     def training_cost(
         self, steps_done: int, gpus: int, examples: Mapping[str, int], times: Sequence[StepTime]
@@ -161,7 +190,7 @@ class TrainedMethod(Method[Settings]):
     @staticmethod
     @abstractmethod
     def load(run: StoredRun, decoder: str | None, device: Device) -> ImageModel:
-        """Load a finished run, to predict from single studies."""
+        """Load a finished run, to predict from a user's own studies."""
 
 
 def require_pretraining(method: Method[Any], workflow: WorkflowSettings) -> None:

@@ -29,6 +29,13 @@ def read_checkpoint(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]
         return {name: file.get_tensor(name) for name in names}, json.loads(metadata["description"])
 
 
+def read_description(path: Path) -> dict[str, Any]:
+    """Return the second half of `read_checkpoint`, without reading any weight."""
+    with safe_open(path, "pt") as file:
+        check_stamp(metadata := file.metadata() or {}, "checkpoint", path)
+        return json.loads(metadata["description"])
+
+
 def load_strict(
     module: nn.Module,
     weights: Mapping[str, torch.Tensor],

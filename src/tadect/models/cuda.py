@@ -5,6 +5,7 @@ import os
 
 import torch
 
+from tadect.models.gpu_slots import NO_DEVICES, reserve_gpus
 from tadect.schema.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -12,7 +13,11 @@ log = logging.getLogger(__name__)
 ALLOW_CPU = "TADECT_ALLOW_CPU"
 # The oldest Linux driver for each major version of CUDA, from NVIDIA's compatibility table.
 MINIMUM_DRIVERS = {"11": 450, "12": 525, "13": 580}
-NO_DEVICES = ("", "-1", "NoDevFiles")
+
+
+def use_own_gpu() -> bool:
+    """Select a GPU that no other job has. A rank of `torchrun` was given its own already."""
+    return use_gpu(*([] if "LOCAL_RANK" in os.environ else reserve_gpus(1)))
 
 
 def use_gpu(index: int | None = None) -> bool:

@@ -5,7 +5,7 @@ from typing import Self
 
 import torch
 
-from tadect.models.cuda import use_gpu
+from tadect.models.cuda import use_gpu, use_own_gpu
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,16 @@ class Device:
 
     @classmethod
     def claim(cls, threads: int) -> Self:
-        """Return a GPU, in bf16 and with the spare cores as loader workers, or else the CPU.
+        """Return a job's device, which is a GPU that no other job has, if there is one."""
+        torch.set_num_threads(threads)
+        return cls.current(threads) if use_own_gpu() else cls()
+
+    @classmethod
+    def current(cls, threads: int = 1) -> Self:
+        """Return torch's GPU, in bf16 and with the spare cores as loader workers, or else the CPU.
 
         It raises `InputError` if the process should have a GPU and can't use it.
         """
-        torch.set_num_threads(threads)
         if not use_gpu():
             return cls()
         dtype = torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32

@@ -9,7 +9,11 @@ from tadect.schema.storage import read_json, write_json
 
 log = logging.getLogger(__name__)
 
+HUB_SECONDS = 8
+"""How long a check waits for the hub."""
 SMALL_FILES = (".json", ".txt", ".model", ".jinja")
+RUN_FILES = ("model.safetensors", "run.json")
+"""The files of an exported run, besides any decoder of its own."""
 BIOVIL_FILE = "biovil_image_resnet50_proj_size_128.pt"
 
 
@@ -52,6 +56,8 @@ def needed_files(listed: Sequence[str]) -> list[str]:
     """Return the config and tokenizer files, and the weights in one format."""
     if BIOVIL_FILE in listed:
         return [BIOVIL_FILE]
+    if "run.json" in listed:
+        return [name for name in listed if name in RUN_FILES or name.startswith("decoder/")]
     top_level = [name for name in listed if "/" not in name]
     suffix = ".safetensors" if any(name.endswith(".safetensors") for name in top_level) else ".bin"
     weights = [name for name in top_level if name.endswith(suffix) and "model" in name]

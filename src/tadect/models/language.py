@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 import torch
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
     AutoTokenizer,
+    BitsAndBytesConfig,
     GenerationConfig,
     PreTrainedModel,
 )
@@ -30,10 +32,14 @@ def _cannot_load(name: str, error: Exception) -> InputError:
     )
 
 
-def load_language_model(name: str, dtype: torch.dtype) -> PreTrainedModel:
+def load_language_model(
+    name: str, dtype: torch.dtype, load_in_4bit: bool = False, device: str = "cpu"
+) -> PreTrainedModel:
+    """Load a model on the CPU or, in 4 bits, straight onto `device`, which quantises it."""
+    options = _quantisation(dtype, device) if load_in_4bit else {}
     try:
         model, info = AutoModelForCausalLM.from_pretrained(
-            name, dtype=dtype, output_loading_info=True, trust_remote_code=False
+            name, dtype=dtype, output_loading_info=True, trust_remote_code=False, **options
         )
     except (OSError, ValueError) as error:
         raise _cannot_load(name, error) from error
@@ -42,7 +48,40 @@ def load_language_model(name: str, dtype: torch.dtype) -> PreTrainedModel:
             f"{name} does not fit its own config: {len(mismatched)} weights are missing or extra, "
             f"such as {mismatched[0]}. Download it again."
         )
-    return model
+    return text_half(model)
+
+
+def text_half(model: PreTrainedModel) -> PreTrainedModel:
+    """Return the language model of a multimodal checkpoint, such as Gemma 3's, sharing weights."""
+    text_config = model.config.get_text_config()
+    if text_config is model.config or not hasattr(model.base_model, "language_model"):
+        return model
+    with torch.device("meta"):
+        text = AutoModelForCausalLM.from_config(text_config)
+    text.model, text.lm_head = model.base_model.language_model, model.lm_head
+    # peft chooses its kind of LoRA layer by this flag.
+    text.is_loaded_in_4bit = getattr(model, "is_loaded_in_4bit", False)
+    return text.eval()
+
+
+def require_bitsandbytes() -> None:
+    if not find_spec("bitsandbytes"):
+        raise InputError(
+            "`decoder.load_in_4bit` needs bitsandbytes. Run `pip install bitsandbytes`."
+        )
+
+
+def _quantisation(dtype: torch.dtype, device: str) -> dict[str, Any]:
+    """Return the options of QLoRA's 4-bit NormalFloat, with its scales quantised too."""
+    require_bitsandbytes()
+    config = BitsAndBytesConfig(
+        load_in_4bit=True,
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_use_double_quant=True,
+        bnb_4bit_compute_dtype=dtype,
+    )
+    place = torch.cuda.current_device() if device == "cuda" else device
+    return {"quantization_config": config, "device_map": {"": place}}
 
 
 def random_language_model(

@@ -22,6 +22,7 @@ from tadect.objective.occlusion import intervention_sets, occlude
 from tadect.objective.place import place_loss
 from tadect.objective.structured import structured_loss
 from tadect.objective.text import text_loss
+from tadect.objective.user_terms import LossInputs, user_losses
 from tadect.schema.mapping import parser_indicator
 from tadect.schema.regions import GLOBAL_INDEX, Box
 
@@ -90,6 +91,7 @@ class Objective:
             "completeness": settings.completeness_weight,
             "text": settings.text_weight,
             "place": settings.place_weight,
+            **{name: term.weight for name, term in settings.terms.items()},
         }
         return torch.stack([weights[name] * terms[name] for name in terms if name in weights]).sum()
 
@@ -109,6 +111,10 @@ class Objective:
         if settings.place_weight:
             assert batch.decisions is not None
             by_example["place"] = place_loss(output.logits, batch.decisions)
+        if own_terms := settings.terms_in_use:
+            regions, model = output.logits[..., :GLOBAL_INDEX], self.model
+            inputs = logits, batch.states, model.concepts, regions, output.tokens, batch.images
+            by_example |= user_losses(own_terms, LossInputs(*inputs, model))
         terms, memory, get_states = {}, self.model.memory(output, batch.decisions), None
         if settings.minimax_weight:
             # Eq. 4 reads the report that would be written at test time, which has no reference.

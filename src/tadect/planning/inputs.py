@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from tadect.config.entries import UNSELECTED
+from tadect.config.user_code import source_file
 from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
-from tadect.schema.model_names import repository_of
+from tadect.schema.model_names import is_hub_run, repository_of
 
 UNPINNED = "main"
 
@@ -29,6 +30,8 @@ def training_inputs(plan: Plan, dataset: str, method: str) -> dict[str, Any]:
     vision = own.vision_encoder
     return model_inputs(plan, dataset, method) | {
         "vision": model_receipt(plan, vision.settings.repository if vision else None),
+        "parent": _parent_files(plan, dataset, method),
+        "code": [str(source_file(path)) for path in own.settings.user_code],
         "semantics": [plan.paths.semantics(dataset, own.section)] if own.uses_semantics else [],
         "domains": [plan.caches.index(name, method) for name in own.domains],
         "domain_cohorts": [path for name in own.domains for path in plan.paths.cohort(name)],
@@ -99,4 +102,22 @@ def _decoder_files(plan: Plan, dataset: str, method: str) -> list[str]:
         return []
     if weights := model.settings.weights:
         return model_receipt(plan, repository_of(weights))
-    return [plan.paths.decoder(dataset)]
+    return [] if plan.methods.get(dataset, method).parent else [plan.paths.decoder(dataset)]
+
+
+def _parent_files(plan: Plan, dataset: str, method: str) -> list[str]:
+    """Return the receipt of a parent on the hub, or the weights of one in a folder."""
+    source = plan.methods.get(dataset, method).parent
+    if not source or is_hub_run(source):
+        return model_receipt(plan, source)
+    folder = Path(source).expanduser().resolve()
+    for name in plan.methods.trained_runs():
+        if plan.paths.run_dir(name).resolve() == folder:
+            if name[:2] == (dataset, method):
+                raise InputError(
+                    f"`training.init_from` names {source}, which this training would replace. "
+                    "Give the fine-tuning another `name`, or its own entry under `methods`."
+                )
+            return [f"{plan.paths.run(*name)}/model.safetensors"]
+    # No rule matches an absolute path, so a run of another config is never trained again.
+    return [str(folder / "model.safetensors")]

@@ -7,6 +7,7 @@ from tadect.planning.inputs import decoder_source, training_inputs
 from tadect.planning.plan import Plan
 from tadect.schema.paths import RunName
 from tadect.training.job import TrainingJob
+from tadect.training.parent import Parent
 
 
 def training_job(plan: Plan, name: RunName, threads: int = 1) -> TrainingJob:
@@ -14,16 +15,22 @@ def training_job(plan: Plan, name: RunName, threads: int = 1) -> TrainingJob:
     dataset, method, seed = name
     trained, inputs = plan.methods.trained(dataset, method), training_inputs(plan, dataset, method)
     receipts = [Path(path) for path in inputs["decoder"] if path.endswith(".json")]
-    run_dir = plan.paths.run_dir(name)
+    decoder = (
+        str(fetched_folder(receipts[0])) if receipts else decoder_source(plan, dataset, method)
+    )
+    run_dir, parent = plan.paths.run_dir(name), None
+    for path in map(Path, inputs["parent"]):
+        parent = Parent.read(fetched_folder(path) if path.suffix == ".json" else path.parent)
+        parent.require_fit(trained.settings.model, decoder)
+        decoder = decoder if trained.settings.decoder.weights else str(parent.own_decoder)
     return TrainingJob(
         folder=run_dir,
         settings=trained.settings,
         dataset=dataset,
         tables=Path(plan.paths.data(dataset)),
         images=inputs["images"],
-        decoder=str(fetched_folder(receipts[0]))
-        if receipts
-        else decoder_source(plan, dataset, method),
+        decoder=decoder,
+        parent=parent.run.folder if parent else None,
         vision=next((fetched_folder(Path(receipt)) for receipt in inputs["vision"]), None),
         laterals=next(iter(inputs["laterals"]), None),
         semantics=next(iter(inputs["semantics"]), None),
@@ -37,3 +44,10 @@ def training_job(plan: Plan, name: RunName, threads: int = 1) -> TrainingJob:
         log=run_dir / "logs" / "train.log",
         config=dict(plan.config),
     )
+
+
+def check_parent(plan: Plan, dataset: str, method: str) -> None:
+    """Refuse a parent that does not fit, unless a job is yet to fetch or to train it."""
+    for path in map(Path, training_inputs(plan, dataset, method)["parent"]):
+        if path.is_absolute():
+            Parent.read(path.parent).require_fit(plan.methods.get(dataset, method).settings.model)

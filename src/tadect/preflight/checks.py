@@ -6,7 +6,7 @@ from pathlib import Path
 from tadect.config.run import ImageSettings
 from tadect.datasets.catalog import describe
 from tadect.planning.plan import Plan
-from tadect.preflight import models, tools
+from tadect.preflight import first_step, models, tools
 from tadect.preflight.cached_images import Cache, CachedImagesCheck
 from tadect.preflight.data import DatasetCheck
 from tadect.preflight.extractors import check_extractors, near_repeats
@@ -69,12 +69,16 @@ def _model_checks(plan: Plan) -> dict[str, Check]:
         keys.setdefault(model.settings.weights, model.key)
     keys.setdefault(plan.settings.semantics.judge, "semantics.judge")
     decoders = {name: key for name, key in keys.items() if name}
-    if not (encoders or decoders):
-        return {}
-    return {
-        "model weights": partial(models.check_weights, encoders, decoders, plan.settings.revisions),
-        "vision encoders": partial(models.check_vision_encoders, encoders),
-    }
+    checks: dict[str, Check] = {}
+    if encoders or decoders:
+        revisions = plan.settings.revisions
+        checks["model weights"] = partial(models.check_weights, encoders, decoders, revisions)
+        checks["vision encoders"] = partial(models.check_vision_encoders, encoders)
+    if any(method.parent for method in plan.methods):
+        checks["fine-tuning"] = partial(first_step.check_parents, plan.config)
+    if any(method.step_shape for method in plan.methods.all_trained()):
+        checks["first step"] = partial(first_step.check_first_step, plan.config)
+    return checks
 
 
 def _caches(plan: Plan, dataset: str) -> list[Cache]:

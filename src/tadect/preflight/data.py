@@ -13,13 +13,15 @@ import pandas as pd
 from tadect.config.run import ImageSettings
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets.cache.store import ShardStore
-from tadect.datasets.cohort import require_reports
+from tadect.datasets.catalog import describe
+from tadect.datasets.cohort import Cohort, require_reports
 from tadect.datasets.release import read_release
 from tadect.datasets.sources import require
 from tadect.datasets.splits import choose_examples
 from tadect.files.images.doubts import doubts_about
 from tadect.files.images.faults import ImageError
 from tadect.files.images.loading import image_path, load_original
+from tadect.preflight.labels import check_labels
 from tadect.preflight.targets import TargetsCheck
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.tables import among
@@ -52,12 +54,16 @@ class DatasetCheck:
         steps = [partial(self._try_images, examples)]
         if self.needs_reports:
             steps.append(partial(require_reports, self.name, studies))  # type: ignore[arg-type]
-        image_summary = all_of(steps)[0]
+        if describe(self.name).reader == "manifest":
+            cohort = Cohort(self.name, examples, release.table("tuples"))
+            steps.append(partial(check_labels, cohort))
+        summaries = all_of(steps)
         slices = self.images.slices if (examples["view"] == "axial").any() else 1
         gigabytes = len(examples) * slices * self.images.size**2 / 1e9
         counts = f"{len(studies):,} studies, {len(examples):,} images"
         cut = self.targets(examples[examples["split"] == "train"]) if self.targets else []
-        return "; ".join([f"{counts} to cache in {gigabytes:.1f} GB", image_summary, *cut])
+        size = f"{counts} to cache in {gigabytes:.1f} GB"
+        return "; ".join([size, *filter(None, summaries), *cut])
 
     def _try_images(self, examples: pd.DataFrame) -> str:
         if self.image_root is None or not self.image_root.exists():

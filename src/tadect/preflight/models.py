@@ -4,12 +4,11 @@ import logging
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 
 from tadect.config.run import VisionSettings
-from tadect.models.hub import BIOVIL_FILE
+from tadect.models.hub import BIOVIL_FILE, HUB_SECONDS
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.model_names import in_transformers_format, is_folder
 
@@ -18,7 +17,6 @@ log = logging.getLogger(__name__)
 Revisions = Mapping[str, str | None]
 Encoders = Sequence[tuple[str, VisionSettings, int]]
 """Each vision encoder's config key, settings and image size."""
-HUB_SECONDS = 8
 CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 DECODER_WEIGHTS = tuple(
     name + index
@@ -41,6 +39,10 @@ def check_weights(encoders: Encoders, decoders: Mapping[str, str], revisions: Re
     return "; ".join(all_of(steps)) or "none to download"
 
 
+def check_hub_run(name: str, revisions: Revisions) -> str:
+    return _check_hub(name, ["run.json"], "training.init_from", revisions.get(name))
+
+
 def check_vision_encoders(named: Encoders) -> str:
     """Build each vision encoder without weights, which also tests the installed torch."""
     import torch
@@ -58,19 +60,9 @@ def _build(settings: VisionSettings, size: int) -> None:
     import torch
 
     from tadect.models.vision import VisionEncoder
+    from tadect.models.weightless import vision_config
 
-    stored: Any = False
-    if in_transformers_format(settings.weights):
-        from tadect.models.transformers_encoder import encoder_config
-
-        try:
-            source = str(Path(str(settings.weights)).expanduser())
-            stored = encoder_config(source, settings.layers).to_dict()
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"The config of {settings.weights} can't be read ({str(error).splitlines()[0]}). "
-                "Check `model.vision.weights`."
-            ) from error
+    stored = vision_config(settings)
     try:
         with torch.device("meta"):
             VisionEncoder(settings, size, stored)(torch.zeros(1, size, size))

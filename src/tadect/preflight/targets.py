@@ -26,6 +26,7 @@ class TargetsCheck:
     methods: Mapping[TargetSpec, list[str]]
     """The names of the methods that share each kind of target."""
     revisions: Revisions
+    dataset: str
     pretraining_section: str
 
     @classmethod
@@ -36,7 +37,9 @@ class TargetsCheck:
                 # The label policy does not change the text.
                 text = LabelSettings(section=spec.labels.section, lowercase=spec.labels.lowercase)
                 methods[spec._replace(labels=text)].append(method.name)
-        return cls(dict(methods), plan.settings.revisions, plan.methods.shared(dataset).section)
+        return cls(
+            dict(methods), plan.settings.revisions, dataset, plan.methods.shared(dataset).section
+        )
 
     def __call__(self, training: pd.DataFrame) -> list[str]:
         """Return a summary for each kind of target among the training examples."""
@@ -60,10 +63,10 @@ class TargetsCheck:
     ) -> Callable[[str], Sized]:
         """Return the decoder's tokenizer or, for one yet to be pretrained, one made like it."""
         if not decoder.weights:
-            from tadect.training.pretraining import train_tokenizer
+            from tadect.training.pretraining import tokenizer_texts, train_tokenizer
 
             assert decoder.shape
-            texts = [text for text in target_texts(training, self.pretraining_section) if text]
+            texts = tokenizer_texts(self.dataset, training, self.pretraining_section)
             tokenizer = train_tokenizer(texts, decoder.shape.vocab_size)
             return partial(tokenizer.encode, add_special_tokens=False)
         # This gives up within seconds, where `transformers` would retry until the check timed out.

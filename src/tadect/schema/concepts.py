@@ -20,7 +20,13 @@ def released_names(vocabulary: str) -> dict[str, str]:
 
 
 def in_inventory_order(concepts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(concepts), key=list(CONCEPT_IDS).index))
+    """Sort concepts as the inventory lists them, and then a user's own findings by name."""
+    given = set(concepts)
+    return (*(name for name in CONCEPT_IDS if name in given), *sorted(given - set(CONCEPT_IDS)))
+
+
+def concept_id(concept: str) -> str:
+    return CONCEPT_IDS.get(concept, f"OWN:{concept}")
 
 
 CHEXPERT_CONCEPTS = tuple(released_names("chexpert").values())

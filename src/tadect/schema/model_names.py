@@ -1,5 +1,6 @@
 """Whether a model's name stands for a folder, or for a repository on the Hugging Face hub."""
 
+import re
 from pathlib import Path
 
 VISION_SCHEMES = ("hf-hub:", "local-dir:", "timm:", "biovil:")
@@ -16,3 +17,8 @@ def is_folder(name: str) -> bool:
 
 def repository_of(name: str | None) -> str | None:
     return None if name is None or is_folder(name) else name
+
+
+def is_hub_run(name: str) -> bool:
+    """Tell whether a run's name is `owner/name`. A mistyped longer path never reaches the hub."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not Path(name).exists()

@@ -64,6 +64,7 @@ FORMAT_VERSIONS = {
     "predictions": 1,
     "benchmark": 1,
     "selftest": 1,
+    "plan": 1,
 }
 
 

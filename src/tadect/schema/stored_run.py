@@ -28,6 +28,10 @@ class StoredRun:
     def checkpoint(self) -> Path:
         return self.run_dir / "model.safetensors"
 
+    @property
+    def is_trained(self) -> bool:
+        return self.checkpoint.is_file() and (self.run_dir / "run.json").is_file()
+
     def record(self) -> dict[str, Any]:
         return read_json(self.run_dir / "run.json", "run")
 

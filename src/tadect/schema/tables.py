@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from tadect.schema.concepts import CONCEPT_IDS
+from tadect.schema.concepts import concept_id
 from tadect.schema.mapping import PAPER_PRECEDENCE, STRONGEST_FIRST, Precedence
 from tadect.schema.regions import GLOBAL
 from tadect.schema.tuples import STATE_FIELDS, AtomicTuple, State
@@ -48,7 +48,7 @@ def tuple_frame(rows: Iterable[tuple[str, str, AtomicTuple]]) -> pd.DataFrame:
     """Return rows of (study id, source, tuple) as a `tuples` table."""
     return pd.DataFrame(
         [
-            (study, source, a.concept, CONCEPT_IDS[a.concept], a.region, a.polarity, a.uncertainty)
+            (study, source, a.concept, concept_id(a.concept), a.region, a.polarity, a.uncertainty)
             for study, source, a in rows
         ],
         columns=list(COLUMNS["tuples"])[:7],
@@ -61,7 +61,7 @@ def label_tuples(states: pd.DataFrame, study_ids: pd.Series, source: str) -> pd.
     frames = [tuple_frame([])]
     for concept, column in states.loc[study_ids.index].items():
         for state, (polarity, uncertainty) in STATE_FIELDS.items():
-            fields = (source, concept, CONCEPT_IDS[concept], GLOBAL, polarity, uncertainty)
+            fields = (source, concept, concept_id(concept), GLOBAL, polarity, uncertainty)
             rows = dict(zip(frames[0].columns, (study_ids[column == state], *fields), strict=True))
             frames.append(pd.DataFrame(rows, dtype="str"))
     return pd.concat(frames, ignore_index=True)

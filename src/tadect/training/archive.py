@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tadect.models.run_decoder import DECODER_COPY
 from tadect.schema.storage import read_json, write_json
-from tadect.training import lock
+from tadect.training import events, lock
 from tadect.training.saved import CHECKPOINTS, PROVENANCE, SavedRun, link, read_finished
 
 log = logging.getLogger(__name__)
@@ -67,8 +67,8 @@ def set_aside(run_dir: Path, spare: Collection[Path] = (), returns: bool = True)
     run = SavedRun.read(run_dir)
     if run and any(run.checkpoints.glob("*.safetensors")):
         return _move(run, _files(run_dir, spare), returns)
-    for name in (PROVENANCE, METRICS):
-        (run_dir / name).unlink(missing_ok=True)
+    for path in (run_dir / PROVENANCE, run_dir / METRICS, *run_dir.glob(events.PATTERN)):
+        path.unlink(missing_ok=True)
     shutil.rmtree(run_dir / DECODER_COPY, ignore_errors=True)
     return None
 
@@ -89,6 +89,7 @@ def set_aside_orphans(run_dir: Path, spare: Collection[Path] = ()) -> None:
         files = [path for path in checkpoints.iterdir() if path.is_file()]
         if read_finished(checkpoints) and not (current and current.finished):
             others = {run_dir / PROVENANCE, run_dir / METRICS, *run_dir.glob(f"{CHECKPOINTS}/*/*")}
+            others.update(run_dir.glob(events.PATTERN))
             files += _files(run_dir, {*spare, *others})
         _move(SavedRun(run_dir, {"fingerprint": checkpoints.name, "jobs": []}), files, True)
 

@@ -12,10 +12,12 @@ from typing import Any
 
 import pandas as pd
 
+from tadect.config.user_code import source_digest
 from tadect.config.workflow import WorkflowSettings
 from tadect.datasets.cohort import Cohort, labelled_by, target_texts
 from tadect.schema.model_names import repository_of
-from tadect.schema.storage import read_parquet
+from tadect.schema.storage import file_hash, read_parquet
+from tadect.schema.stored_run import StoredRun
 from tadect.schema.tables import among
 from tadect.training.job import TrainingJob
 from tadect.training.provenance import TABLES, local_vision, model_hash, own_validation_blanks
@@ -37,6 +39,8 @@ def dependencies_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, An
         # A snapshot in the hub's cache is named by its commit.
         "vision": job.vision.name if job.vision else folder and model_hash(folder),
         "decoder": _decoder(job),
+        "training.init_from": job.parent and file_hash(StoredRun(job.parent).checkpoint),
+        "code": {path: source_digest(path) for path in job.settings.user_code} or None,
         "labelers": [without_version(identity) for identity in extractors],
         "semantics": job.semantics and _semantics(job),
     }
@@ -101,7 +105,7 @@ def _pixels(index: Path, image_ids: pd.Series) -> str:
 def _decoder(job: TrainingJob) -> Any:
     if not job.decoder:
         return None
-    if job.decoder_weights:
+    if job.decoder_weights or job.parent:
         folder = Path(job.decoder)
         return folder.name if repository_of(job.decoder_weights) else model_hash(folder)
     settings = WorkflowSettings.model_validate(job.config)

@@ -24,6 +24,8 @@ class TrainingJob(Section):
     decoder: str | None
     vision: Path | None = None
     """The folder that the vision encoder's weights were downloaded to."""
+    parent: Path | None = None
+    """The folder of the run that `training.init_from` names."""
     laterals: Path | None = None
     semantics: Path | None = None
     domains: dict[str, Path] = Field(default_factory=dict)

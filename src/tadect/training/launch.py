@@ -6,6 +6,7 @@ import subprocess
 import sys
 from typing import TYPE_CHECKING
 
+from tadect.models.gpu_slots import local_gpus, reserve_gpus
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_text
 from tadect.training.job import TrainingJob
@@ -33,9 +34,11 @@ def launch(job: TrainingJob, prepare: "PrepareTask") -> None:
 
 
 def _environment(job: TrainingJob) -> dict[str, str]:
-    """Return the ranks' environment, from which they learn that SLURM granted them GPUs."""
+    """Return the ranks' environment, from which they learn which GPUs are theirs."""
     if job.cluster.nodes == 1:
-        return dict(os.environ)
+        gpus = local_gpus()
+        own = ",".join(gpus[index] for index in reserve_gpus(job.cluster.gpus))
+        return dict(os.environ) | ({"CUDA_VISIBLE_DEVICES": own} if own else {})
     # A nested srun would inherit this step's limit of one node and one task. It sets the
     # variables for its own GPUs.
     inherited = ("SLURM_JOB_ID", "SLURM_CONF")

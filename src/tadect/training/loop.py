@@ -5,7 +5,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -17,6 +17,7 @@ from tqdm import tqdm
 from tadect.config.run import LoopSettings
 from tadect.training.checkpointing import CheckpointManager, TrainState
 from tadect.training.distributed import SINGLE_PROCESS, DataParallelLoss, Ranks
+from tadect.training.events import open_event_log
 from tadect.training.metrics_log import open_metrics_log
 from tadect.training.optimiser import build_adamw, clip_gradients, learning_rate
 
@@ -61,8 +62,12 @@ def fit(
     checkpointing: CheckpointConfig,
     metrics: Path,
     ranks: Ranks = SINGLE_PROCESS,
+    tensorboard: bool = False,
 ) -> tuple[Path, TrainState]:
-    """Train from the latest checkpoint. Return the best weights' file and the final state."""
+    """Train from the latest checkpoint. Return the best weights' file and the final state.
+
+    With `tensorboard`, an event file is written beside `metrics`.
+    """
     optimiser = build_adamw(task.model, settings)
     manager = CheckpointManager(checkpointing.folder, task.model, optimiser, ranks)
     state, rng_states = manager.restore()
@@ -75,11 +80,12 @@ def fit(
     saved_at = time.monotonic()
     started, quiet = saved_at - state.seconds, None if ranks.is_main_process else True
     bar = tqdm(steps, str(metrics.parent), settings.steps, initial=state.step, disable=quiet)
-    with (
-        open_metrics_log(metrics, state.step)
-        if ranks.is_main_process
-        else nullcontext(lambda _: None) as append
-    ):
+    with ExitStack() as stack:
+        writers = []
+        if ranks.is_main_process:
+            writers.append(stack.enter_context(open_metrics_log(metrics, state.step)))
+            if tensorboard:
+                writers.append(stack.enter_context(open_event_log(metrics.parent, state.step)))
         for micro_batches in bar:
             state.step += 1
             rate = learning_rate(state.step, settings)
@@ -97,7 +103,8 @@ def fit(
             if state.step % settings.validate_every == 0 or is_last:
                 _validate(task, record, state, manager)
             record["seconds"] = state.seconds = round(time.monotonic() - started, 3)
-            append(record)
+            for write in writers:
+                write(record)
 
             is_due = time.monotonic() - saved_at >= checkpointing.seconds
             due, pause = map(

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from tadect.config.run import LOOP_NAMES
 from tadect.schema.storage import stamp
 
 Line = Mapping[str, Any]
@@ -34,6 +35,10 @@ def last_lines(path: Path) -> list[Line]:
     with path.open("rb") as file:
         start = file.seek(max(path.stat().st_size - TAIL_BYTES, 0))
         return [json.loads(line) for line in file.read().split(b"\n")[1 if start else 0 : -1]]
+
+
+def loss_terms(line: Line) -> list[str]:
+    return [name for name in line if name not in LOOP_NAMES]
 
 
 def step_seconds(lines: list[Line]) -> float | None:

@@ -1,16 +1,19 @@
 """A small base decoder, trained on the training reports, for configs that download no model."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pandas as pd
 import torch
 from tokenizers import ByteLevelBPETokenizer, Tokenizer
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
 from tadect.config.run import DecoderShape, LoopSettings
+from tadect.datasets.catalog import describe
 from tadect.datasets.cohort import Cohort, require_reports, target_texts
 from tadect.models.checkpoint import load_strict, read_checkpoint, save_checkpoint
 from tadect.models.language import ReportTokenizer, random_language_model
@@ -21,6 +24,7 @@ from tadect.training.loop import CheckpointConfig, fit
 from tadect.training.sampler import batch_indices
 
 SEED = 0
+WORD, MIN_PATIENTS = re.compile(r"\w+"), 5
 # In this order they get the ids that Llama and Mistral configs assume.
 SPECIAL_TOKENS = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
 
@@ -70,7 +74,8 @@ def pretrain_decoder(
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch) / "decoder"
-        vocabulary = train_tokenizer(training, shape.vocab_size)
+        texts = tokenizer_texts(cohort.dataset, cohort.split("train"), section)
+        vocabulary = train_tokenizer(texts, shape.vocab_size)
         vocabulary.save_pretrained(draft)
         torch.manual_seed(SEED)
         model = random_language_model(shape.model_copy(update={"vocab_size": len(vocabulary)}))
@@ -81,6 +86,21 @@ def pretrain_decoder(
         for path in list(draft.iterdir()):
             follow_umask(path)
         draft.replace(folder)
+
+
+def tokenizer_texts(dataset: str, examples: pd.DataFrame, section: str) -> list[str]:
+    """Return the reports that a tokenizer learns from.
+
+    A user's own reports may name their patients. So a word is left out unless the reports of
+    several patients have it, and a name or a number then never becomes a token.
+    """
+    texts = pd.Series(target_texts(examples, section), examples["patient_id"]).dropna()
+    if describe(dataset).reader != "manifest":
+        return list(texts)
+    words = texts.str.findall(WORD).explode().rename("word").reset_index().drop_duplicates()
+    patients = words["word"].value_counts()
+    common = set(patients.index[patients >= MIN_PATIENTS])
+    return [WORD.sub(lambda word: word[0] * (word[0] in common), text) for text in texts]
 
 
 def train_tokenizer(texts: Sequence[str], size: int) -> PreTrainedTokenizerFast:

@@ -61,7 +61,9 @@ def own_validation_blanks(job: TrainingJob) -> BlankPolicy | None:
 
 
 def local_vision(job: TrainingJob) -> Path | None:
-    """Return the folder of the vision encoder's weights, if the config names one."""
+    """Return the folder of the vision encoder's weights, if training reads them from one."""
+    if job.parent:
+        return None
     weights = (job.settings.vision and job.settings.vision.weights) or ""
     scheme, _, location = weights.partition(":")
     if scheme in ("local-dir", "biovil"):
@@ -87,7 +89,11 @@ def record_job(job: TrainingJob, hardware: list[dict[str, Any]]) -> None:
         "hardware": hardware,
         "python": platform.python_version(),
         "packages": dict(sorted((package.name, package.version) for package in distributions())),
-        "models": {"decoder": job.decoder, "vision": job.vision and str(job.vision)},
+        "models": {
+            "decoder": job.decoder,
+            "vision": job.vision and str(job.vision),
+            "parent": job.parent and str(job.parent),
+        },
         "settings": job.settings.model_dump(mode="json"),
         "config": job.config,
     }

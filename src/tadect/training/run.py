@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from safetensors import SafetensorError
 
 from tadect.config.run import LoopSettings
+from tadect.config.user_code import source_digest
 from tadect.labelers.choice import chosen_labelers
 from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
@@ -109,16 +110,20 @@ def _fit(
     device: Device,
     ranks: Ranks,
 ) -> None:
+    code = {name: source_digest(name) for name in job.settings.user_code}
     with staged(job.images, job.cluster.stage_to, ranks) as index:
         task, loop, model_record, score, path = prepare(job, index, extractors, device, ranks)
         if path:
             ranks.run_on_main_and_broadcast(lambda: provenance.record_path(job, path))
-        best, state = fit(task, loop, checkpointing, job.folder / "metrics.jsonl", ranks)
+        best, state = fit(
+            task, loop, checkpointing, job.folder / "metrics.jsonl", ranks, tensorboard=True
+        )
     record = {
         "dataset": job.dataset,
         "synthetic": job.synthetic,
         "seed": job.seed,
         **model_record,
+        **({"code": code} if code else {}),
         "device": f"{device.name}, {device.dtype}",
         **({"path": path._asdict()} if path else {}),
         "extractors": [extractor.identity for extractor in extractors],

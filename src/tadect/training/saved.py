@@ -75,7 +75,7 @@ def back_up_outputs(folder: Path) -> None:
     It may not, if a user tidied it away or an earlier release wrote it.
     """
     run = StoredRun(folder)
-    if not (run.checkpoint.is_file() and (folder / "run.json").is_file()):
+    if not run.is_trained:
         return
     record = run.record()
     for checkpoints in folder.glob(f"{CHECKPOINTS}/*/"):

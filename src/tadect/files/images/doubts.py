@@ -18,7 +18,7 @@ _LATERAL = re.compile(r"^(LL|RL)$|\bLAT(ERAL)?\b(?! DECUB)")
 MIN_CONTRAST = 0.1
 
 
-def doubts_about(path: Path, pixels: np.ndarray, view: str) -> list[str]:
+def doubts_about(path: Path | None, pixels: np.ndarray, view: str) -> list[str]:
     """Return whole sentences about a loaded image, which was taken for `view`."""
     doubts = []
     low, high = np.quantile(pixels[..., ::4, ::4], [0.01, 0.99])
@@ -27,6 +27,8 @@ def doubts_about(path: Path, pixels: np.ndarray, view: str) -> list[str]:
             f"The image reaches the model nearly flat: 98% of it lies between {low:.2f} and "
             f"{high:.2f}, on a scale of 0 to 1. Check its window and its bit depth."
         )
+    if path is None:
+        return doubts
     with path.open("rb") as file:
         if not is_dicom(path, file.read(132)):
             return doubts

@@ -18,6 +18,8 @@ from tadect.files.images.nifti import NOT_IN_HU, read_slices
 
 # Pillow's warning is not needed, since `check_size` has a lower limit.
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+"""The weights of red, green and blue in a grey level, as Pillow has them."""
 CTRATE_V2 = re.compile(r"(^|/)(train|valid)_fixed/")
 
 
@@ -52,6 +54,17 @@ def load_radiograph(path: Path, size: int) -> np.ndarray:
     return _resize(pixels[None], size)
 
 
+def radiograph_from_memory(image: Image.Image | np.ndarray, size: int) -> np.ndarray:
+    """Treat a PIL image, or an [H, W] or [H, W, channel] array, as if it were read from a file."""
+    if isinstance(image, Image.Image):
+        return _resize(_grey_levels(image)[None], size)
+    if image.dtype == np.uint8:
+        return radiograph_from_memory(Image.fromarray(image), size)
+    if not np.isfinite(image).all():
+        raise ImageError("not all numbers: it has a NaN or an infinity")
+    return _resize(by_bit_depth(image if image.ndim == 2 else image[..., :3] @ LUMA)[None], size)
+
+
 def load_volume(
     path: Path,
     settings: ImageSettings,
@@ -81,7 +94,11 @@ def _read_raster(path: Path, size: int) -> np.ndarray:
             raise ImageError("not a radiograph: it has several pages")
         # A JPEG decodes several times faster at a fraction of its size.
         image.draft("L", (2 * size, 2 * size))
-        upright = ImageOps.exif_transpose(image)
+        return _grey_levels(image)
+
+
+def _grey_levels(image: Image.Image) -> np.ndarray:
+    upright = ImageOps.exif_transpose(image)
     if not upright.mode.startswith(("I", "F")):
         return np.asarray(upright.convert("L"), np.float32) / 255
     return by_bit_depth(np.asarray(upright))

@@ -1,5 +1,6 @@
-"""A trained generator, applied to one study. Its findings are those that its report asserts."""
+"""A trained generator, applied to a user's own studies. Its reports give its findings."""
 
+from collections.abc import Sequence
 from math import isqrt
 from typing import Any
 
@@ -20,17 +21,22 @@ class GeneratorImageModel:
         self.model = load_generator(run.checkpoint, decoder, device)
         self.image_settings = self.model.settings.images
 
-    def __call__(self, images: torch.Tensor) -> ImageOutput:
+    def __call__(self, images: torch.Tensor) -> list[ImageOutput]:
         images = centre_crop(images, self.image_settings.seen)
         if self.image_settings.views == "both" and images.shape[1] == 1:
             images = images.repeat(1, 2, 1, 1)
-        (report,) = self.model.write(images, self.model.settings.beams)
-        findings: list[dict[str, Any]] = [
-            {"concept": name, "probability": None, "present": True, "region": None, "regions": {}}
-            for name, state in LABELERS["chexpert"].states([report])[0].items()
-            if state == State.POSITIVE
-        ]
-        heatmaps = {}
-        for weights in self.model.explain(images).get("attention", ()):
-            heatmaps["attention"] = np.reshape(weights, (isqrt(len(weights)), -1)) / max(weights)
-        return ImageOutput(images, findings, report, heatmaps)
+        reports = self.model.write(images, self.model.settings.beams)
+        attention = self.model.explain(images).get("attention", [None] * len(images))
+        return [*map(_output, images, reports, attention)]
+
+
+def _output(slices: torch.Tensor, report: str, attention: Sequence[float] | None) -> ImageOutput:
+    findings: list[dict[str, Any]] = [
+        {"concept": name, "probability": None, "present": True, "region": None, "regions": {}}
+        for name, state in LABELERS["chexpert"].states([report])[0].items()
+        if state == State.POSITIVE
+    ]
+    heatmaps = {}
+    if attention is not None:
+        heatmaps["attention"] = np.reshape(attention, (isqrt(len(attention)), -1)) / max(attention)
+    return ImageOutput(slices, findings, report, heatmaps)

@@ -11,7 +11,9 @@ from tadect.config.generators import GeneratorSettings, ViewSettings
 from tadect.config.workflow import WorkflowSettings
 from tadect.methods.base import (
     Cost,
+    DryRun,
     LanguageModelSpec,
+    StepShape,
     StepTime,
     TrainedMethod,
     VisionEncoderSpec,
@@ -77,6 +79,19 @@ class GeneratorMethod(TrainedMethod[GeneratorSettings]):
         require_pretraining(self, workflow)
         if self.domains and self.uses_semantics:
             raise InputError(f"Invalid config. generators.{self.name}: nadm takes no `domains`.")
+
+    @property
+    def step_shape(self) -> StepShape | None:
+        """Only a user's own model is traced, and none that loads a language model by itself."""
+        is_traced = self.settings.user_code and not self.settings.decoder
+        return StepShape(self.modality + self.settings.model_dump_json()) if is_traced else None
+
+    def dry_run(self, request: DryRun) -> int:
+        from tadect.methods.generator.dry_run import step_bytes
+
+        views = 2 if self.images.views == "both" else 1
+        slices = self.images.slices if self.modality == "ct" else views
+        return step_bytes(self.settings, slices, request)
 
     def training_cost(
         self, steps_done: int, gpus: int, examples: Mapping[str, int], times: Sequence[StepTime]

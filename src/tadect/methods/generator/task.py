@@ -113,7 +113,7 @@ def prepare(job: TrainingJob, index: Path, device: Device) -> PreparedTask:
         stored = read_parquet(job.semantics, "semantics")
         classes = stored.set_index("study_id")["classes"].to_dict()
         decoder += f" with {read_json(job.semantics.with_suffix('.json'), 'semantics')['identity']}"
-    sources = Sources((), job.decoder, device.dtype, job.vision or True)
+    sources = Sources((), job.decoder, device.dtype, job.vision or True, device.name)
     task = GeneratorTask(settings, cohort, stages, sources, classes, job.seed, device)
     vision = settings.vision.description if settings.vision else "its own tower from scratch"
     return PreparedTask(task, task.loop, {"vision": vision, "decoder": decoder}, "validation_bleu4")

@@ -1,4 +1,4 @@
-"""A trained TA-DECT, applied to one study."""
+"""A trained TA-DECT, applied to a user's own studies."""
 
 import numpy as np
 import torch
@@ -21,13 +21,17 @@ class TaDectImageModel:
         self.tokenizer = ReportTokenizer(decoder)
         self.image_settings = self.model.settings.images
 
-    def __call__(self, images: torch.Tensor) -> ImageOutput:
-        model = self.model
-        output = model.classifier(images)
-        (report,) = generate_reports(model, self.tokenizer, output, self.decoding)["report"]
-        slots = output.logits[0].sigmoid().cpu().numpy()
-        patches = model.classifier.head.by_patch(output.tokens)[0].sigmoid().cpu().numpy()
-        findings = []
+    def __call__(self, images: torch.Tensor) -> list[ImageOutput]:
+        output = self.model.classifier(images)
+        reports = generate_reports(self.model, self.tokenizer, output, self.decoding)["report"]
+        slots = output.logits.sigmoid().cpu().numpy()
+        patches = self.model.classifier.head.by_patch(output.tokens).sigmoid().cpu().numpy()
+        return [*map(self._output, images, reports, slots, patches)]
+
+    def _output(
+        self, slices: torch.Tensor, report: str, slots: np.ndarray, patches: np.ndarray
+    ) -> ImageOutput:
+        model, findings = self.model, []
         heatmaps: dict[str, np.ndarray] = {}
         for index in np.argsort(-slots[:, GLOBAL_INDEX], kind="stable"):
             concept, probability = model.concepts[index], float(slots[index, GLOBAL_INDEX])
@@ -44,4 +48,4 @@ class TaDectImageModel:
             )
             if placed:
                 heatmaps[concept] = patches[..., index]
-        return ImageOutput(images, findings, report, heatmaps)
+        return ImageOutput(slices, findings, report, heatmaps)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tadect.config.run import ImageSettings, RunSettings
 from tadect.config.workflow import WorkflowSettings
 from tadect.methods.base import (
     Cost,
+    DryRun,
     LanguageModelSpec,
+    StepShape,
     StepTime,
     TargetSpec,
     TrainedMethod,
@@ -42,7 +44,13 @@ class TaDectMethod(TrainedMethod[RunSettings]):
         return self.settings.images
 
     @property
-    def vision_encoder(self) -> VisionEncoderSpec:
+    def parent(self) -> str | None:
+        return self.settings.training.init_from
+
+    @property
+    def vision_encoder(self) -> VisionEncoderSpec | None:
+        if self.parent:
+            return None  # The parent's checkpoint holds the whole encoder.
         return VisionEncoderSpec("model.vision", self.settings.vision, self.images.size)
 
     @property
@@ -53,7 +61,9 @@ class TaDectMethod(TrainedMethod[RunSettings]):
     def targets(self) -> TargetSpec | None:
         labels, decoder = self.settings.labels, self.settings.decoder
         limit = self.settings.training.report_tokens
-        return TargetSpec(labels, decoder, limit) if self.needs_reports else None
+        has_parents_tokenizer = self.parent and not decoder.weights
+        is_known = self.needs_reports and not has_parents_tokenizer
+        return TargetSpec(labels, decoder, limit) if is_known else None
 
     @property
     def steps(self) -> int:
@@ -65,8 +75,10 @@ class TaDectMethod(TrainedMethod[RunSettings]):
 
     def check(self, workflow: WorkflowSettings) -> None:
         decoder, training = self.settings.decoder, self.settings.training
-        if decoder.weights is None and not (
-            workflow.decoder_pretraining and decoder == workflow.run(None, self.modality).decoder
+        shared = workflow.run(None, self.modality).decoder
+        is_pretrained = workflow.decoder_pretraining and not shared.weights
+        if not (
+            decoder.weights or self.parent or (is_pretrained and decoder.shape == shared.shape)
         ):
             raise InputError(
                 f"Invalid config. Method '{self.name}' names no `model.decoder.weights`, so one "
@@ -78,12 +90,36 @@ class TaDectMethod(TrainedMethod[RunSettings]):
                 f"Invalid config. Method '{self.name}' trains its decoder, and "
                 "`cluster.shard_decoder` shards only a frozen one. Turn one of them off."
             )
+        if workflow.cluster.shard_decoder and decoder.load_in_4bit:
+            raise InputError(
+                f"Invalid config. Method '{self.name}' has its decoder in 4 bits, which "
+                "`cluster.shard_decoder` can't shard. Turn one of them off."
+            )
         gpus = workflow.cluster.all_gpus
         if gpus * training.micro_batches(gpus) > training.batch:
             raise InputError(
                 f"Invalid config. A batch of {training.batch} leaves one of {gpus} GPUs with an "
                 "empty micro-batch. Lower `cluster.gpus`, or raise `training.micro_batch`."
             )
+
+    @property
+    def step_shape(self) -> StepShape:
+        model, objective = self.settings.model, self.settings.objective
+        training = {"batch", "micro_batch", "report_tokens", "gradient_checkpointing", "path"}
+        shaping: dict[str, Any] = {"images": True, "training": training, "objective": {"terms"}}
+        shaping["model"] = {"vision", "decoder", "lora", "cross_attention", "train_decoder"}
+        terms = objective.text_weight, objective.counterfactual_weight, objective.minimax_weight
+        return StepShape(
+            self.modality + self.settings.model_dump_json(include=shaping),
+            (*map(bool, terms), model.visual_tokens + model.summary_tokens),
+        )
+
+    def dry_run(self, request: DryRun) -> int:
+        from tadect.methods.tadect.dry_run import step_bytes
+
+        return step_bytes(
+            self.settings, self.images.slices if self.modality == "ct" else 1, request
+        )
 
     def training_cost(
         self, steps_done: int, gpus: int, examples: Mapping[str, int], times: Sequence[StepTime]

@@ -23,6 +23,7 @@ from tadect.metrics.thresholds import best_threshold, micro_f1
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer, load_language_model
 from tadect.models.tadect.decisions import DecisionSummary
+from tadect.models.tadect.fine_tuning import from_checkpoint
 from tadect.models.tadect.model import TaDect
 from tadect.objective.structured import slot_weights
 from tadect.objective.total import Batch, Objective
@@ -33,6 +34,7 @@ from tadect.schema.tuples import State
 from tadect.training.data_loader import load_steps
 from tadect.training.distributed import SINGLE_PROCESS, Ranks, shard_frozen
 from tadect.training.job import TrainingJob
+from tadect.training.parent import Parent
 from tadect.training.run import PreparedTask
 from tadect.training.truncation import Truncation
 
@@ -54,6 +56,7 @@ class TaDectTask:
         vision: Path | None = None,
         ranks: Ranks = SINGLE_PROCESS,
         shard_decoder: bool = False,
+        parent: Path | None = None,
     ) -> None:
         concepts, labels, sources = cohort.concepts(), settings.labels, cohort.training_sources
         examples, self.validation = cohort.split("train"), cohort.split("validate")
@@ -81,9 +84,14 @@ class TaDectTask:
             limit = settings.training.report_tokens
             self.truncation = Truncation.measure(texts, tokenizer.tokens, labels, limit)
             _log_truncation(self.truncation)
-        language = load_language_model(decoder, device.dtype)
-        self.model = TaDect(settings, concepts, language, pretrained_vision=vision or True)
-        self.model.classifier.head.init_bias(prevalences)
+        in_4bit = settings.decoder.load_in_4bit
+        language = load_language_model(decoder, device.dtype, in_4bit, device.name)
+        if parent:
+            self.model, new = from_checkpoint(parent, settings, concepts, language)
+            log.info("It starts from %s. New findings: %s.", parent, ", ".join(new) or "none")
+        else:
+            self.model, new = TaDect(settings, concepts, language, vision or True), [*concepts]
+        self.model.classifier.head.init_bias(prevalences, [*map(concepts.index, new)])
         if sharded := shard_decoder and ranks.world_size > 1:
             # Shard before moving, so that the whole decoder is never on one GPU.
             shard_frozen(self.model.decoder.language, device.name)
@@ -145,6 +153,7 @@ def prepare(
 ) -> PreparedTask:
     settings = job.settings
     assert isinstance(settings, RunSettings) and job.decoder
+    parent = Parent.read(job.parent) if job.parent else None
     task = TaDectTask(
         settings,
         Cohort.read(job.dataset, job.tables),
@@ -156,13 +165,17 @@ def prepare(
         job.vision,
         ranks,
         job.cluster.shard_decoder,
+        parent.run.checkpoint if parent else None,
     )
-    record = {
+    decoder = settings.decoder.weights or ("its parent's decoder" if parent else PRETRAINED_HERE)
+    record: dict[str, Any] = {
         "vision": settings.vision.description,
-        "decoder": settings.decoder.weights or PRETRAINED_HERE,
+        "decoder": decoder + " in 4 bits" * settings.decoder.load_in_4bit,
         "concepts": task.model.concepts,
         "truncated_targets": task.truncation and task.truncation.share,
     }
+    if parent:
+        record["parent"] = parent.description(str(settings.training.init_from))
     # Every step waits for the slowest rank.
     path = min(ranks.all_gather(task.path), key=lambda path: path.speed_rank)
     return PreparedTask(task, settings.training, record, "validation_f1", path)

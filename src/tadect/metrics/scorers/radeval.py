@@ -66,9 +66,9 @@ def load_radeval(metric: str) -> RadevalScorer | Unavailable:
         reason = "on Python 3.11, its medspaCy needs a spaCy that fails beside NumPy 2"
         return Unavailable(reason, "Install tadect with Python 3.12 or newer.")
     # Imported here, since it loads torch. RadEval itself would fall back to the CPU in silence.
-    from tadect.models.cuda import use_gpu
+    from tadect.models.cuda import use_own_gpu
 
-    use_gpu()
+    use_own_gpu()
     try:
         with _contained():
             evaluator = import_radeval().RadEval([metric], per_sample=True, show_progress=False)

@@ -43,9 +43,11 @@ class Model(Generator):
 
     def __init__(self, settings: GeneratorSettings, sources: Sources) -> None:
         super().__init__(settings, sources)
-        assert sources.decoder
+        assert sources.decoder and settings.decoder
         self.tokenizer = ReportTokenizer(sources.decoder)
-        self.language = load_language_model(sources.decoder, sources.dtype).requires_grad_(False)
+        self.language = load_language_model(
+            sources.decoder, sources.dtype, settings.decoder.load_in_4bit, sources.device
+        ).requires_grad_(False)
         self.vision = self.build_vision_encoder(sources)
         if self.options.alignment != "deep":
             self.vision.requires_grad_(False)

@@ -31,7 +31,7 @@ class ConditionedBlock(nn.Module):
 
     def forward(self, hidden: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
         if self.memory is None:
-            raise RuntimeError("The language model ran outside ReportDecoder.attending_to.")
+            raise RuntimeError("The language model ran outside ReportDecoder.conditioned_on.")
         return self.block(self.cross_attention(hidden, self.memory), *args, **kwargs)
 
 
@@ -40,10 +40,11 @@ class ReportDecoder(nn.Module):
 
     def __init__(self, base: PreTrainedModel, memory_width: int, settings: ModelSettings) -> None:
         super().__init__()
-        if not set(PROJECTIONS) <= {name.rpartition(".")[2] for name, _ in base.named_modules()}:
+        names = [name for name, _ in base.named_modules()]
+        if "model.layers" not in names or {*PROJECTIONS} - {n.rpartition(".")[2] for n in names}:
             raise InputError(
-                f"A '{base.config.model_type}' model is not laid out like Llama or Mistral. "
-                "Name one that is in `model.decoder.weights`."
+                f"A '{base.config.model_type}' model is not laid out like Llama, Mistral, Qwen "
+                "or Gemma. Name one that is in `model.decoder.weights`."
             )
         lora = LoraConfig(
             r=settings.lora.rank,

@@ -24,9 +24,10 @@ class AtomicHead(nn.Module):
         nn.init.zeros_(self.patch_logits.weight)
 
     @torch.no_grad()
-    def init_bias(self, prevalence: torch.Tensor) -> None:
-        """Initialise the bias to each concept's prevalence, so that no steps are spent on it."""
-        self.patch_logits.bias.copy_(prevalence.clamp(0.01, 0.99).logit() / self.scale)
+    def init_bias(self, prevalence: torch.Tensor, rows: list[int] | None = None) -> None:
+        """Initialise the bias of all concepts, or of `rows`, so that no steps are spent on it."""
+        chosen = slice(None) if rows is None else rows
+        self.patch_logits.bias[chosen] = prevalence[chosen].clamp(0.01, 0.99).logit() / self.scale
 
     def by_patch(self, tokens: torch.Tensor) -> torch.Tensor:
         """Return each patch's logits, [B, rows, columns, concept]."""
@@ -36,12 +37,12 @@ class AtomicHead(nn.Module):
         # Use float32, since bf16 is too coarse for a margin of 0.05 between two passes.
         with torch.autocast("cuda" if tokens.is_cuda else "cpu", enabled=False):
             logits = self.by_patch(tokens)
-            log_weights = _log_weights(tokens.shape[1], tokens.shape[2], logits.device)
-            return (logits.flatten(1, 2).mT[:, :, None] + log_weights).logsumexp(dim=-1)
+            weights = log_weights(tokens.shape[1], tokens.shape[2], logits.device)
+            return (logits.flatten(1, 2).mT[:, :, None] + weights).logsumexp(dim=-1)
 
 
 @cache
-def _log_weights(rows: int, columns: int, device: torch.device) -> torch.Tensor:
+def log_weights(rows: int, columns: int, device: torch.device) -> torch.Tensor:
     """Return each patch's log weight in each region that holds its centre, [region, patch]."""
     if min(rows, columns) < 3:
         raise InputError(f"{rows} x {columns} patches can't cover 9 regions. Raise `images.size`.")

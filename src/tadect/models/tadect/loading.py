@@ -14,7 +14,9 @@ def load_model(path: Path, decoder: str, device: Device) -> TaDect:
     """`decoder` is the name or folder of the language model that the checkpoint was trained on."""
     weights, description = read_checkpoint(path)
     settings = RunSettings.model_validate(description["settings"])
-    language = load_language_model(decoder, device.dtype)
+    language = load_language_model(
+        decoder, device.dtype, settings.decoder.load_in_4bit, device.name
+    )
     vision = description.get("vision_config", False)
     model = TaDect(settings, description["concepts"], language, vision)
     load_strict(model, weights, path, model.own_weights())

@@ -46,6 +46,7 @@ class Sources:
     """The folder of the language model, if the generator uses one."""
     dtype: torch.dtype = torch.float32
     pretrained_vision: Pretrained = False
+    device: str = "cpu"
 
 
 class Generator(nn.Module, ABC):
@@ -85,6 +86,8 @@ class Generator(nn.Module, ABC):
 
 def encode_images(encoder: VisionEncoder, images: torch.Tensor) -> torch.Tensor:
     """[B, views or slices, H, W] → [B, views or slices, patches, width]"""
+    if images.shape[1] == 1:
+        return encoder(images[:, 0]).flatten(1, 2)[:, None]
     # A frontal that stands in for its missing lateral is encoded only once.
     unique = torch.ones(images.shape[:2], dtype=torch.bool, device=images.device)
     unique[:, 1:] = (images[:, 1:] != images[:, :-1]).flatten(2).any(dim=2)

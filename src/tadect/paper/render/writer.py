@@ -27,12 +27,12 @@ def provenance_note(frame: pd.DataFrame) -> str:
     """Return a note on the data, models and labelers behind the table's numbers."""
     frame = frame.dropna(subset=list(frame.filter(PROVENANCE)))
     notes = list(dict.fromkeys(frame.get("caveat", ())))
-    if "data" in frame:
+    if "data" in frame and len(frame):
         kinds = frame.groupby("data")["dataset"].unique()
         data = (f"{', '.join(datasets)} ({kind})" for kind, datasets in kinds.items())
         notes.append(f"Data: {'; '.join(data)}.")
-    if "models" in frame:
-        notes.append(f"Models: {'; '.join(name for name in frame['models'].unique() if name)}.")
+    if models := "; ".join(filter(None, dict.fromkeys(frame.get("models", ())))):
+        notes.append(f"Models: {models}.")
     roles = (role for cell in frame.get("labelers", ()) for role in cell.split("; ") if role)
     if labelers := "; ".join(dict.fromkeys(roles)):
         notes.append(f"Labelers: {labelers}.")

@@ -28,9 +28,9 @@ def table5(
     paths: ResultsPaths, synthetic: Mapping[str, bool], precedence: Precedence
 ) -> pd.DataFrame:
     rows = [
-        row | {"data": data_kind(is_synthetic)} | (NO_RATERS if is_synthetic else {})
+        row | (NO_RATERS if is_synthetic else {})
         for dataset, is_synthetic in synthetic.items()
-        for row in _rows(dataset, Path(paths.data(dataset)), precedence)
+        for row in _rows(dataset, Path(paths.data(dataset)), precedence, is_synthetic)
     ]
     return pd.DataFrame(rows).astype({f"quoted_{name}": "Int64" for name in QUOTED})
 
@@ -39,7 +39,9 @@ def write(path: Path, root: str, synthetic: Mapping[str, bool], precedence: Prec
     write_table(table5(ResultsPaths(root), synthetic, precedence), path, TITLE, ONLY_IN_CSV)
 
 
-def _rows(dataset: str, folder: Path, precedence: Precedence) -> Iterator[dict[str, object]]:
+def _rows(
+    dataset: str, folder: Path, precedence: Precedence, is_synthetic: bool
+) -> Iterator[dict[str, object]]:
     cohort, boxes = Cohort.read(dataset, folder), read_table(folder, "boxes")
     excluded = read_table(folder, "splits").merge(read_table(folder, "exclusions")[["image_id"]])
     excluded_tests, concepts = excluded[excluded["split"] == "test"], cohort.concepts()
@@ -66,6 +68,7 @@ def _rows(dataset: str, folder: Path, precedence: Precedence) -> Iterator[dict[s
             "raters": anchor.raters,
             **{f"quoted_{name}": published.get(name) for name in QUOTED},
             "left_out": _left_out(folder),
+            "data": data_kind(is_synthetic, cohort.is_machine_labelled),
         }
 
 

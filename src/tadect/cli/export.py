@@ -1,0 +1,20 @@
+"""Write a trained run as a folder that `hf upload` takes. Nothing is uploaded."""
+
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", type=Path, help="a run's folder")
+    parser.add_argument("folder", metavar="DIR", type=Path, help="a new or empty folder")
+
+
+def run(options: Namespace) -> None:
+    from tadect.sharing.export import export_run
+
+    cautions = export_run(options.run, options.folder)
+    print(f"The model and its card are in {options.folder}. Nothing was uploaded.")
+    for caution in cautions:
+        print(f"- {caution}")
+    print(f"To share it: hf upload OWNER/NAME {shlex.quote(str(options.folder))} --private")

@@ -1,0 +1,143 @@
+"""One training step of TA-DECT without weights or data, which finds crashes and peak memory."""
+
+from math import ceil
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import nn
+
+from tadect.config.cluster import ClusterSettings
+from tadect.config.run import RunSettings
+from tadect.fastpath.blocks import unsupported
+from tadect.fastpath.decode_step import MAX_WIDTH
+from tadect.fastpath.objective import FastObjective
+from tadect.fastpath.packed_text import packed_text_loss
+from tadect.fastpath.recomputation import RecomputationPlan
+from tadect.labelers import LABELERS
+from tadect.methods.base import DryRun
+from tadect.models.checkpoint import read_description
+from tadect.models.device import Device
+from tadect.models.tadect.classifier import ClassifierOutput
+from tadect.models.tadect.head import log_weights
+from tadect.models.tadect.model import TaDect
+from tadect.models.weightless import vision_config, weightless_decoder
+from tadect.objective.total import Batch, Objective
+from tadect.schema.decisions import FIELDS
+from tadect.schema.regions import grid_cells
+from tadect.schema.stored_run import StoredRun
+from tadect.training.parent import Parent
+from tadect.training.tracing import optimiser_state, traced
+
+BYTES_IN_4_BITS = 4.127 / 8
+"""A weight's four bits, and its share of the twice quantised scales (QLoRA, section 3)."""
+
+
+def step_bytes(settings: RunSettings, slices: int, request: DryRun) -> int:
+    """Return the peak bytes of a step's tensors on one GPU, if every report has the most tokens.
+
+    The fast path takes more where there is room, so this is the least that it needs.
+    """
+    training, cluster = settings.training, request.cluster
+    device = Device(dtype=getattr(torch, request.dtype))
+    model = _weightless(settings, request, device.dtype)
+    is_sharded = cluster.shard_decoder and cluster.all_gpus > 1
+    is_fast = training.path == "fast" and not (is_sharded or settings.decoder.load_in_4bit)
+    is_fast = is_fast and not unsupported(model.decoder, training.report_tokens + MAX_WIDTH)
+    micro_batches = 1 if is_fast else training.micro_batches(cluster.all_gpus)
+    rows = ceil(training.batch / cluster.all_gpus / micro_batches)
+    tokenizer: Any = SimpleNamespace(bos_id=0, eos_id=0)
+    try:
+        with traced(model.train()) as memory:
+            state = optimiser_state(model, micro_batches > 1)
+            weights = torch.ones(len(model.concepts))
+            objective: Objective = _Plain(model, tokenizer, [LABELERS["chexpert"]], weights)
+            with device.autocast():
+                if is_fast:
+                    objective = _Fast(objective, rows)
+                elif training.gradient_checkpointing:
+                    model.set_gradient_checkpointing(True)
+                batch = _batch(settings, rows, slices, len(model.concepts))
+                loss = objective.total(objective.terms(batch))
+            loss.backward()
+            del state
+    finally:
+        log_weights.cache_clear()  # It now holds a fake tensor.
+    return memory.peak - _bytes_saved(model, cluster)
+
+
+class _Plain(Objective):
+    def generate(self, memory: torch.Tensor) -> list[str]:
+        """Skip the decode, whose cache is freed before the text loss needs more."""
+        return [""] * len(memory)
+
+
+class _Fast(FastObjective):
+    """The fast path, with as much recomputation as the settings allow."""
+
+    def __init__(self, plain: Objective, rows: int) -> None:
+        training = plain.model.settings.training
+        super().__init__(plain, rows, training.tokens_in_a_pass, graphs=False, compiled=False)
+        self.recomputes = training.gradient_checkpointing
+        if self.recomputes:
+            self.recomputation = RecomputationPlan(free_bytes=0)
+            self.model.classifier.vision.trunk.set_grad_checkpointing(True)
+
+    def classify(self, batch: Batch) -> tuple[ClassifierOutput, torch.Tensor | None]:
+        """Trace two chunks of one example, since every further one takes as much as the first."""
+        if not self.recomputes:
+            return super().classify(batch)
+        output, occluded = super().classify(batch._replace(images=batch.images[:2]))
+        rows = torch.zeros(len(batch.images), dtype=torch.long)
+        repeated = ClassifierOutput(output.tokens[rows], output.logits[rows])
+        return repeated, None if occluded is None else occluded[rows]
+
+    @torch.no_grad()
+    def generate(self, memory: torch.Tensor) -> list[str]:
+        self.search.decode_step.reset(memory)
+        return [""] * len(memory)
+
+    def summed_text_loss(self, batch: Batch, memory: torch.Tensor) -> torch.Tensor:
+        recomputed = len(self.blocks.blocks) * self.recomputes
+        return packed_text_loss(self.blocks, batch.inputs, batch.targets, memory, True, recomputed)
+
+
+def _weightless(settings: RunSettings, request: DryRun, dtype: torch.dtype) -> TaDect:
+    decoder, source = settings.decoder, settings.training.init_from
+    if source and StoredRun(folder := Path(source).expanduser()).is_trained:
+        parent = Parent.read(folder)
+        vision = read_description(parent.run.checkpoint).get("vision_config", False)
+        decoder = decoder.model_copy(update={"weights": decoder.weights or str(parent.own_decoder)})
+    else:
+        vision = vision_config(settings.vision)
+    with torch.device("meta"):
+        language = weightless_decoder(decoder, request.revisions, dtype)
+        return TaDect(settings, request.concepts, language, vision)
+
+
+def _batch(settings: RunSettings, rows: int, slices: int, concepts: int) -> Batch:
+    size, length = settings.images.size, settings.training.report_tokens
+    tokens = torch.zeros(rows, length, dtype=torch.long)
+    return Batch(
+        images=torch.zeros(rows, slices, size, size),
+        states=torch.zeros(rows, concepts, dtype=torch.int8),
+        inputs=tokens,
+        targets=tokens,
+        cells=[grid_cells(3)[0]] * rows,
+        step_examples=rows,
+        step_tokens=tokens.numel(),
+        step_interventions=rows,
+        decisions=torch.zeros(rows, concepts, len(FIELDS), dtype=torch.bool),
+    )
+
+
+def _bytes_saved(model: TaDect, cluster: ClusterSettings) -> int:
+    """Return what quantising or sharding the frozen decoder saves, since neither is traced."""
+    language = model.decoder.language
+    if model.settings.decoder.load_in_4bit:
+        linear = [m.weight for m in language.model.layers.modules() if isinstance(m, nn.Linear)]
+        frozen = [weight for weight in linear if not weight.requires_grad]
+        return round(sum(weight.nbytes - BYTES_IN_4_BITS * weight.numel() for weight in frozen))
+    frozen_bytes = sum(w.nbytes for w in language.parameters() if not w.requires_grad)
+    return round(frozen_bytes * (1 - 1 / cluster.all_gpus)) if cluster.shard_decoder else 0

@@ -1,0 +1,33 @@
+"""Starts a TA-DECT from another one's weights, whose findings may differ."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from transformers import PreTrainedModel
+
+from tadect.config.run import RunSettings
+from tadect.models.checkpoint import load_strict, read_checkpoint
+from tadect.models.tadect.model import TaDect
+
+BY_CONCEPT = (
+    *("classifier.head.patch_logits.weight", "classifier.head.patch_logits.bias"),
+    *("summary.concept", "summary.concept.weight", "summary.absent.weight", "summary.placed"),
+)
+"""The tensors that have a row for each concept."""
+
+
+def from_checkpoint(
+    path: Path, settings: RunSettings, concepts: Sequence[str], language: PreTrainedModel
+) -> tuple[TaDect, list[str]]:
+    """Return the model, and those of its concepts that the checkpoint lacks and that start anew."""
+    weights, description = read_checkpoint(path)
+    model = TaDect(settings, concepts, language, description.get("vision_config", False))
+    fresh, known = model.own_weights(), description["concepts"]
+    rows = [row for row, concept in enumerate(concepts) if concept in known]
+    old_rows = [known.index(concepts[row]) for row in rows]
+    for name in {*BY_CONCEPT} & {*weights} & {*fresh}:
+        merged = fresh[name].clone()
+        merged[rows] = weights[name][old_rows]
+        weights[name] = merged
+    load_strict(model, weights, path, fresh)
+    return model, [concept for concept in concepts if concept not in known]

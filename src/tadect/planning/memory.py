@@ -1,0 +1,66 @@
+"""The GPU memory of a config's trainings, from a step of each that has no weights or data."""
+
+import logging
+import traceback
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tadect.config.user_code import source_file
+from tadect.methods.base import DryRun, TrainedMethod
+from tadect.planning.plan import Plan
+from tadect.schema.concepts import CHEXPERT_CONCEPTS, CTRATE_CONCEPTS
+from tadect.schema.errors import InputError, all_of
+
+log = logging.getLogger(__name__)
+
+
+def peak_gigabytes(plan: Plan, methods: Iterable[TrainedMethod[Any]]) -> dict[str, float]:
+    """Return the peak of the tensors by "dataset/method", for the largest step of each shape.
+
+    It raises one `InputError` that names every method whose first step would crash.
+    """
+    alike = defaultdict(list)
+    for method in methods:
+        if shape := method.step_shape:
+            alike[shape.key].append((shape.size, method))
+    largest = (max(group, key=lambda entry: entry[0])[1] for group in alike.values())
+    named = {f"{method.dataset}/{method.name}": method for method in largest}
+    peaks = all_of(partial(_peak_bytes, plan, name, method) for name, method in named.items())
+    return {name: peak / 1e9 for name, peak in zip(named, peaks, strict=True) if peak}
+
+
+def describe_peak(peaks: Mapping[str, float]) -> str:
+    name = max(peaks, key=peaks.__getitem__)
+    return f"{name} needs the most, an estimated {peaks[name]:,.1f} GB for its tensors"
+
+
+def _peak_bytes(plan: Plan, name: str, method: TrainedMethod[Any]) -> int | None:
+    from tadect.training.tracing import needs_values
+
+    known = CTRATE_CONCEPTS if method.modality == "ct" else CHEXPERT_CONCEPTS
+    concepts = (*known, *plan.datasets.source(method.dataset).findings)
+    try:
+        return method.dry_run(DryRun(concepts, plan.settings.cluster, plan.settings.revisions))
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except Exception as error:  # The user's own code may raise anything.
+        if needs_values(error):
+            log.warning(
+                "%s reads a tensor's values, so its step can't be tried without data.", name
+            )
+            return None
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise InputError(
+            f"{name} would crash in its first step ({cause:.300}). {_cure(method, error)}"
+        ) from error
+
+
+def _cure(method: TrainedMethod[Any], error: Exception) -> str:
+    own = {source_file(name) for name in method.settings.user_code}
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if Path(frame.filename) in own:
+            return f"Correct {frame.filename}, line {frame.lineno}."
+    return "Check its `model` and `images` settings."
