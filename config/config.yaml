@@ -398,7 +398,7 @@ review:
 
 report:
   patients: true # false leaves every study's image and text out of report.html, for sharing
-  studies: 50 # in its case browser, for each run
+  studies: 50 # among its cases, for each dataset
 
 # Outside tools: see docs/external-tools.md. A null labeler is our built-in one.
 labelers: { chexpert: null, negbio: null, chexbert: null }

@@ -5,6 +5,7 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
+import torch
 from PIL import Image
 
 import tadect
@@ -76,6 +77,36 @@ def test_each_format_gives_what_the_workflow_stored(moved, study, tmp_path, caps
         assert (
             "not for diagnosis" in one["notices"][0] and "only drawn phantoms" in one["notices"][1]
         )
+
+
+def test_a_loaded_model_gives_one_answer_for_a_path_an_image_and_an_array(moved, study, phantoms):
+    model, image = tadect.load(moved), Image.open(study[1])
+    other = next(path for path in sorted(phantoms.rglob("raw/mimic/**/*.jpg")) if path != study[1])
+    pixels = np.asarray(image)
+    forms = [image, image.convert("RGB"), pixels, pixels / 255, torch.tensor(pixels[..., None])]
+    first, second, *same = model.predict([other, study[1], *forms], batch_size=3)
+
+    def probabilities(result):
+        return {finding["concept"]: finding["probability"] for finding in result["findings"]}
+
+    (alone,) = tadect.predict(study[1], moved)
+    assert probabilities(first) != probabilities(alone)
+    for result in (second, *same, *model.predict(np.stack([pixels] * 2))):
+        assert probabilities(result) == pytest.approx(probabilities(alone), abs=1e-5)
+        assert result["report"] == alone["report"]
+    assert [result["image"] for result in same[:2]] == ["images[2]", "images[3]"]
+    with torch.no_grad():
+        model.module.classifier.head.patch_logits.bias.fill_(50)
+    assert min(probabilities(*model.predict(pixels)).values()) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [(np.zeros((3, 9, 9)), "in colour"), (np.full((9, 9), np.nan), "NaN"), ([7], "type int")],
+)
+def test_an_array_that_is_no_clear_image_is_refused(moved, given, message):
+    with pytest.raises(tadect.InputError, match=message):
+        tadect.load(moved).predict(given)
 
 
 def test_a_bad_file_is_named_after_the_others_are_done(moved, study, tmp_path, capsys):

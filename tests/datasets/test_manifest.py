@@ -56,7 +56,10 @@ def test_nifti_files_are_volumes_in_hu_unless_the_config_says_radiographs(conver
     [
         ((HEADER.replace("megaly", "megally"), ROW), "Rename it 'cardiomegaly'"),
         ((HEADER.replace("report", "reports"), ROW), "Rename it 'report'"),
-        (("path,patient_id,split", "a.png,1,train"), "no column names a concept"),
+        (("path,patient_id,split", "a.png,1,train"), "neither reports nor labels"),
+        (("path,MRN,report", "a.png,1,Edema."), "Rename it 'patient_id'"),
+        (("path,Fold,report", "a.png,test,Edema."), "Rename it 'split'"),
+        (("path,report", "a.png,Kein Erguss und kein Infiltrat nachweisbar."), "read as English"),
         ((HEADER, ROW, ROW), "row 3: path is 'a.png'"),
         ((HEADER, ROW, "b.png,1,test,,,"), "more than one split, such as 1"),
         ((HEADER, "a.png,1,holdout,,,"), "row 2: split is 'holdout'"),
@@ -108,3 +111,53 @@ def test_a_folder_may_hold_the_manifest_in_any_format(converted, tmp_path, table
     }[ending]()
     for kind, table in vars(tables_of("manifest", tmp_path)).items():
         pd.testing.assert_frame_equal(table, getattr(clean, kind))
+
+
+def labels_of(tables, study):
+    rows = tables.tuples[tables.tuples.study_id == study]
+    return dict(zip(rows.concept, rows.polarity + " " + rows.uncertainty, strict=True))
+
+
+def test_reports_without_labels_are_labelled_with_silence_as_negative(converted):
+    tables = converted(
+        "path,patient_id,report",
+        "a.png,1,History: pneumonia. Findings: Cardiomegaly. Possible edema. No effusion.",
+        "b.png,2,The lungs are clear.",
+        "c.png,3,",
+    )
+    sick, well = labels_of(tables, "a.png"), labels_of(tables, "b.png")
+    assert len(sick) == len(well) == 14
+    assert {concept: state for concept, state in sick.items() if state != "neg certain"} == {
+        "cardiomegaly": "pos certain",
+        "edema": "pos uncertain",
+    }
+    assert [concept for concept, state in well.items() if state != "neg certain"] == ["no_finding"]
+    assert labels_of(tables, "c.png") == {}
+    assert list(tables.studies.label_sources.fillna("")) == ["labelers", "labelers", ""]
+
+
+def test_two_columns_of_sections_are_read_as_one_report(converted):
+    apart = converted("path,Findings,Impression", "a.png,Large heart.,Edema.", "b.png,,No edema.")
+    joined = converted(
+        "path,report",
+        "a.png,FINDINGS: Large heart. IMPRESSION: Edema.",
+        "b.png,IMPRESSION: No edema.",
+    )
+    assert apart.studies.equals(joined.studies) and apart.tuples.equals(joined.tuples)
+
+
+def test_a_split_that_is_made_keeps_a_patient_whole_and_in_place_as_rows_are_added(converted):
+    rows = [f"{number}.png,p{number // 2},Edema." for number in range(400)]
+    few, all_ = (converted("path,patient_id,report", *part).studies for part in (rows[:90], rows))
+    assert (all_.groupby("patient_id").split.nunique() == 1).all()
+    assert 0.12 < (all_.split == "test").mean() < 0.28
+    assert few.merge(all_).shape == few.shape
+
+
+def test_a_finding_of_ones_own_joins_the_machine_labels(converted):
+    lines = "path,report,Hiatal hernia", "a.png,Edema.,1", "b.png,Edema.,"
+    tables = converted(*lines, findings=["hiatal_hernia"])
+    assert labels_of(tables, "a.png")["hiatal_hernia"] == "pos certain"
+    assert len(labels_of(tables, "a.png")) == 15 and len(labels_of(tables, "b.png")) == 14
+    filled = converted(*lines, findings=["hiatal_hernia"], blanks="negative")
+    assert labels_of(filled, "b.png")["hiatal_hernia"] == "neg certain"

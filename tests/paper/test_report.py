@@ -1,6 +1,8 @@
 """`report.html`, in a real browser."""
 
+import json
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,8 +10,16 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tadect.paper import browser, report
+from tadect.paper import report
+from tadect.paper.claims import NOT_RUN
+from tadect.paper.page import cases, curves
+from tadect.paper.page.cautions import cautions
+from tadect.paper.page.sections import sections
+from tadect.paper.page.summary import systems
 from tadect.paper.render.writer import read_printed, write_table
+from tadect.paper.targets import PAGES
+from tadect.planning.plan import Plan
+from tadect.schema.storage import write_json
 
 HOSTILE = "<script>document.title = 'run'</script> 50% & a|b \\ *c*"
 CHROMIUM = (
@@ -17,73 +27,113 @@ CHROMIUM = (
 )
 
 
+def log_training(run, losses):
+    """Log a training that validates at its last step, and is kept from there."""
+    lines = [{"step": n, "loss": x, "text": x, "seconds": n} for n, x in enumerate(losses, 1)]
+    lines[-1]["validation"] = {"score": 0.5}
+    (run.run_dir / "metrics.jsonl").write_text("".join(f"{json.dumps(x)}\n" for x in lines))
+    record = run.record() | {"best_step": len(lines), "validation_f1": 0.5}
+    write_json(record, run.run_dir / "run.json", "run")
+
+
 @pytest.fixture
 def build(store, tmp_path, monkeypatch):
     references = {"a": "Cardiomegaly. No edema.", "b": "Edema.", "c": HOSTILE}
-    store.dataset("mimic", ["edema"], dict.fromkeys(references, (1,)), references)
+    references |= dict.fromkeys("def", "Edema.")
+    labels, probabilities = dict.fromkeys(references, (1,)), dict.fromkeys(references, (0.5,))
+    store.dataset("mimic", ["edema"], labels | {"train": (1,)}, references)
     run = store.run(
-        "mimic", "tadect", 1, dict.fromkeys(references, (0.5,)), ["Edema.", "Edema.", HOSTILE]
+        "mimic", "tadect", 1, probabilities, ["Edema."] * 2 + [HOSTILE] + ["Edema."] * 3
     )
-    (run.run_dir / "metrics.jsonl").write_text('{"loss": 2}\n{"loss": null}\n{"loss": 1}\n')
-    monkeypatch.setattr(
-        browser, "ImageCache", lambda _: SimpleNamespace(load=lambda _: np.eye(8)[None])
-    )
+    store.run("mimic", "direct", 1, probabilities, list(references.values()))
+    log_training(run, [2, None, 1])
+    cache = SimpleNamespace(load=lambda _: np.eye(8)[None])
+    monkeypatch.setattr(cases, "ImageCache", lambda _: cache)
+    verdicts = pd.DataFrame({"claim": ["a <b>&|", "left out"], "why": ["", NOT_RUN]})
     for name in ("table3", "claims"):
-        write_table(
-            pd.DataFrame({"note": ["a <b>&|"], "verdict": ["holds"]}),
-            tmp_path / f"{name}.csv",
-            name,
-        )
+        write_table(verdicts, tmp_path / f"{name}.csv", name)
     (tmp_path / "figure6.png").write_bytes(b"a patient")
 
     def built(patients):
-        shown = [str(tmp_path / name) for name in ("table3.md", "claims.md", "figure6.png")]
-        cases = [{"dataset": "mimic", "method": "tadect", "index": ""}]
-        report.write(
-            store.results({}, [1]),
-            tmp_path / "report.html",
-            shown,
-            [str(run.run_dir)],
-            cases,
-            patients,
-            9,
-        )
-        return tmp_path / "report.html"
+        shown = [str(tmp_path / name) for name in ("claims.md", "table3.md", "figure6.png")]
+        methods, page = ["tadect", "direct"], tmp_path / "report.html"
+        results = store.results({"mimic": methods}, [1], analyses={"text_scores": {}})
+        compared = [{"dataset": "mimic", "methods": methods, "index": ""}]
+        report.write(results, page, shown, {}, [str(run.run_dir)], compared, patients, 9)
+        return page
 
     return built
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-def test_it_works_offline_keeps_text_as_text_and_filters_its_cases(build):
+def test_it_opens_on_results_works_offline_keeps_text_as_text_and_filters_its_cases(build):
     with sync_playwright() as playwright:
-        page, asked, errors = (
-            playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True),
-            [],
-            [],
-        )
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True)
+        asked, errors = [], []
         page.on("request", lambda request: asked.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(address := build(patients=True).as_uri())
-        assert page.locator("h2").all_inner_texts()[:2] == ["claims", "table3"]
-        assert (
-            page.get_by_text("Quoted from the paper").count()
-            == page.locator("polyline").count()
-            == 1
-        )
-        assert (
-            page.locator("article").filter(has_text=HOSTILE).count() == 1 and page.title() != "run"
-        )
-        assert page.locator("output").inner_text() == "3 of 3 cases"
+        assert page.locator("h2").all_inner_texts()[:3] == ["Summary", "Cases", "Training"]
+        assert page.locator(".curves").evaluate("image => image.naturalWidth") > 0
+        assert page.get_by_text("Quoted from the paper").count() == 1
+        claims = page.locator("#claims ~ * td:first-child:visible")
+        assert claims.all_inner_texts() == ["a <b>&|"]
+        assert page.locator("article").filter(has_text=HOSTILE).count() == 1
+        assert page.title() != "run"
+
+        assert page.locator("output").inner_text() == "Showing 4 of 6"
+        page.get_by_text("Show more cases").click()
+        assert page.locator("article:visible").count() == 6
         page.select_option("[name=missed]", "cardiomegaly")
         page.select_option("[name=unsupported]", "*")
-        marks = page.locator("article:visible mark")
+        assert page.locator("article:visible [data-system] b").count() == 2
+        page.select_option("[name=system]", "tadect")
+        marks = page.locator("article:visible mark:visible")
         assert marks.all_inner_texts() == ["Cardiomegaly", "edema", "Edema"]
-        assert [mark.get_attribute("class") for mark in marks.all()] == [
-            "positive",
-            "negative",
-            "positive",
-        ]
+        states = [mark.get_attribute("class") for mark in marks.all()]
+        assert states == ["positive", "negative", "positive"]
+        assert marks.nth(1).evaluate("m => getComputedStyle(m).textDecorationLine") == "none"
+        page.select_option("[name=system]", "direct")
+        assert page.locator("output").inner_text() == "Showing 0 of 0"
         assert asked == [address] and not errors
+
+
+def test_the_summary_and_its_cautions_by_hand(store):
+    # Edema is in half of the studies, so asserting it for everyone has an F1 of 2/3.
+    labels = {f"s{n}": (n % 2, 1 if n % 2 else -2, 0) for n in range(40)}
+    concepts = ["edema", "no_finding", "fracture"]
+    store.dataset("manifest", concepts, labels | {"train": (1, 0, 0)})
+    right = {study: (edema, 0, 0) for study, (edema, *_) in labels.items()}
+    store.run("manifest", "tadect", 1, right, ["No edema."] * 40)
+    results = store.results({"manifest": ["tadect"]}, [1])
+    ours, constant, everything = rows = systems(results, "manifest")
+    assert (ours.head.f1.point, ours.reports.f1.point) == (1, 0)
+    assert constant.head.f1.point == pytest.approx(2 / 3)
+    assert everything.head.f1.point == pytest.approx(40 / 100)
+    assert (ours.head.gain.point, ours.reports.gain.point) == pytest.approx((1 / 3, -2 / 3))
+    assert (ours.head.verdict, ours.reports.verdict) == ("better", "worse")
+    found = cautions(results, "manifest", rows)
+    expected = ["patient_id", "only 40", "no_finding (20)", "untested: fracture"]
+    expected += ["reports are not shown", "same report"]
+    assert all(words in caution for words, caution in zip(expected, found, strict=True))
+
+
+def test_a_long_curve_is_averaged_and_a_skipped_step_is_left_out(store):
+    store.dataset("mimic", ["edema"], {"a": (1,)})
+    log_training(run := store.run("mimic", "tadect", 1, {"a": (1,)}), [None, *range(2, 201)])
+    panels = curves.panels(run)
+    assert list(panels) == ["total loss", "text term", "validation F1 of the head"]
+    assert panels["total loss"].iloc[:2].to_dict() == {1.5: 2, 3.5: 3.5}
+    assert panels["validation F1 of the head"].to_dict() == {200: 0.5}
+
+
+def test_every_table_and_figure_has_a_title_and_a_sentence(config, tmp_path):
+    plan = Plan(config())
+    stems = {Path(name).stem for target in PAGES for name in target.output_files(plan)}
+    paths = [tmp_path / f"{stem}.png" for stem in stems - {"review", "index"}]
+    for path in paths:
+        path.touch()
+    assert [stem for stem, section in sections(paths, {}).items() if not section["read"]] == []
 
 
 def test_the_copy_for_sharing_has_no_studys_text_or_image(build):

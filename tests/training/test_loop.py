@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from tensorboardX.proto.event_pb2 import Event
 
 from tadect.config.run import AugmentationSettings, LoopSettings
 from tadect.models.checkpoint import read_checkpoint, save_checkpoint
@@ -59,9 +60,8 @@ def test_the_rate_warms_up_and_then_follows_a_cosine():
 def fitted(tmp_path):
     def run(task, **checkpointing):
         metrics = tmp_path / "metrics.jsonl"
-        best, end = fit(
-            task, SETTINGS, CheckpointConfig(tmp_path / "saved", **checkpointing), metrics
-        )
+        saving = CheckpointConfig(tmp_path / "saved", **checkpointing)
+        best, end = fit(task, SETTINGS, saving, metrics, tensorboard=True)
         lines = [json.loads(line) for line in metrics.read_text().splitlines()]
         return read_checkpoint(best)[0]["weight"].item(), end, lines
 
@@ -112,6 +112,25 @@ def test_a_later_releases_checkpoint_is_refused_and_left_alone(fitted, tmp_path,
     with pytest.raises(InputError, match="Upgrade"):
         fitted(Slope([0] * 6))
     assert any(tmp_path.glob("saved/step-*.safetensors"))
+
+
+def read_events(path):
+    """Read TFRecord's framing: a length, its checksum, the message, and the message's checksum."""
+    with path.open("rb") as file:
+        while header := file.read(12):
+            yield Event.FromString(file.read(int.from_bytes(header[:8], "little") + 4)[:-4])
+
+
+def test_the_event_files_of_a_resumed_run_hold_what_the_metrics_do(fitted, tmp_path):
+    with pytest.raises(Paused):
+        fitted(Slope([0.1, 0.2]), should_pause=iter([False, True]).__next__)
+    *_, lines = fitted(Slope([0.3, 0.4, 0.5, 0.6]))
+    events = [e for path in sorted(tmp_path.glob("events.out.*")) for e in read_events(path)]
+    scalars = {(e.step, v.tag): v.simple_value for e in events for v in e.summary.value}
+    for line in lines:
+        assert scalars[line["step"], "train/loss"] == pytest.approx(line["loss"])
+        assert scalars[line["step"], "validation/score"] == pytest.approx(line["step"] / 10)
+    assert [event.step for event in events if event.HasField("session_log")] == [1, 3]
 
 
 def test_each_epoch_sees_each_example_once_in_a_new_order():

@@ -141,10 +141,10 @@ def test_the_manuals_new_method_today_and_as_released_and_a_file_of_outputs_beco
     folder, source = shutil.copytree(finished, tmp_path / "copy"), tmp_path / "src"
     shutil.copytree(repository / "src", source)
     monkeypatch.setenv("PYTHONPATH", str(source))
-    manual = (repository / "docs/baselines.md").read_text().partition("## Adding a method")[2]
+    manual = (repository / "docs/extending.md").read_text().partition("## A model")[2]
     code, entry = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
-    (tmp_path / re.search(r"`(src/\S+\.py)`", manual)[1]).write_text(code)
-    changes = yaml.safe_load(entry)
+    (folder / "my_model.py").write_text(code)
+    changes = yaml.safe_load(entry.replace("manifest", "mimic"))
     released = repository / "tests/released/16edeca"
     shutil.copy(released / "captioner.py", source / "tadect/models/baselines/as_released.py")
     as_released = yaml.safe_load((released / "captioner.yaml").read_text())["generators"]

@@ -54,9 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     options = parser.parse_args(arguments)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    # The model hub's clients would print a line for each request.
-    for client in ("httpx", "httpx2"):
-        logging.getLogger(client).setLevel(logging.WARNING)
+    # These would print a line for each request to the hub, and for each resized encoder.
+    for library in ("httpx", "httpx2", "timm"):
+        logging.getLogger(library).setLevel(logging.WARNING)
     try:
         options.command(options)
     except (InputError, OSError) as error:

@@ -56,7 +56,8 @@ def label_columns(table: Table, findings: Sequence[str]) -> dict[str, str]:
         if _is_known(name) or name in SECTIONS:
             raise InputError(f"'{name}' is a known column already. Remove it from `findings`.")
     table.require(findings)
-    concepts, labels = CONCEPTS | {column_key(name): name for name in findings}, {}
+    concepts = CONCEPTS | {column_key(name): name for name in findings}
+    labels: dict[str, str] = {}
     for name in _other_columns(table):
         if concept := concepts.get(column_key(name)):
             if concept in labels.values():

@@ -26,6 +26,7 @@ TITLE = (
     f"on under {MIN_DISAGREEING_CELLS} cells of a run. Claims marked as ours or as a control are "
     "not the papers', quote no figure, and are corrected and counted apart. {tally}"
 )
+NOT_RUN = "not run with this config"
 SIGNS = {"higher": 1, "lower": -1}
 OUR_SECTIONS = {"ours": " (ours, not the paper's)", "control": " (our control)"}
 """The sections of the claims that neither paper makes, each with its mark."""
@@ -133,7 +134,7 @@ def _verdict_cells(claim: Claim, scores: ScoreLookup) -> dict[str, object]:
     present = [operand for operand in operands if operand]
     differences = _differences(claim.metric, present) if len(present) == len(operands) else {}
     if not differences:
-        return {"verdict": UNDECIDED, "why": "not run with this config"}
+        return {"verdict": UNDECIDED, "why": NOT_RUN}
     cells = _disagreeing_cells(claim, present)
     too_few = cells is not None and cells < MIN_DISAGREEING_CELLS
     untestable = Verdict(UNTESTABLE, f"the labelers differ on {cells} cells")

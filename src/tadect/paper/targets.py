@@ -1,13 +1,16 @@
 """Every table and figure. The rules, `all` and `report.html` are made from this list."""
 
+from itertools import chain
+
 from tadect.paper import inputs
 from tadect.paper.nadm import targets as nadm
 from tadect.paper.tadect import targets as tadect
 from tadect.paper.target import Arguments, Target, describe_results
-from tadect.planning.analyses import COMPARED, EVERY_RUN, NADM, NADM_COMPARISONS, NADM_VARIANTS
+from tadect.planning.analyses import COMPARED, EVERY_RUN, NADM_COMPARISONS, NADM_VARIANTS
 from tadect.planning.plan import Plan
 from tadect.schema.paths import LABELLED_REPORTS
 
+TEXT_SCORES = nadm.TEXT_SCORES.name
 NADM_CLAIMS = sorted([*NADM_COMPARISONS, *NADM_VARIANTS])
 
 CLAIMS = Target(
@@ -51,33 +54,41 @@ def _page_files(plan: Plan) -> list[str]:
     return [path for target in available_pages(plan) for path in target.output_files(plan)]
 
 
-def _browser_runs(plan: Plan) -> list[dict[str, str]]:
-    """Return the runs of the report's case browser."""
-    shown = [(d, m) for d, methods in plan.analyses.shown["cases"].items() for m in methods]
-    shown += [(d, NADM) for d, methods in plan.methods.without_head.items() if NADM in methods]
-    cases = [{"dataset": d, "method": m, "index": plan.caches.index(d, m)} for d, m in shown]
-    return cases if plan.settings.report.patients else []
+def _cases(plan: Plan) -> list[Arguments]:
+    """Return, for each dataset, the methods whose reports stand side by side."""
+    cases, shown = [], plan.analyses.shown
+    trained = {(method.dataset, method.name) for method in plan.methods.all_trained()}
+    for dataset in plan.datasets.usable if plan.settings.report.patients else ():
+        methods = [*shown["findings"].get(dataset, ()), *shown[COMPARED].get(dataset, ())]
+        # Only a method that is trained here is sure to have its images cached.
+        if first := next((name for name in methods if (dataset, name) in trained), None):
+            index = plan.caches.index(dataset, first)
+            cases.append({"dataset": dataset, "methods": methods, "index": index})
+    return cases
 
 
 def _report_inputs(plan: Plan) -> list[str]:
-    files = _page_files(plan)
-    for dataset, method, index in (case.values() for case in _browser_runs(plan)):
-        files += [index, *inputs.first_seed_files(plan, dataset, method, "reports.parquet")]
+    # The summary reads what Table 3 and `text_scores` read.
+    files = [*_page_files(plan), *inputs.report_files(plan), *inputs.text_files(plan, TEXT_SCORES)]
+    for dataset, methods, index in (case.values() for case in _cases(plan)):
+        reports = (inputs.first_seed_files(plan, dataset, m, "reports.parquet") for m in methods)
+        files += [index, *chain(*reports)]
     return files
 
 
 def _report_arguments(plan: Plan) -> Arguments:
-    runs = plan.run_files({name: plan.methods.on(name) for name in plan.datasets.usable}, "")
-    settings = plan.settings.report.record()
-    return {"shown": _page_files(plan), "runs": runs, "cases": _browser_runs(plan), **settings}
+    runs = [plan.paths.run(*name) for name in plan.methods.trained_runs()]
+    titles = {target.name: target.title for target in available_pages(plan)}
+    listed = {"shown": _page_files(plan), "titles": titles, "runs": runs, "cases": _cases(plan)}
+    return listed | plan.settings.report.record()
 
 
 REPORT = Target(
     "report",
-    "The verdicts, tables, figures, training curves and cases, in one HTML file.",
+    "A summary, cases, training curves, tables, figures and verdicts, in one HTML file.",
     "report",
     inputs=_report_inputs,
-    results=lambda plan: describe_results(plan, EVERY_RUN),
+    results=lambda plan: describe_results(plan, "findings", COMPARED, TEXT_SCORES),
     arguments=_report_arguments,
     outputs=lambda paths: [paths.report()],
 )

@@ -71,7 +71,7 @@ def _train_and_predict(
     best.replace(stored.checkpoint)
     model = kind_of(run.settings).load(stored, run.decoder, device)
     with torch.no_grad(), device.autocast():
-        output = model(_test_images(run.images, modality, device)[:1])
+        (output,) = model(_test_images(run.images, modality, device)[:1])
     require(
         all(np.isfinite(heatmap).all() for heatmap in output.heatmaps.values()),
         "A heat map is not finite.",

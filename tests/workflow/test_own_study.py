@@ -1,0 +1,116 @@
+"""From a manifest with only reports, and the manual's own loss and model, to the results page."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import yaml
+
+import tadect
+from tadect.cli import main
+from tadect.config.overlays import merge
+from tadect.planning.plan import Plan
+from tadect.preflight.checks import checks_of
+from tadect.preflight.running import outcome_of
+
+pytestmark = pytest.mark.workflow
+
+RUNS = "results/small/runs/manifest"
+
+
+def snakemake(folder, *arguments):
+    command = [sys.executable, "-m", "snakemake", "--cores", "2", *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def rows(phantoms):
+    studies = pd.read_parquet(phantoms / "data/mimic/splits.parquet").dropna(subset="impression")
+    paths = [phantoms / "raw/mimic" / path for path in studies.path]
+    return pd.DataFrame({"path": paths, "patient_id": studies.patient_id}).assign(
+        report=studies.impression, hiatal_hernia=studies.index % 2
+    )
+
+
+@pytest.fixture(scope="module")
+def study(rows, repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own") / "my study"
+    manual = (repository / "docs/extending.md").read_text()
+    loss, term, model, entry = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
+    smoke = yaml.safe_load((repository / "config/smoke.yaml").read_text())
+    tiny = {key: smoke[key] for key in ("images", "model", "training", "decoder_pretraining")}
+    tiny |= {key: smoke[key] for key in ("generator_defaults", "decoding", "scoring")}
+    tiny["model"]["vision"] |= {"layers": None, "cache_tokens": False}
+    tiny |= merge(yaml.safe_load(term), yaml.safe_load(entry)) | {"runs": {"manifest": ["placed"]}}
+    (overlay := folder.with_name("tiny.yaml")).write_text(json.dumps(tiny))
+    rows.to_csv(manifest := folder.with_name("reports.csv"), index=False)
+
+    overlays = ["--configfile", "config/small.yaml", str(overlay)]
+    main(["init", str(folder), "--manifest", str(manifest), *overlays])
+    (folder / "my_loss.py").write_text(loss)
+    (folder / "my_model.py").write_text(model)
+    snakemake(folder)
+    return folder
+
+
+def test_one_command_gives_a_page_and_tables_that_say_what_the_labels_are(study):
+    page = (study / "results/small/report.html").read_text()
+    assert "Every score is against machine labels" in page and "Data: ." not in page
+    assert "one-sided" not in page
+    tables = {p.stem: pd.read_csv(p) for p in study.glob("results/small/tables/*.csv")}
+    kinds = {kind for table in tables.values() for kind in table.get("data", pd.Series()).dropna()}
+    assert kinds == {"real studies, scored against machine labels"}
+    assert {"placed", "captioner", "best_constant"} <= set(tables["table3"].method)
+    classes = tables["classes"].set_index("concept")
+    assert classes.loc[["no_finding", "hiatal_hernia"], ["positives", "negatives"]].all(axis=None)
+
+
+def test_the_users_term_counts_in_the_loss_by_its_weight(study, config):
+    line = json.loads((study / RUNS / "placed/seed1/metrics.jsonl").read_text().splitlines()[0])
+    weights = {k.removesuffix("_weight"): w for k, w in config()["objective"].items()}
+    weights |= {"structured": 1, "placed": 0.5}
+    assert line["placed"] > 0
+    assert line["loss"] == pytest.approx(sum(weights[k] * line[k] for k in line if k in weights))
+    assert any((study / RUNS).glob("placed/seed1/events.out.tfevents.*"))
+
+
+def test_a_users_model_loads_only_as_it_was_trained(study, rows, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    run, code = study / RUNS / "captioner/seed1", (study / "my_model.py").read_text()
+    (tmp_path / "my_model.py").write_text(f"# A comment changes nothing.\n{code}")
+    stored = pd.read_parquet(run / "reports.parquet").iloc[0]
+    assert tadect.load(run).predict(stored.study_id)[0]["report"] == stored.report
+    (tmp_path / "my_model.py").write_text(f"{code}\nEDITED = True\n")
+    with pytest.raises(tadect.InputError, match="not the code that trained"):
+        tadect.load(run)
+
+
+def test_init_and_check_name_one_sided_labels_and_the_cure_works(rows, config, tmp_path, caplog):
+    rows.assign(no_finding=[1, None] * (len(rows) // 2) + [1] * (len(rows) % 2)).to_csv(
+        manifest := tmp_path / "labelled.csv", index=False
+    )
+    main(["init", str(tmp_path / "study"), "--manifest", str(manifest)])
+    assert "one-sided" in caplog.text
+
+    def problems(**source):
+        datasets = {"manifest": {"root": str(manifest), **source}}
+        check = checks_of(Plan(config("small", datasets=datasets)), 50)["manifest"]
+        return "".join(outcome_of(check).problems)
+
+    assert re.search(r"one-sided.*no_finding \(\d+\)", problems())
+    assert problems(blanks="negative") == ""
+
+
+def test_only_the_models_that_a_target_needs_are_fetched(rows, tmp_path):
+    rows.to_csv(manifest := tmp_path / "reports.csv", index=False)
+    main(
+        ["init", str(tmp_path), "--manifest", str(manifest), "--configfile", "config/one-gpu.yaml"]
+    )
+    fetched = re.findall(r"repository=([^,]+)", snakemake(tmp_path, "--dry-run"))
+    assert sorted(name.split("/")[1][:7] for name in fetched) == ["BiomedC", "Mistral"]
