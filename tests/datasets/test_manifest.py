@@ -154,10 +154,11 @@ def test_a_split_that_is_made_keeps_a_patient_whole_and_in_place_as_rows_are_add
     assert few.merge(all_).shape == few.shape
 
 
-def test_a_finding_of_ones_own_joins_the_machine_labels(converted):
-    lines = "path,report,Hiatal hernia", "a.png,Edema.,1", "b.png,Edema.,"
-    tables = converted(*lines, findings=["hiatal_hernia"])
-    assert labels_of(tables, "a.png")["hiatal_hernia"] == "pos certain"
+@pytest.mark.parametrize("finding", ["azygos_lobe", "hiatal_hernia"])
+def test_a_new_or_a_known_finding_of_ones_own_joins_the_machine_labels(converted, finding):
+    lines = f"path,report,{finding.title().replace('_', ' ')}", "a.png,Edema.,1", "b.png,Edema.,"
+    tables = converted(*lines, findings=[finding])
+    assert labels_of(tables, "a.png")[finding] == "pos certain"
     assert len(labels_of(tables, "a.png")) == 15 and len(labels_of(tables, "b.png")) == 14
-    filled = converted(*lines, findings=["hiatal_hernia"], blanks="negative")
-    assert labels_of(filled, "b.png")["hiatal_hernia"] == "neg certain"
+    filled = converted(*lines, findings=[finding], blanks="negative")
+    assert labels_of(filled, "b.png")[finding] == "neg certain"

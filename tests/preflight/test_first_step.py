@@ -7,6 +7,7 @@ import pytest
 import torch
 from transformers import GPT2Config
 
+from tadect.fastpath import recomputation
 from tadect.methods.base import DryRun
 from tadect.planning.plan import Plan
 from tadect.preflight.first_step import check_first_step
@@ -51,8 +52,10 @@ def measured_peak(task):
 @pytest.mark.parametrize("path", ["plain", "fast"])
 @pytest.mark.parametrize("checkpointing", [False, True])
 def test_the_estimate_is_within_a_fifth_of_a_real_steps_peak(
-    make_task, config, base_decoder, path, checkpointing
+    make_task, config, base_decoder, monkeypatch, path, checkpointing
 ):
+    # The fast path uses any memory that is free, and the estimate is for a card that has none.
+    monkeypatch.setattr(recomputation, "CPU_FREE_BYTES", 1)
     training = {"path": path, "gradient_checkpointing": checkpointing, "report_tokens": 48}
     model = {"vision": {"options": {"embed_dim": 64, "depth": 2}}}
     model["decoder"] = {"weights": base_decoder}

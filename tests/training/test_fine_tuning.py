@@ -49,11 +49,11 @@ def test_shared_findings_keep_their_weights_and_new_ones_start_fresh(
     changes = {"model": config("smoke")["methods"][method].get("model", {})}
     old = make_task(**changes).model
     old.save(tmp_path / "old.safetensors")
-    concepts = ["hiatal_hernia", old.concepts[5], old.concepts[2]]
+    concepts = ["azygos_lobe", old.concepts[5], old.concepts[2]]
     language = load_language_model(base_decoder, torch.float32)
     settings = validate(config("smoke", **changes)).run("tadect", "cxr")
     model, new = from_checkpoint(tmp_path / "old.safetensors", settings, concepts, language)
-    assert new == ["hiatal_hernia"]
+    assert new == ["azygos_lobe"]
     before, by_concept = old.own_weights(), 0
     for name, weight in model.own_weights().items():
         if weight.shape == before[name].shape:
@@ -89,7 +89,7 @@ def test_a_hub_run_is_fetched_in_place_of_its_models_and_is_fine_tuned_on_other_
     )
     shared = sorted(old.keys() & new.keys())
     assert 0 < len(shared) < len(new)
-    assert [new[c] for c in shared] == pytest.approx([old[c] for c in shared], abs=1e-6)
+    torch.testing.assert_close([new[c] for c in shared], [old[c] for c in shared])
     assert (child.folder / "decoder/config.json").is_file()
 
 

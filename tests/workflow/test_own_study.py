@@ -24,7 +24,7 @@ RUNS = "results/small/runs/manifest"
 def snakemake(folder, *arguments):
     command = [sys.executable, "-m", "snakemake", "--cores", "2", *arguments]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
     return done.stdout + done.stderr
 
 
@@ -33,7 +33,7 @@ def rows(phantoms):
     studies = pd.read_parquet(phantoms / "data/mimic/splits.parquet").dropna(subset="impression")
     paths = [phantoms / "raw/mimic" / path for path in studies.path]
     return pd.DataFrame({"path": paths, "patient_id": studies.patient_id}).assign(
-        report=studies.impression, hiatal_hernia=studies.index % 2
+        report=studies.impression, azygos_lobe=studies.index % 2
     )
 
 
@@ -67,12 +67,12 @@ def test_one_command_gives_a_page_and_tables_that_say_what_the_labels_are(study)
     assert kinds == {"real studies, scored against machine labels"}
     assert {"placed", "captioner", "best_constant"} <= set(tables["table3"].method)
     classes = tables["classes"].set_index("concept")
-    assert classes.loc[["no_finding", "hiatal_hernia"], ["positives", "negatives"]].all(axis=None)
+    assert classes.loc[["no_finding", "azygos_lobe"], ["positives", "negatives"]].all(axis=None)
 
 
 def test_the_users_term_counts_in_the_loss_by_its_weight(study, config):
     line = json.loads((study / RUNS / "placed/seed1/metrics.jsonl").read_text().splitlines()[0])
-    weights = {k.removesuffix("_weight"): w for k, w in config()["objective"].items()}
+    weights = {k[:-7]: w for k, w in config()["objective"].items() if k.endswith("_weight")}
     weights |= {"structured": 1, "placed": 0.5}
     assert line["placed"] > 0
     assert line["loss"] == pytest.approx(sum(weights[k] * line[k] for k in line if k in weights))
@@ -105,6 +105,15 @@ def test_init_and_check_name_one_sided_labels_and_the_cure_works(rows, config, t
 
     assert re.search(r"one-sided.*no_finding \(\d+\)", problems())
     assert problems(blanks="negative") == ""
+
+
+def test_init_adds_machine_labels_to_a_concept_that_no_labeler_reads(rows, tmp_path, caplog):
+    rows.rename(columns={"azygos_lobe": "Hiatal hernia"}).to_csv(manifest := tmp_path / "reports.csv")
+    caplog.set_level("INFO")
+    main(["init", str(tmp_path), "--manifest", str(manifest)])
+    written = yaml.safe_load((tmp_path / "study.yaml").read_text())
+    assert written["datasets"]["manifest"]["findings"] == ["hiatal_hernia"]
+    assert "It has 15 labels" in caplog.text
 
 
 def test_only_the_models_that_a_target_needs_are_fetched(rows, tmp_path):

@@ -17,6 +17,7 @@ from tadect.datasets.sources import why_missing
 from tadect.datasets.splits import choose_examples
 from tadect.planning.plan import Plan
 from tadect.preflight.labels import check_labels
+from tadect.schema.concepts import CHEXPERT_CONCEPTS, CTRATE_CONCEPTS
 from tadect.schema.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -41,10 +42,17 @@ def study_files(manifest: Path, overlays: Sequence[Path]) -> dict[Path, str]:
         )
     release = read_release(DATASET, root, DatasetSettings(**source), quick=True)
     studies, images = release.table("studies"), release.table("images")
-    if (images["view"] == "axial").any():
+    if is_ct := (images["view"] == "axial").any():
         source["modality"] = "ct"
+    labelled = set(release.table("tuples")["concept"])
+    if labelled.isdisjoint([*CHEXPERT_CONCEPTS, *(CTRATE_CONCEPTS if is_ct else ())]):
+        # No report could be scored on these alone, so the labelers add theirs.
+        source["findings"] = sorted(labelled)
+        release = read_release(DATASET, root, DatasetSettings(**source), quick=True)
+        studies = release.table("studies")
     section = studies[["findings", "impression"]].count().idxmax()
     study = {"datasets": {DATASET: source}, "labels": {"section": section}}
+    study["generator_defaults"] = {"text": {"section": section}}
 
     shipped = shipped_workflow()
     own = [path if _is_shipped(path) else path.absolute() for path in overlays]

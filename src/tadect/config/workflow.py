@@ -52,7 +52,7 @@ class DatasetSettings(Section):
     keep_sign_off: bool = False
     modality: Modality | None = None
     findings: Annotated[tuple[Annotated[str, Field(pattern=r"^\w+$")], ...], Distinct] = ()
-    """A manifest's label columns that name no concept of ours."""
+    """A manifest's label columns that are added to the labels which its reports give."""
     blanks: BlankPolicy = "excluded"
     unboxed_images: PositiveInt | None = None
     phantoms: PhantomSettings | None = None

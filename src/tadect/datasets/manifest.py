@@ -11,7 +11,13 @@ from tadect.datasets.catalog import MACHINE_LABELS
 from tadect.datasets.hashing import hash_share
 from tadect.datasets.leaks import check_patients
 from tadect.datasets.machine_labels import machine_labels
-from tadect.datasets.manifest_columns import OPTIONAL, SECTIONS, label_columns, read_manifest
+from tadect.datasets.manifest_columns import (
+    OPTIONAL,
+    SECTIONS,
+    finding_name,
+    label_columns,
+    read_manifest,
+)
 from tadect.datasets.release import Release
 from tadect.datasets.sections import report_sections
 from tadect.files.checked_columns import UserColumns
@@ -50,14 +56,15 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     sections = [report_sections(report) for report in studies["report"]]
     texts = pd.DataFrame(sections, studies.index, SECTIONS, dtype="str")
     studies = studies[["study_id", "patient_id", "split"]].join(texts)
-    has_known_labels = not set(labels.values()) <= set(source.findings)
-    if has_known_labels or (labels and texts.isna().all(axis=None)):
+    is_labelled = not set(labels.values()) <= set(map(finding_name, source.findings))
+    if is_labelled or (labels and texts.isna().all(axis=None)):
         tuples = label_tuples(states, studies["study_id"], SOURCE)
         return Release(studies.assign(label_sources=SOURCE), images, tuples)
     sample = texts.sample(min(QUICK_REPORTS, len(texts)), random_state=0) if quick else texts
     reports = sample.sort_index().fillna("").agg("\n\n".join, axis=1).str.strip()
     concept_set: ConceptSet = "ctrate" if (images["view"] == "axial").any() else "chexpert"
     read_states = machine_labels(reports, concept_set, table.path)
+    read_states = read_states.drop(columns=states.columns, errors="ignore")
     return _with_machine_labels(studies, images, read_states, states)
 
 

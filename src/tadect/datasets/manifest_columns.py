@@ -53,10 +53,9 @@ def label_columns(table: Table, findings: Sequence[str]) -> dict[str, str]:
     """Map label columns to concepts, or to the user's own `findings`. A near miss is an error."""
     location = f"{table.path}, row {table.header_row}" if table.header_row else table.path
     for name in findings:
-        if _is_known(name) or name in SECTIONS:
-            raise InputError(f"'{name}' is a known column already. Remove it from `findings`.")
-    table.require(findings)
-    concepts = CONCEPTS | {column_key(name): name for name in findings}
+        if column_key(name) in RESERVED or name in SECTIONS:
+            raise InputError(f"'{name}' is no column of labels. Remove it from `findings`.")
+    concepts = {column_key(name): finding_name(name) for name in findings} | CONCEPTS
     labels: dict[str, str] = {}
     for name in _other_columns(table):
         if concept := concepts.get(column_key(name)):
@@ -69,7 +68,13 @@ def label_columns(table: Table, findings: Sequence[str]) -> dict[str, str]:
             )
         else:
             log.warning("%s: passing over the column '%s', which names no concept.", location, name)
+    table.require([name for name in findings if finding_name(name) not in labels.values()])
     return labels
+
+
+def finding_name(name: str) -> str:
+    """Return the concept that an entry of `findings` names, or else the entry itself."""
+    return CONCEPTS.get(column_key(name), name)
 
 
 def possible_findings(table: Table) -> list[str]:

@@ -43,7 +43,7 @@ def curves(folders: Iterable[Path]) -> Iterator[dict[str, Any]]:
 
 def panels(run: StoredRun) -> Panels:
     """Return the losses, averaged over equal stretches of steps, and last the validations."""
-    lines = pd.read_json(run.folder / "metrics.jsonl", lines=True, convert_dates=False)
+    lines = pd.read_json(run.folder / "metrics.jsonl", lines=True, dtype=False)
     losses = lines[["step", "loss", *loss_terms(lines)]].astype(float)
     means = losses.groupby(np.arange(len(lines)) * POINTS // len(lines)).mean().set_index("step")
     scores = lines.set_index("step")["validation"].dropna().str["score"].astype(float)
