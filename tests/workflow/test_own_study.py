@@ -108,7 +108,9 @@ def test_init_and_check_name_one_sided_labels_and_the_cure_works(rows, config, t
 
 
 def test_init_adds_machine_labels_to_a_concept_that_no_labeler_reads(rows, tmp_path, caplog):
-    rows.rename(columns={"azygos_lobe": "Hiatal hernia"}).to_csv(manifest := tmp_path / "reports.csv")
+    rows.rename(columns={"azygos_lobe": "Hiatal hernia"}).to_csv(
+        manifest := tmp_path / "reports.csv"
+    )
     caplog.set_level("INFO")
     main(["init", str(tmp_path), "--manifest", str(manifest)])
     written = yaml.safe_load((tmp_path / "study.yaml").read_text())

@@ -20,6 +20,8 @@ from tadect.training.metrics_log import loss_terms
 
 POINTS, COLUMNS = 100, 4
 SCORES = {"validation_f1": "validation F1 of the head", "validation_bleu4": "validation BLEU-4"}
+LOWEST_TOP = 0.01
+"""A score's axis reaches from 0 to at least this, so that noise near 0 looks like none."""
 LINE, RING = METHOD_COLOURS["tadect"], METHOD_COLOURS["single"]
 Panels = dict[str, pd.Series]
 """Maps a panel's title to its values by step."""
@@ -66,6 +68,8 @@ def _draw(seeds: list[Panels], chosen: list[int]) -> str:
             axes.plot(values, ".-" if is_score else "-", color=LINE, alpha=0.8, linewidth=1)
             if is_score:
                 axes.plot(values[values.index == step], "o", color=RING, mfc="none", ms=8)
+                axes.update_datalim([(0, 0), (0, LOWEST_TOP)])
+        axes.autoscale_view()
     svg = BytesIO()
     with rc_context({"svg.fonttype": "none"}):
         figure.savefig(svg, format="svg")
