@@ -13,7 +13,7 @@ import pandas as pd
 from tadect.analysis.answers import Reference, Scored
 from tadect.config.entries import CONSTANT
 from tadect.config.workflow import ScoringSettings
-from tadect.datasets.catalog import Anchor, data_kind
+from tadect.datasets.catalog import Anchor, data_kind, describe
 from tadect.datasets.cohort import Cohort
 from tadect.metrics.bootstrap import Estimate, Statistics, estimate
 from tadect.metrics.classification import is_finding, prevalence
@@ -124,9 +124,10 @@ class Results:
         )
         if commits := ", ".join(dict.fromkeys(chain(*older))):
             models += f", trained by older code ({commits})"
+        is_manifest = describe(dataset).reader == "manifest"
         is_synthetic = dataset in self.synthetic or record.get("synthetic", False)
         return {
-            "data": data_kind(is_synthetic, self.cohort(dataset).is_machine_labelled),
+            "data": data_kind(is_synthetic, is_manifest and self.cohort(dataset).is_machine_labelled),
             "models": models,
             "labelers": "; ".join(labelers),
             **({"caveat": self.caveat} if self.caveat else {}),

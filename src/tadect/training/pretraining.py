@@ -94,9 +94,10 @@ def tokenizer_texts(dataset: str, examples: pd.DataFrame, section: str) -> list[
     A user's own reports may name their patients. So a word is left out unless the reports of
     several patients have it, and a name or a number then never becomes a token.
     """
-    texts = pd.Series(target_texts(examples, section), examples["patient_id"]).dropna()
+    targets = target_texts(examples, section)
     if describe(dataset).reader != "manifest":
-        return list(texts)
+        return [text for text in targets if text]
+    texts = pd.Series(targets, examples["patient_id"]).dropna()
     words = texts.str.findall(WORD).explode().rename("word").reset_index().drop_duplicates()
     patients = words["word"].value_counts()
     common = set(patients.index[patients >= MIN_PATIENTS])
