@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from tadect.cli.options import add_configfile, load_plan
 
-SECONDS = 55
+SECONDS = 120
 
 
 def declare(parser: ArgumentParser) -> None:
