@@ -127,7 +127,9 @@ class Results:
         is_manifest = describe(dataset).reader == "manifest"
         is_synthetic = dataset in self.synthetic or record.get("synthetic", False)
         return {
-            "data": data_kind(is_synthetic, is_manifest and self.cohort(dataset).is_machine_labelled),
+            "data": data_kind(
+                is_synthetic, is_manifest and self.cohort(dataset).is_machine_labelled
+            ),
             "models": models,
             "labelers": "; ".join(labelers),
             **({"caveat": self.caveat} if self.caveat else {}),

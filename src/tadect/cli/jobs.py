@@ -1,5 +1,6 @@
 """What the workflow's scripts share: logging, error messages and access to their inputs."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -19,6 +20,8 @@ from tadect.schema.stored_run import StoredRun
 # A script imports this first. Garbage collection takes a third of the time of the imports that
 # follow and frees nothing, so it is off until the job begins.
 gc.disable()
+# A last collection at exit would take a second to walk what a job has imported since.
+atexit.register(gc.freeze)
 
 
 @contextmanager

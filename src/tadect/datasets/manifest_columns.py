@@ -32,6 +32,10 @@ CONCEPT_NAMES = {
 }
 CONCEPTS = {column_key(name): concept for name, concept in CONCEPT_NAMES.items()}
 SPELLINGS = [*CONCEPT_NAMES, *map(normalize_name, ("path", *OPTIONAL))]
+PASSED_OVER = (
+    "%s: passing over the column '%s', which names no concept. If it holds labels, list it under "
+    "the dataset's `findings`."
+)
 OTHER_NAMES = {
     "patient_id": re.compile(r"(patient|subject|person|pat|pt|p)(id|key|no|number|name|#)?|mrn"),
     "split": re.compile(r"(data)?(split|set|subset|partition|fold|phase)s?|is(train|test)"),
@@ -67,7 +71,7 @@ def label_columns(table: Table, findings: Sequence[str]) -> dict[str, str]:
                 f"{location}: unknown column '{name}'. Rename it '{meant}', or remove it."
             )
         else:
-            log.warning("%s: passing over the column '%s', which names no concept.", location, name)
+            log.warning(PASSED_OVER, location, name)
     table.require([name for name in findings if finding_name(name) not in labels.values()])
     return labels
 
