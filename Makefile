@@ -53,7 +53,7 @@ lint: $(INSTALLED)
 # tests/workflow runs the smoke config for real, in a folder of its own.
 test: lint
 	$(BIN)/snakemake all --dry-run --cores 1 --quiet rules
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(CORES) --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(CORES) --dist loadfile --no-loadscope-reorder
 
 # The workflow on a real SLURM of its own. slurm/test-cluster names what it needs.
 test-slurm: $(INSTALLED)

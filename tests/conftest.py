@@ -36,6 +36,11 @@ from tadect.training.pretraining import pretrain_decoder
 REPOSITORY = Path(__file__).parents[1]
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the workflow's tests, so that no core is idle while the last long one ends."""
+    items.sort(key=lambda item: item.path.parent.name != "workflow")
+
+
 @pytest.fixture(scope="session")
 def repository():
     return REPOSITORY

@@ -19,6 +19,7 @@ def test_ct_rate_alone_is_cached_a_shard_at_a_time_and_deleting_it_reruns_nothin
         "datasets": {"ctrate": {"root": str(root)}},
         "cache": {"shards": {"ctrate": 2}},
         "images": {"size": 16},
+        "generators": {"ct2rep": {"images": {"size": 24, "slices": 12}}},
         "splits": {"validation_share": 0.2},
     }
 

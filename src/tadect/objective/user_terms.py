@@ -1,14 +1,18 @@
 """The loss terms that a user adds under `objective.terms`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import nn
 
-from tadect.config.run import LossTermSettings
 from tadect.config.user_code import import_object
 from tadect.schema.errors import InputError
+
+if TYPE_CHECKING:
+    from tadect.config.run import LossTermSettings
 
 
 class LossInputs(NamedTuple):

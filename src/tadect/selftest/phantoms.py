@@ -32,7 +32,9 @@ def phantom_cohort(modality: Modality) -> Cohort:
                 tuples.append((study, DATASET, label))
     columns = ["study_id", "image_id", "split", "findings", "impression"]
     table = pd.DataFrame(examples, columns=columns).assign(
-        label_sources=DATASET, view="axial" if modality == "ct" else "frontal"
+        patient_id=lambda rows: rows["study_id"],
+        label_sources=DATASET,
+        view="axial" if modality == "ct" else "frontal",
     )
     return Cohort(DATASET, table, tuple_frame(tuples))
 
