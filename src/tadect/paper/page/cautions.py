@@ -34,10 +34,17 @@ def _of_data(results: Results, dataset: str) -> Iterator[str]:
         yield f"The test split has only {count} studies, so read the intervals, not the points."
     if dataset in results.methods:
         reference = results.reference(dataset)
+        if (scored := len(reference.study_ids)) < count:
+            yield f"Only {scored:,} test studies have these labels, and only those are scored."
         if one_sided := never_negative(reference.states, reference.concepts):
             yield one_sided_message(one_sided, "The test labels")
         if unseen := never_positive(reference.states, reference.concepts):
             yield f"No test study has these findings, so they are untested: {', '.join(unseen)}."
+    else:
+        yield (
+            "Here the gain is over one constant report. That is usually a normal one, which "
+            "scores 0, so a gain does not show that a system uses the image."
+        )
 
 
 def _of_systems(systems: Sequence[System]) -> Iterator[str]:

@@ -42,7 +42,7 @@ table9:
   read: Each change is the score on the new dataset minus that on the training one, so nearer 0 is more robust.
 figure4:
   title: Each shift at three severities
-  read: A flatter line is a more robust model.
+  read: In A, a shorter bar is a more robust model.
 figure5:
   title: Whether a trick can raise the scores
   read: A policy that scores above the honest one has gamed that metric.
