@@ -21,9 +21,9 @@ pytestmark = pytest.mark.workflow
 RUNS = "results/small/runs/manifest"
 
 
-def snakemake(folder, *arguments):
+def snakemake(folder, *arguments, env=None):
     command = [sys.executable, "-m", "snakemake", "--cores", "2", *arguments]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
     return done.stdout + done.stderr
 
@@ -38,7 +38,7 @@ def rows(phantoms):
 
 
 @pytest.fixture(scope="module")
-def study(rows, repository, tmp_path_factory):
+def study(rows, repository, tmp_path_factory, preloaded):
     folder = tmp_path_factory.mktemp("own") / "my study"
     manual = (repository / "docs/extending.md").read_text()
     loss, term, model, entry = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
@@ -54,7 +54,7 @@ def study(rows, repository, tmp_path_factory):
     main(["init", str(folder), "--manifest", str(manifest), *overlays])
     (folder / "my_loss.py").write_text(loss)
     (folder / "my_model.py").write_text(model)
-    snakemake(folder)
+    snakemake(folder, env=preloaded())
     return folder
 
 

@@ -296,7 +296,8 @@ def test_an_original_labeler_that_is_not_there_stops_the_run_before_any_job(snak
 
 
 def test_the_same_seed_gives_the_same_predictions_from_scratch(snakemake, finished, tmp_path):
-    snakemake(tmp_path, f"{RUN}/reports.parquet")
+    # Each of these jobs starts a Python of its own, as a user's do.
+    snakemake(tmp_path, f"{RUN}/reports.parquet", preloads=False)
     for name in ("probabilities", "reports", "grid_occlusion"):
         first, second = (pd.read_parquet(f / RUN / f"{name}.parquet") for f in (finished, tmp_path))
         pd.testing.assert_frame_equal(first, second, check_exact=True)

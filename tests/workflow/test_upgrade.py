@@ -50,7 +50,7 @@ def small(smoke):
 
 
 @pytest.fixture(scope="module")
-def old_project(repository, tmp_path_factory):
+def old_project(repository, tmp_path_factory, preloaded):
     release, folder = tmp_path_factory.mktemp("release"), tmp_path_factory.mktemp("old project")
     archive = subprocess.run(["git", "archive", RELEASE], cwd=repository, capture_output=True)
     if archive.returncode:
@@ -60,7 +60,10 @@ def old_project(repository, tmp_path_factory):
     call(folder, "tadect", "init", ".", env=env)
     smoke = yaml.safe_load((folder / "config/smoke.yaml").read_text())
     (folder / "mine.yaml").write_text(yaml.safe_dump(small(smoke)))
-    call(folder, *SNAKEMAKE, *(f"{run}/run.json" for run in FINISHED), *CONFIGFILE, env=env)
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setenv("PYTHONPATH", env["PYTHONPATH"])
+        finished = [f"{run}/run.json" for run in FINISHED]
+        call(folder, *SNAKEMAKE, *finished, *CONFIGFILE, env=preloaded())
 
     command = [sys.executable, "-m", *SNAKEMAKE, f"{PAUSED}/run.json", *CONFIGFILE]
     with subprocess.Popen(command, cwd=folder, env=env, start_new_session=True) as process:
@@ -77,12 +80,12 @@ def finished_runs(folder):
     return [(folder / run / name).read_bytes() for run in FINISHED for name in names]
 
 
-def check_that_it_goes_on(folder, old_project, *targets):
+def check_that_it_goes_on(folder, old_project, env, *targets):
     """The one thing to type after a kill is what Snakemake's own message names."""
     command = [*SNAKEMAKE, *targets, *CONFIGFILE]
     assert "--unlock" in call(folder, *command, fails=True)
     call(folder, "snakemake", "--unlock")
-    call(folder, *command)
+    call(folder, *command, env=env)
 
     assert finished_runs(folder) == finished_runs(old_project)
     assert not any(folder.glob(f"{RUNS}/*/*/set_aside"))
@@ -94,7 +97,7 @@ def check_that_it_goes_on(folder, old_project, *targets):
 
 
 def test_a_pulled_checkout_keeps_its_runs_with_the_manuals_overlay(
-    old_project, repository, tmp_path
+    old_project, repository, tmp_path, preloaded
 ):
     folder = shutil.copytree(old_project, tmp_path / "checkout")
     # Every file is written, which is harsher than a pull: Snakemake then reruns every rule.
@@ -108,10 +111,12 @@ def test_a_pulled_checkout_keeps_its_runs_with_the_manuals_overlay(
     overlay = yaml.safe_load(re.search(r"```yaml\n(.*?)```", steps, re.DOTALL)[1])
     mine = yaml.safe_load((folder / "mine.yaml").read_text())
     (folder / "mine.yaml").write_text(yaml.safe_dump(merge(mine, overlay)))
-    check_that_it_goes_on(folder, old_project, "table4", "nadm_table1")
+    check_that_it_goes_on(folder, old_project, preloaded(), "table4", "nadm_table1")
 
 
-def test_a_folder_made_by_init_is_updated_and_keeps_its_config_and_runs(old_project, tmp_path):
+def test_a_folder_made_by_init_is_updated_and_keeps_its_config_and_runs(
+    old_project, tmp_path, preloaded
+):
     folder = shutil.copytree(old_project, tmp_path / "study")
     config = (folder / "config/config.yaml").read_bytes()
     assert "Kept your config/config.yaml" in call(folder, "tadect", "init", ".", "--update")
@@ -121,5 +126,5 @@ def test_a_folder_made_by_init_is_updated_and_keeps_its_config_and_runs(old_proj
 
     plan = call(folder, "tadect", "plan", "table4", "nadm_table1", *CONFIGFILE)
     assert "trained again" not in plan
-    check_that_it_goes_on(folder, old_project, "table4", "nadm_table1")
+    check_that_it_goes_on(folder, old_project, preloaded(), "table4", "nadm_table1")
     assert "nadm/seed1: Trained by older code" in call(folder, "tadect", "status", *CONFIGFILE)

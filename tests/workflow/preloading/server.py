@@ -1,0 +1,56 @@
+"""Runs each of Snakemake's scripts in a fork of one process that has the libraries loaded.
+
+A smoke job spends ten seconds importing torch and `transformers`, and a second on its work. No
+module of `tadect` is preloaded, so a job still runs the package that its own path names.
+"""
+
+import gc
+import json
+import os
+import runpy
+import socket
+import socketserver
+import sys
+import traceback
+from importlib import import_module
+
+LIBRARIES = (
+    *("matplotlib.figure", "nibabel", "pandas", "peft", "pyarrow.parquet", "pydantic", "pydicom"),
+    *("scipy.stats", "seaborn", "sklearn.metrics", "snakemake.script", "timm", "torch._dynamo"),
+    "transformers.models.auto.tokenization_auto",
+)
+
+
+class Job(socketserver.StreamRequestHandler):
+    def handle(self):
+        for number, stream in enumerate(socket.recv_fds(self.request, 1, 3)[1]):
+            os.dup2(stream, number)
+        job = json.loads(self.rfile.readline())
+        os.chdir(job["folder"])
+        os.environ.clear()
+        os.environ.update(job["environment"])
+        sys.path[:] = job["path"]
+        status = 0
+        try:
+            runpy.run_path(job["script"], run_name="__main__")
+        except SystemExit as stop:
+            status = int(bool(stop.code))
+        except Exception:
+            traceback.print_exc()
+            status = 1
+        sys.stdout.flush()
+        self.wfile.write(bytes([status]))
+
+
+class Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
+    pass
+
+
+if __name__ == "__main__":
+    with Server(sys.argv[1], Job) as server:
+        print("listening", flush=True)
+        gc.disable()
+        for library in LIBRARIES:
+            import_module(library)
+        gc.freeze()
+        server.serve_forever()
