@@ -6,12 +6,16 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from tadect.config.workflow import DecodingSettings
+from tadect.fastpath import writer
 from tadect.fastpath.blocks import FunctionalDecoder
 from tadect.fastpath.objective import FastObjective
 from tadect.fastpath.recomputation import RecomputationPlan, activation_bytes_per_item
 from tadect.fastpath.selection import fastest_path
+from tadect.fastpath.speculative import SpeculationStats
+from tadect.inference.selection import generate_reports
 from tadect.models.device import Device
-from tadect.models.tadect.generation import decode_reports
+from tadect.models.tadect.generation import decode_reports, sample_reports
 from tadect.models.tadect.model import TaDect
 from tadect.objective.total import Objective
 from tadect.training.loop import CheckpointConfig, fit
@@ -90,6 +94,50 @@ def test_a_report_that_was_written_before_takes_one_pass(task):
     assert fast.search(memory, 12) == first and fast.search.stats.passes == passes + 1 > 2
 
 
+def test_a_studys_previous_report_drafts_better_than_those_of_others(task):
+    torch.manual_seed(0)
+    memory = torch.randn(4, 3, 16, device=task.device.name)
+    fast = make_fast_objective(task)
+    reports = fast.search(memory, 16)
+    assert len({tuple(report) for report in reports}) > 1
+    passes = []
+    for previous in ([], [tuple(report) for report in reports]):
+        fast.search.stats = SpeculationStats()
+        assert fast.search(memory, 16, previous) == reports
+        passes.append(fast.search.stats.passes)
+    assert passes[0] > passes[1] == 1
+
+
+@pytest.mark.parametrize("beams", [1, 2, 3, 5])
+def test_the_fast_writer_finds_the_reports_of_generate(task, beams, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_ROWS", 20)
+    torch.manual_seed(beams)
+    memory = torch.randn(24, 3, 16, device=task.device.name)
+    for limit in (1, 6, 24):
+        given = task.model.decoder, task.objective.tokenizer, memory, beams, limit
+        assert (reports := writer.decode_reports(*given)) == decode_reports(*given)
+        assert writer.sample_reports(*given) == sample_reports(*given)
+    assert len(set(reports)) > 3
+
+
+def test_prediction_writes_equal_studies_once_and_says_when_it_leaves_the_fast_path(
+    task, monkeypatch, caplog
+):
+    model, tokenizer, rows = copy.deepcopy(task.model).eval(), task.objective.tokenizer, []
+    images = torch.rand(2, 1, 48, 48, device=task.device.name)[[0, 1, 0]]
+    output, settings = model.classifier(images), DecodingSettings(beams=2, max_tokens=12)
+    expected = {"report": decode_reports(model.decoder, tokenizer, model.memory(output), 2, 12)}
+    fast = writer.decode_reports
+    monkeypatch.setattr(writer, "decode_reports", lambda *a: rows.append(len(a[2])) or fast(*a))
+    assert generate_reports(model, tokenizer, output, settings) == expected and rows == [2]
+    plain = settings.model_copy(update={"path": "plain"})
+    assert generate_reports(model, tokenizer, output, plain) == expected and not caplog.text
+
+    monkeypatch.setattr(FunctionalDecoder, "_rms_norm", lambda _, hidden, weight: hidden)
+    assert generate_reports(copy.deepcopy(model), tokenizer, output, settings) == expected
+    assert rows == [2] and "plain path, because the fast path's logits" in caplog.text
+
+
 @pytest.mark.parametrize("graphs", [False, True])
 def test_a_decode_reads_the_weights_as_they_are_now(task, graphs):
     own = Objective(copy.deepcopy(task.model), task.objective.tokenizer, [], torch.ones(1))
@@ -109,7 +157,7 @@ def test_a_decode_reads_the_weights_as_they_are_now(task, graphs):
 def test_three_micro_batches_as_one_give_the_plain_terms_and_gradient_from_one_decode(task):
     fast, decoded = make_fast_objective(task), []
     generate = fast.generate
-    fast.generate = lambda memory: decoded.append(len(memory)) or generate(memory)
+    fast.generate = lambda memory, rows: decoded.append(len(memory)) or generate(memory, rows)
     for step in range(3):
         assert_same_step(task, fast, step)
     assert decoded == [11, 11, 11]
@@ -130,12 +178,31 @@ def test_volumes_and_a_batch_without_any_report_agree_too(make_task):
 
 
 def test_recomputation_by_hand():
-    # 50 slices fit, and 300 bytes of text.
+    # 80 slices fit, and 60 of them in one batch.
     plan = RecomputationPlan(free_bytes=1000, slice_bytes=10, token_bytes=1, padded_token_bytes=0.5)
-    assert [plan.chunk_size(64, slices) for slices in (2, 20, 64)] == [22, 2, 1]
-    assert plan.chunk_size(25, 2) == 25 and RecomputationPlan().chunk_size(64, 64) == 64
-    assert plan.fits_one_example(50) and not plan.fits_one_example(51)
-    assert [plan.recomputed_blocks(tokens, 200, 32) for tokens in (200, 500, 1100)] == [0, 16, 24]
+    assert plan.vision_chunks(30, 1, 2) is RecomputationPlan().vision_chunks(64, 64, 2) is None
+    assert plan.vision_chunks(31, 1, 2) == ([slice(0, 16), slice(16, 31)], 0, 320)
+    # Ten volumes fit: two chunks of three are kept, and there is room for one more at a time.
+    chunks = plan.vision_chunks(15, 8, 2)
+    assert (len(chunks.rows), chunks.recomputed_examples, chunks.kept_bytes) == (5, 9, 480)
+    assert plan.fits_one_example(80) and not plan.fits_one_example(81)
+    assert [len(plan.text_chunks(8, tokens, 200, 480)) for tokens in (220, 221, 9999)] == [1, 2, 8]
+
+
+@pytest.mark.parametrize(
+    ("free_bytes", "encoded"), [(100, 22), (20, 22), (8, 22 + 8), (1, 22 + 11)]
+)
+def test_only_clean_images_that_do_not_fit_are_encoded_again_and_no_report_is(
+    task, free_bytes, encoded
+):
+    fast, images, reports = make_fast_objective(task), [], []
+    fast.recomputation = RecomputationPlan(free_bytes, slice_bytes=1, token_bytes=0.3)
+    hidden = fast.blocks.hidden
+    fast.blocks.hidden = lambda *given: reports.append(given[2].shape[0]) or hidden(*given)
+    encoder = task.model.classifier.vision
+    with encoder.register_forward_pre_hook(lambda _, given: images.append(len(given[0]))):
+        step_of(task, fast)
+    assert (sum(images), sum(reports)) == (encoded, 11)
 
 
 def test_activation_bytes_are_measured_without_the_weights():
@@ -146,15 +213,15 @@ def test_activation_bytes_are_measured_without_the_weights():
     )
 
 
-@pytest.mark.parametrize("kind", ["llama", "qwen2", "qwen3"])
+@pytest.mark.parametrize("kind", ["llama", "qwen2", "qwen3", "gemma"])
 def test_other_decoders_agree_or_are_left_to_the_plain_path(task, kind):
     shape = dict(task.model.settings.model.decoder.shape) | {"model_type": kind, "head_dim": 16}
     language = AutoModelForCausalLM.from_config(AutoConfig.for_model(**shape))
     model = TaDect(task.model.settings, task.model.concepts, language, False).to(task.device.name)
     plain = Objective(model, task.objective.tokenizer, [], task.objective.slot_weights)
     objective, path = fastest_path(plain, task.batches[0], 4, task.device, 64, False)
-    assert (objective is plain) == (path.name == "plain") == (kind == "qwen3")
-    assert "no code for a 'qwen3'" in path.reason if kind == "qwen3" else path.reason is None
+    assert (objective is plain) == (path.name == "plain") == (kind == "gemma")
+    assert "no code for a 'gemma'" in path.reason if kind == "gemma" else path.reason is None
 
 
 def test_a_window_shorter_than_a_report_is_refused(task):

@@ -84,7 +84,7 @@ def test_a_broken_compiler_is_an_error_even_if_the_user_suppresses_its_errors(
 ):
     compile_with(partial(torch.compile, backend=lambda *_: 1 / 0))
     with torch._dynamo.config.patch(suppress_errors=True):
-        with pytest.raises(InputError, match=r"compiled encoder failed.*needs a C compiler"):
+        with pytest.raises(InputError, match=r"`torch.compile` failed.*needs a C compiler"):
             make_task()
         task = make_task(training={"allow_slow_path": True})
         assert torch._dynamo.config.suppress_errors
@@ -101,16 +101,22 @@ def test_training_runs_the_graphs_that_were_checked_and_compiles_no_others(
     compile_with(partial(torch.compile, backend=lambda graph, _: graphs.append(graph) or graph))
     monkeypatch.setattr(FastObjective, "fit_to_memory", in_chunks_of_three)
     task = make_task(training={"batch": 5, "micro_batch": 2})
-    assert task.path == ("fast", True, True, None) and len(graphs) == 2
+    # The encoder has two chunk sizes. The others are those of the decode step.
+    checked = len(graphs)
+    assert task.path == ("fast", True, True, None) and 2 + 2 <= checked <= 2 + 6
     assert not torch._dynamo.config.suppress_errors
     task.model.train()
     for (batch,) in task.steps():
         task.losses(batch)["loss"].backward()
-    assert len(graphs) == 2
+    assert len(graphs) == checked
 
 
 def test_an_encoder_that_is_wrong_only_in_training_mode_is_caught(make_task, compile_with):
-    compile_with(lambda encoder, **_: lambda images: encoder(images + encoder.training))
+    def compile_wrongly(part, **_):
+        is_encoder = isinstance(part, torch.nn.Module)
+        return (lambda images: part(images + part.training)) if is_encoder else part
+
+    compile_with(compile_wrongly)
     with pytest.raises(InputError, match="off the plain"):
         make_task()
 

@@ -80,3 +80,15 @@ def test_in_training_an_image_is_read_the_same_in_any_batch():
     assert any(isinstance(m, torch.nn.BatchNorm2d) for m in resnet.modules())
     torch.testing.assert_close(resnet(images)[:1], resnet(images[:1]))
     assert not any(weight.requires_grad for weight in resnet.trunk.conv1.parameters())
+
+
+@pytest.mark.parametrize("embeddings", [(), ("cls_token", "pos_embed")])
+def test_the_backward_pass_stops_at_frozen_layers_or_the_user_is_told_why_not(embeddings, caplog):
+    settings = VisionSettings(
+        architecture="test_vit", weights=None, frozen=("patch_embed", "blocks.0", *embeddings)
+    )
+    encoder, outputs = VisionEncoder(settings, 32, False), []
+    encoder.trunk.blocks[0].register_forward_hook(lambda *given: outputs.append(given[2]))
+    assert encoder(torch.rand(1, 32, 32)).requires_grad
+    is_crossed = outputs[0].requires_grad
+    assert is_crossed == (not embeddings) == ("weights of cls_token, pos_embed" in caplog.text)

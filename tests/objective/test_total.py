@@ -26,7 +26,7 @@ def reached(model):
 @pytest.fixture
 def always_generates(monkeypatch):
     def fix(report):
-        monkeypatch.setattr(FastObjective, "generate", lambda _, memory: [report] * len(memory))
+        monkeypatch.setattr(FastObjective, "generate", lambda _, memory, *_examples: [report] * len(memory))
 
     return fix
 
@@ -154,3 +154,11 @@ def test_in_bf16_every_trained_weight_is_float32_and_learns(make_task, name):
     assert isinstance(task.objective, FastObjective)
     assert reached(task.model) == WHOLE
     assert 0 <= task.validate()["score"] <= 1
+
+
+def test_a_sparse_decode_gives_the_minimax_term_to_one_step_in_n_at_n_times_the_weight(make_task):
+    task = make_task(objective={"decode_every": 3})
+    decoded = ["minimax" in task.losses(task.batches[0]._replace(step=step)) for step in range(5)]
+    assert decoded == [True, False, False, True, False]
+    assert task.objective.total({"minimax": torch.tensor(1.0)}) == 3 * 0.5
+    assert task.batches[4 * task.batches.accum_steps].step == 4

@@ -11,6 +11,7 @@ import tadect
 from tadect.config.workflow import DecodingSettings, validate
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
+from tadect.fastpath import writer
 from tadect.fastpath.objective import FastObjective
 from tadect.inference import selection
 from tadect.inference.predict import predict
@@ -145,7 +146,7 @@ def test_the_text_loss_reads_the_reference_and_the_minimax_decode_reads_the_head
     batch, seen, model = task.batches[0], {}, task.model
     generate, text = task.objective.generate, task.objective.summed_text_loss
     monkeypatch.setattr(
-        task.objective, "generate", lambda m: generate(seen.setdefault("generate", m))
+        task.objective, "generate", lambda m, _: generate(seen.setdefault("generate", m))
     )
     monkeypatch.setattr(
         task.objective, "summed_text_loss", lambda b, m: text(b, seen.setdefault("text", m))
@@ -178,8 +179,8 @@ def test_selection_keeps_the_earliest_coherent_candidate_that_agrees_best(task, 
     samples = ["Left effusion. No effusion.", "Left effusion. Pneumothorax.", "Right effusion."]
     samples += ["Small left effusion.", "Left effusion."]
     monkeypatch.setattr(model, "decide", lambda _: decisions)
-    monkeypatch.setattr(selection, "decode_reports", lambda *_: ["Clear lungs."] * 2)
-    monkeypatch.setattr(selection, "sample_reports", lambda _, __, m, *___: [samples] * len(m))
+    monkeypatch.setattr(writer, "decode_reports", lambda *_: ["Clear lungs."] * 2)
+    monkeypatch.setattr(writer, "sample_reports", lambda _, __, m, *___: [samples] * len(m))
     output = model.classifier(torch.rand(2, 1, 48, 48))
     settings = DecodingSettings(beams=1, max_tokens=8, candidates=6)
     found = selection.generate_reports(model, None, output, settings)

@@ -49,6 +49,8 @@ class StepDecay(Section):
 
 class EpochSettings(Section):
     epochs: PositiveFloat
+    epoch_share: Annotated[float, Field(gt=0, le=1)] = 1
+    """Shortens every epoch to this share of its steps, so that the schedule keeps its shape."""
     steps: PositiveInt | None = None
     batch: PositiveInt
     micro_batch: PositiveInt
@@ -69,7 +71,7 @@ class EpochSettings(Section):
         return ceil(self.batch / self.micro_batch)
 
     def steps_on(self, examples: int) -> int:
-        return self.steps or ceil(self.epochs * examples / self.batch)
+        return self.steps or ceil(self.epochs * self.epoch_share * examples / self.batch)
 
     def loop(self, steps: int, longest: int) -> LoopSettings:
         """Return the training loop's settings, with the epoch schedule rescaled to `steps`."""

@@ -22,6 +22,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 LOOP_NAMES = (
     *("step", "steps", "seconds", "skipped", "learning_rate", "gradient_norm", "validation"),
     *("loss", "extractor_disagreement", "tadect_format", "tadect_version"),
+    *("decode.passes", "decode.tokens", "decode.accepted", "decode.missed"),
 )
 """The keys of a line of `metrics.jsonl` that are no loss terms."""
 LOGGED_NAMES = (
@@ -196,6 +197,7 @@ class ObjectiveSettings(Section):
     anchor_gate: bool
     counterfactual: CounterfactualSettings
     place_weight: NonNegativeFloat = 0
+    decode_every: PositiveInt = 1
     terms: dict[str, LossTermSettings] = Field(default_factory=dict)
 
     @validator(mode="after")

@@ -74,6 +74,7 @@ class DecodingSettings(Section):
     beams: PositiveInt
     max_tokens: PositiveInt
     candidates: PositiveInt = 1
+    path: Literal["fast", "plain"] = "fast"
 
 
 class ScoringSettings(Section):

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch.nn import functional
-from torch.utils.checkpoint import checkpoint
 
 from tadect.fastpath.projections import LoraLayer, LoraProjection, Projection
 from tadect.models.tadect.cross_attention import GatedCrossAttention, KeysValues
@@ -21,7 +20,7 @@ FUSED_LAYERS = (
     ("gate_proj", "up_proj"),
     ("down_proj",),
 )
-MODEL_TYPES = ("llama", "mistral", "qwen2")
+MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3")
 ProjectionFactory = Callable[[Sequence[LoraLayer]], Projection]
 
 
@@ -47,6 +46,8 @@ class Block(NamedTuple):
     mlp_norm: torch.Tensor
     projections: list[Projection]
     """They are in the order of `FUSED_LAYERS`."""
+    head_norms: tuple[torch.Tensor, ...]
+    """Qwen3's norms of each query head and each key head. Other decoders have none."""
 
 
 def unsupported(decoder: ReportDecoder, max_length: int) -> str | None:
@@ -89,52 +90,60 @@ class FunctionalDecoder:
         attentions = (block.cross_attention for block in self.blocks)
         return [attention.project_kv(memory) if attention else None for attention in attentions]
 
+    def compile(self) -> None:
+        """Compile a block's two halves. All blocks and batch sizes share their graphs.
+
+        Attention stays outside, since a compiled write to the KV cache may copy the whole cache.
+        """
+        for half in (self._before_attention, self._after_attention):
+            setattr(self, half.__name__, torch.compile(half, dynamic=True, fullgraph=True))
+
     def hidden(
         self,
         tokens: torch.Tensor,
         memory: list[KeysValues | None],
         layout: Layout,
         training: bool = False,
-        recomputed: int = 0,
     ) -> torch.Tensor:
-        """[N] → [N, width]. The first `recomputed` blocks keep no activations."""
+        """[N] → [N, width]"""
         hidden = functional.embedding(tokens, self.embedding)
         rotary = self.cos[layout.positions], self.sin[layout.positions]
-        for index in range(len(self.blocks)):
-            arguments = index, hidden, memory[index], rotary, layout, training
-            if index < recomputed:
-                hidden = checkpoint(self._block_forward, *arguments, use_reentrant=False)
-            else:
-                hidden = self._block_forward(*arguments)
+        for index, (block, memory_kv) in enumerate(zip(self.blocks, memory, strict=True)):
+            if block.cross_attention and memory_kv:
+                queries = layout.unpack(block.cross_attention.queries(hidden))
+                attended = layout.pack(block.cross_attention.attend(queries, memory_kv))
+                hidden = block.cross_attention.add(hidden, attended)
+            heads = self._before_attention(block, hidden, *rotary, training)
+            attended = layout.attend(index, *heads).flatten(1)
+            hidden = self._after_attention(block, hidden, attended, training)
         return hidden
 
     def logits(self, hidden: torch.Tensor) -> torch.Tensor:
         return functional.linear(self._rms_norm(hidden, self.norm), self.output)
 
-    def _block_forward(
+    def _before_attention(
         self,
-        index: int,
+        block: Block,
         hidden: torch.Tensor,
-        memory: KeysValues | None,
-        rotary: tuple[torch.Tensor, torch.Tensor],
-        layout: Layout,
+        cos: torch.Tensor,
+        sin: torch.Tensor,
         training: bool,
-    ) -> torch.Tensor:
-        block = self.blocks[index]
-        qkv_proj, o_proj, gate_up_proj, down_proj = block.projections
-        if block.cross_attention and memory:
-            queries = layout.unpack(block.cross_attention.queries(hidden))
-            attended = layout.pack(block.cross_attention.attend(queries, memory))
-            hidden = block.cross_attention.add(hidden, attended)
-
-        heads = qkv_proj(self._rms_norm(hidden, block.attention_norm), training)
-        heads = heads.view(len(heads), -1, self.head_dim)
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        heads = block.projections[0](self._rms_norm(hidden, block.attention_norm), training)
+        heads = heads.unflatten(1, (-1, self.head_dim))
         rotated, values = heads.split(self.heads + self.kv_heads, dim=1)
-        rotated = (rotated * rotary[0]).addcmul(rotated.roll(self.head_dim // 2, -1), rotary[1])
+        if block.head_norms:
+            parts = zip(rotated.split(self.heads, dim=1), block.head_norms, strict=True)
+            rotated = torch.cat([self._rms_norm(part, norm) for part, norm in parts], dim=1)
+        rotated = (rotated * cos).addcmul(rotated.roll(self.head_dim // 2, -1), sin)
         queries, keys = rotated.to(values.dtype).split(self.heads, dim=1)
-        attended = layout.attend(index, queries, keys, values)
-        hidden = hidden + o_proj(attended.flatten(1), training)
+        return queries, keys, values
 
+    def _after_attention(
+        self, block: Block, hidden: torch.Tensor, attended: torch.Tensor, training: bool
+    ) -> torch.Tensor:
+        _, o_proj, gate_up_proj, down_proj = block.projections
+        hidden = hidden + o_proj(attended, training)
         gate, up = gate_up_proj(self._rms_norm(hidden, block.mlp_norm), training).chunk(2, dim=1)
         return hidden + down_proj(functional.silu(gate) * up, training)
 
@@ -151,4 +160,5 @@ def _block(layer: Any, project: ProjectionFactory) -> Block:
         modules["input_layernorm"].weight,
         modules["post_attention_layernorm"].weight,
         [project([LoraLayer.of(modules[name]) for name in group]) for group in FUSED_LAYERS],
+        tuple(modules[name].weight for name in ("q_norm", "k_norm") if name in modules),
     )

@@ -13,6 +13,8 @@ from tadect.models.tadect.decoder import ReportDecoder
 
 MAX_WIDTH = 16
 """The most tokens that one report can have in one decode step."""
+MAX_MERGED_WEIGHTS = 1e9
+"""Merging LoRA holds the weights twice, which is too much for a larger decoder."""
 
 
 class DecodeStep:
@@ -22,6 +24,7 @@ class DecodeStep:
         self.rows, self.tokens_in_a_pass = rows, tokens_in_a_pass
         weight = decoder.language.lm_head.weight
         merges = compute_dtype(weight) == torch.float32 and not weight.is_cuda
+        merges &= sum(map(torch.numel, decoder.parameters())) <= MAX_MERGED_WEIGHTS
         self.blocks = blocks = FunctionalDecoder(
             decoder, max_tokens + MAX_WIDTH, MergedProjection if merges else FusedProjection
         )
@@ -41,9 +44,10 @@ class DecodeStep:
         self.cache.zero_()
         self._set_memory(self.blocks.project_kv(memory))
 
-    def move_rows(self, sources: list[int], targets: list[int]) -> None:
+    def move_rows(self, sources: list[int], targets: list[int], length: int) -> None:
+        """Copy the first `length` positions of these rows, and their memory."""
         old, new = torch.tensor([sources, targets], device=self.cache.device)
-        self.cache[:, :, new] = self.cache[:, :, old]
+        self.cache[:, :, new, :, :length] = self.cache[:, :, old, :, :length]
         for tensor in (tensor for pair in self.memory if pair for tensor in pair):
             tensor[new] = tensor[old]
 
@@ -52,15 +56,22 @@ class DecodeStep:
         inputs = torch.tensor([[s, *row] for s, row in zip(starts, tokens, strict=True)])
         return self._argmax(inputs.to(self.cache.device), max(starts) + len(tokens[0])).tolist()
 
-    def _set_memory(self, memory: list[KeysValues | None]) -> None:
-        self.memory = memory
+    def logits(self, inputs: torch.Tensor, length: int) -> torch.Tensor:
+        """[rows, 1 + width] starts and tokens → [rows, width, vocabulary].
 
-    def _argmax(self, inputs: torch.Tensor, length: int) -> torch.Tensor:
+        Attention reads the cache up to `length`.
+        """
         rows, tokens = len(inputs), inputs[:, 1:]
         layout = _CachedLayout(self.cache[:, :, :rows, :, :length], inputs[:, 0], tokens.shape[1])
         memory = [pair and (pair[0][:rows], pair[1][:rows]) for pair in self.memory]
         hidden = self.blocks.hidden(tokens.flatten(), memory, layout)
-        return self.blocks.logits(hidden).argmax(dim=-1).view_as(tokens)
+        return self.blocks.logits(hidden).unflatten(0, tokens.shape)
+
+    def _argmax(self, inputs: torch.Tensor, length: int) -> torch.Tensor:
+        return self.logits(inputs, length).argmax(dim=-1)
+
+    def _set_memory(self, memory: list[KeysValues | None]) -> None:
+        self.memory = memory
 
 
 class CudaGraphDecodeStep(DecodeStep):

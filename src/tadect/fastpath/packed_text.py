@@ -2,12 +2,9 @@
 
 import torch
 from torch.nn import functional
-from torch.utils.checkpoint import checkpoint
 
 from tadect.fastpath.blocks import FunctionalDecoder
 from tadect.models.tokens import IGNORE_INDEX
-
-LOGITS_CHUNK_SIZE = 2048
 
 
 def packed_text_loss(
@@ -16,23 +13,13 @@ def packed_text_loss(
     targets: torch.Tensor,
     memory: torch.Tensor,
     training: bool,
-    recomputed: int = 0,
 ) -> torch.Tensor:
     """Return the sum of `text_loss` over the batch. `inputs` and `targets` are [B, T]."""
     layout = _PackedLayout(targets != IGNORE_INDEX)
     tokens, memory_kv = layout.pack(inputs), decoder.project_kv(memory)
-    hidden = decoder.hidden(tokens, memory_kv, layout, training, recomputed)
-
-    def loss(chunk: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        logits = decoder.logits(chunk).float()
-        return functional.cross_entropy(logits, labels, ignore_index=IGNORE_INDEX, reduction="sum")
-
-    if not recomputed:
-        return loss(hidden, layout.pack(targets))
-    chunks = zip(
-        hidden.split(LOGITS_CHUNK_SIZE), layout.pack(targets).split(LOGITS_CHUNK_SIZE), strict=True
-    )
-    return torch.stack([checkpoint(loss, *chunk, use_reentrant=False) for chunk in chunks]).sum()
+    logits = decoder.logits(decoder.hidden(tokens, memory_kv, layout, training)).float()
+    labels = layout.pack(targets)
+    return functional.cross_entropy(logits, labels, ignore_index=IGNORE_INDEX, reduction="sum")
 
 
 class _PackedLayout:

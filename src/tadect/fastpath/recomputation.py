@@ -1,19 +1,37 @@
-"""Selective activation checkpointing: how much of a step to recompute so that it fits."""
+"""How to divide a step so that it fits in memory, with as little recomputation as possible."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, inf
+from typing import NamedTuple
 
 import torch
 
-VISION_SHARE, TEXT_SHARE = 0.5, 0.3
-"""Shares of free memory. The rest is for images, backward buffers and fragmentation."""
+USABLE_SHARE = 0.8
+"""The share of free memory for activations. The rest is for images, buffers and fragmentation."""
+VISION_SHARE = 0.75
+"""The most of the usable memory that an undivided vision pass may take. The text needs the rest."""
 CPU_FREE_BYTES = 6e9
+
+
+class VisionChunks(NamedTuple):
+    rows: list[slice]
+    recomputed: int
+    """How many of the first chunks keep no activations of their clean images."""
+    kept_bytes: float
+
+    @property
+    def recomputed_examples(self) -> int:
+        return self.rows[self.recomputed - 1].stop if self.recomputed else 0
 
 
 @dataclass(frozen=True)
 class RecomputationPlan:
-    """Sizes are bytes of activations. By default nothing is recomputed."""
+    """Sizes are bytes of activations. By default nothing is divided.
+
+    Only clean images are ever recomputed, since the decode needs them all before any loss is
+    known. Occluded images and reports take their backward passes chunk by chunk.
+    """
 
     free_bytes: float = inf
     slice_bytes: float = 0
@@ -21,26 +39,30 @@ class RecomputationPlan:
     padded_token_bytes: float = 0
     """The extra bytes that attention saves for each position of the padded batch."""
 
-    def chunk_size(self, examples: int, slices: int) -> int:
-        """Return the examples per vision chunk. All chunks but the last are recomputed."""
-        chunks = ceil(examples / max(self._max_examples(slices), 1))
-        return ceil(examples / max(chunks, 1))
+    def vision_chunks(self, examples: int, slices: int, passes: int) -> VisionChunks | None:
+        """Return the chunks, or None if the images of all `passes` fit in one batch."""
+        example = slices * self.slice_bytes
+        if passes * examples * example <= VISION_SHARE * self._usable:
+            return None
+        # Small chunks leave more room for the kept ones, but use the GPU less well.
+        room = int(self._usable // example)
+        size = ceil(examples / ceil(examples / max(room // 3, 1)))
+        rows = [slice(start, min(start + size, examples)) for start in range(0, examples, size)]
+        kept = min(max(room // size - 1, 0), len(rows))
+        return VisionChunks(rows, len(rows) - kept, kept * size * example)
+
+    def text_chunks(self, rows: int, tokens: int, padded: int, kept_bytes: float) -> list[slice]:
+        """Return chunks that fit beside `kept_bytes`. They interleave, to be equally long."""
+        needed = tokens * self.token_bytes + padded * self.padded_token_bytes
+        count = min(max(ceil(needed / max(self._usable - kept_bytes, 1)), 1), rows)
+        return [slice(first, None, count) for first in range(count)]
 
     def fits_one_example(self, slices: int) -> bool:
-        return self._max_examples(slices) >= 1
+        return slices * self.slice_bytes <= self._usable
 
-    def recomputed_blocks(self, tokens: int, padded: int, blocks: int) -> int:
-        """Return how many of the decoder's blocks to recompute."""
-        needed = tokens * self.token_bytes + padded * self.padded_token_bytes
-        free_bytes = TEXT_SHARE * self.free_bytes
-        return 0 if needed <= free_bytes else ceil(blocks * (1 - free_bytes / needed))
-
-    def _max_examples(self, slices: int) -> float:
-        return (
-            inf
-            if self.free_bytes == inf
-            else VISION_SHARE * self.free_bytes // (slices * self.slice_bytes or 1)
-        )
+    @property
+    def _usable(self) -> float:
+        return USABLE_SHARE * self.free_bytes
 
 
 def free_memory(device: torch.device, trainable_bytes: int) -> float:

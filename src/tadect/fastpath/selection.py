@@ -121,5 +121,5 @@ def _cure(error: Exception) -> str:
         cure = "Run `tadect selftest` on this machine, and attach its file to a bug report."
     return (
         f"{cure} To train anyway, set `training.allow_slow_path: true`. The job then takes the "
-        "fastest variant that passes, or else the plain path, at an estimated 4.5 times the cost."
+        "fastest variant that passes, or else the plain path, at several times the cost."
     )

@@ -106,9 +106,9 @@ def _compare(
     """
     errors, jittered = {}, cache(jittered)
     for name, target in expected.items():
-        errors[name], limit = _relative_error(actual[name], target), TOLERANCE[dtype]
+        errors[name], limit = relative_error(actual[name], target), TOLERANCE[dtype]
         if errors[name] > limit:
-            noise = _relative_error(jittered()[name], target)
+            noise = relative_error(jittered()[name], target)
             limit = min(max(limit, NOISE_FACTOR * noise), MAX_TOLERANCE)
         if not errors[name] <= limit:
             raise MismatchError(
@@ -118,7 +118,7 @@ def _compare(
     return errors
 
 
-def _relative_error(actual: torch.Tensor, target: torch.Tensor) -> float:
+def relative_error(actual: torch.Tensor, target: torch.Tensor) -> float:
     gap = (actual.float() - target.float()).norm()
     return 0.0 if gap == 0 else (gap / target.float().norm()).item()
 
@@ -135,11 +135,22 @@ def _select(batch: Batch, rows: list[int]) -> Batch:
 
 def _probe_classifier(objective: Objective, batch: Batch, rows: list[int]) -> Tensors:
     output, occluded = objective.classify(batch)
-    passes = [output.logits] if occluded is None else [output.logits, occluded]
-    logits = torch.cat(passes, dim=1)[rows]
     # A compiled backward pass still runs in full, with zeros for the other examples.
-    gradient = _gradient(logits.sigmoid().sum(), objective.model.classifier)
-    return {"head's output": logits.detach(), "vision gradient": gradient}
+    is_compared = output.logits.new_zeros(len(batch.images), 1, 1)
+    is_compared[rows] = 1
+    passes, occluded_chunks = [output.logits], []
+
+    def occluded_loss(clean: torch.Tensor, logits: torch.Tensor, chunk: slice) -> torch.Tensor:
+        occluded_chunks.append(logits.detach())
+        return (is_compared[chunk] * (clean.sigmoid() + logits.sigmoid())).sum()
+
+    if objective.model.settings.objective.counterfactual_weight:
+        loss = objective.sum_over_occluded(occluded_loss, batch, output.logits, occluded)
+        passes.append(torch.cat(occluded_chunks))
+    else:
+        loss = (is_compared * output.logits.sigmoid()).sum()
+    gradient = _gradient(loss, objective.model.classifier)
+    return {"head's output": torch.cat(passes, dim=1)[rows].detach(), "vision gradient": gradient}
 
 
 def _probe_text(objective: Objective, batch: Batch, memory: torch.Tensor) -> Tensors:

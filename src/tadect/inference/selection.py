@@ -1,20 +1,30 @@
 """Generating reports at test time, and keeping the candidate that best agrees with the head."""
 
-from typing import TYPE_CHECKING
+import logging
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 
+from tadect.fastpath import writer as fast_writer
 from tadect.labelers.coherence import contradicts_itself, repeats_a_sentence
 from tadect.labelers.decisions import READER, readable_findings, report_decisions
 from tadect.models.language import ReportTokenizer
+from tadect.models.tadect import generation as plain_writer
 from tadect.models.tadect.classifier import ClassifierOutput
-from tadect.models.tadect.generation import decode_reports, sample_reports
 from tadect.models.tadect.model import TaDect
 from tadect.schema.decisions import ASSERTED, SIDE_FIELDS
 
 if TYPE_CHECKING:
     from tadect.config.workflow import DecodingSettings
+
+log = logging.getLogger(__name__)
+
+Written = TypeVar("Written")
+_checked_writers: WeakKeyDictionary[TaDect, ModuleType] = WeakKeyDictionary()
 
 
 @torch.no_grad()
@@ -30,7 +40,10 @@ def generate_reports(
     the studies where it has a fault.
     """
     memory, limit = model.memory(output), settings.max_tokens
-    initial = decode_reports(model.decoder, tokenizer, memory, settings.beams, limit)
+    writer, decoder = _writer(model, memory, settings), model.decoder
+    initial = _once_each(
+        lambda rows: writer.decode_reports(decoder, tokenizer, rows, settings.beams, limit), memory
+    )
     if settings.candidates == 1:
         return {"report": initial}
     decisions, reports = model.decide(output.logits).cpu().numpy(), list(initial)
@@ -39,8 +52,10 @@ def generate_reports(
         return count_faults(report, decisions[study], model.concepts)
 
     if faulty := [study for study, report in enumerate(initial) if any(faults_of(report, study))]:
-        sampled = sample_reports(
-            model.decoder, tokenizer, memory[faulty], settings.candidates - 1, limit
+        samples = settings.candidates - 1
+        sampled = _once_each(
+            lambda rows: writer.sample_reports(decoder, tokenizer, rows, samples, limit),
+            memory[faulty],
         )
         for study, others in zip(faulty, sampled, strict=True):
             candidates = [initial[study], *others]
@@ -48,6 +63,30 @@ def generate_reports(
             reports[study] = candidates[ranks.index(min(ranks))]
     selection = f"{READER.identity}, from {settings.candidates} candidates"
     return {"report": reports, "unselected": initial, "selection": [selection] * len(initial)}
+
+
+def _writer(model: TaDect, memory: torch.Tensor, settings: "DecodingSettings") -> ModuleType:
+    """Return the module that decodes. The fast one is checked on a model's first batch."""
+    if settings.path == "plain":
+        return plain_writer
+    if model not in _checked_writers:
+        fault = fast_writer.fault(model.decoder, memory, settings.max_tokens)
+        if fault:
+            log.warning("Reports are written on the slower plain path, because %s.", fault)
+        _checked_writers[model] = plain_writer if fault else fast_writer
+    return _checked_writers[model]
+
+
+def _once_each(
+    write: Callable[[torch.Tensor], list[Written]], memory: torch.Tensor
+) -> list[Written]:
+    """Write for the distinct rows only. Without visual tokens, equal decisions give equal rows."""
+    first_rows: dict[bytes, int] = {}
+    keys = [row.tobytes() for row in memory.float().cpu().numpy()]
+    for row, key in enumerate(keys):
+        first_rows.setdefault(key, row)
+    written = dict(zip(first_rows, write(memory[list(first_rows.values())]), strict=True))
+    return [written[key] for key in keys]
 
 
 def count_faults(report: str, decisions: np.ndarray, concepts: tuple[str, ...]) -> tuple[int, ...]:

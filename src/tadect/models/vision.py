@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,6 +23,8 @@ from tadect.schema.model_names import in_transformers_format, is_folder
 
 if TYPE_CHECKING:
     from tadect.config.run import VisionSettings
+
+log = logging.getLogger(__name__)
 
 Pretrained = bool | Path | Mapping[str, Any]
 """Whether to load the named weights, or the folder that they were fetched to. A mapping is the
@@ -57,14 +61,9 @@ class VisionEncoder(nn.Module):
             self._build_timm(settings, image_size, pretrained)
         self.width: int = self.trunk.num_features
         self.description = repr(self.stored_config or (settings.architecture, settings.options))
-        backbone = self.trunk.model if self.stored_config else self.trunk
-        for name in settings.frozen:
-            if name not in dict(backbone.named_modules()):
-                known = ", ".join(dict(backbone.named_children()))
-                raise InputError(f"model.vision.frozen: no part '{name}'. Choose from: {known}.")
-            backbone.get_submodule(name).requires_grad_(False)
         if settings.cache_tokens:
             self.requires_grad_(False).eval()
+        _freeze(self.trunk.model if self.stored_config else self.trunk, settings.frozen)
 
     def _build_timm(self, settings: VisionSettings, size: int, pretrained: Pretrained) -> None:
         if not timm.is_model(settings.architecture):
@@ -144,6 +143,26 @@ class VisionEncoder(nn.Module):
             return features if is_nhwc else features.permute(0, 2, 3, 1)
         patches = features[:, self.trunk.num_prefix_tokens :]
         return patches.unflatten(1, tuple(self.trunk.patch_embed.grid_size))
+
+
+def _freeze(backbone: nn.Module, names: Sequence[str]) -> None:
+    """Freeze the named modules and weights. Warn if the backward pass must still cross them."""
+    weights = dict(backbone.named_parameters())
+    parts = dict(backbone.named_modules()) | weights
+    for name in names:
+        if name not in parts:
+            known = ", ".join(part for part in parts if part and "." not in part)
+            raise InputError(f"model.vision.frozen: no part '{name}'. Choose from: {known}.")
+        parts[name].requires_grad_(False)
+    # Weights are registered in the order of the forward pass.
+    up_to_frozen = dropwhile(lambda name: weights[name].requires_grad, reversed(weights))
+    earlier = {name.partition(".")[0] for name in up_to_frozen if weights[name].requires_grad}
+    if names and earlier:
+        log.warning(
+            "The backward pass still crosses the layers in `model.vision.frozen`, to train weights "
+            "of %s before them. Freeze those too, and it stops at the frozen layers.",
+            ", ".join(sorted(earlier)),
+        )
 
 
 def attach_token_cache(folder: Path, model: nn.Module) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,9 @@ from tadect.objective.user_terms import LossInputs, user_losses
 from tadect.schema.mapping import parser_indicator
 from tadect.schema.regions import GLOBAL_INDEX, Box
 
+OccludedLoss = Callable[[torch.Tensor, torch.Tensor, slice], torch.Tensor]
+"""Maps the clean and the occluded logits of some rows, and those rows, to their summed loss."""
+
 
 class Batch(NamedTuple):
     """A micro-batch. Losses are divided by the whole step's counts, so they can be summed."""
@@ -40,6 +44,10 @@ class Batch(NamedTuple):
     step_interventions: int
     decisions: torch.Tensor | None = None
     """The reference reports' [B, concept, field] decisions, for the methods that use them."""
+    examples: tuple[int, ...] = ()
+    """Each row's number among the training examples."""
+    step: int = 0
+    """The step that the batch belongs to, counted from 0."""
 
     def to(self, device: str) -> "Batch":
         return self._replace(
@@ -66,6 +74,7 @@ class Batch(NamedTuple):
             targets=torch.cat([padded(batch.targets, IGNORE_INDEX) for batch in batches]),
             cells=[cell for batch in batches for cell in batch.cells],
             decisions=torch.cat(decisions) if decisions else None,
+            examples=tuple(example for batch in batches for example in batch.examples),
         )
 
 
@@ -86,7 +95,8 @@ class Objective:
         settings = self.model.settings.objective
         weights = {
             "structured": 1.0,
-            "minimax": settings.minimax_weight,
+            # A term that one step in n has keeps its expected gradient at n times the weight.
+            "minimax": settings.minimax_weight * settings.decode_every,
             "counterfactual": settings.counterfactual_weight,
             "completeness": settings.completeness_weight,
             "text": settings.text_weight,
@@ -116,13 +126,14 @@ class Objective:
             inputs = logits, batch.states, model.concepts, regions, output.tokens, batch.images
             by_example |= user_losses(own_terms, LossInputs(*inputs, model))
         terms, memory, get_states = {}, self.model.memory(output, batch.decisions), None
-        if settings.minimax_weight:
+        if settings.minimax_weight and batch.step % settings.decode_every == 0:
             # Eq. 4 reads the report that would be written at test time, which has no reference.
             at_test_time = memory if batch.decisions is None else self.model.memory(output)
-            get_states = self.label_lazily(self.generate(at_test_time))
-        if occluded is not None:
-            loss = self._counterfactual(output.logits, occluded, batch)
-            terms["counterfactual"] = loss.sum() / max(batch.step_interventions, 1)
+            get_states = self.label_lazily(self.generate(at_test_time, batch.examples))
+        if settings.counterfactual_weight:
+            summed = partial(self._counterfactual, batch)
+            loss = self.sum_over_occluded(summed, batch, output.logits, occluded)
+            terms["counterfactual"] = loss / max(batch.step_interventions, 1)
         if settings.text_weight:
             terms["text"] = self.summed_text_loss(batch, memory) / max(batch.step_tokens, 1)
         if get_states:
@@ -140,8 +151,15 @@ class Objective:
             return output, None
         return output, self.model.classifier(occlude(batch.images, batch.cells)).logits
 
-    def generate(self, memory: torch.Tensor) -> list[str]:
-        """Decode a report greedily for each row of `memory`."""
+    def sum_over_occluded(
+        self, loss: OccludedLoss, batch: Batch, clean: torch.Tensor, occluded: torch.Tensor | None
+    ) -> torch.Tensor:
+        """Return `loss` of the whole batch. `clean` and `occluded` are logits from `classify`."""
+        assert occluded is not None
+        return loss(clean, occluded, slice(None))
+
+    def generate(self, memory: torch.Tensor, examples: Sequence[int] = ()) -> list[str]:
+        """Decode a report greedily for each row of `memory`, whatever its training example."""
         limit = self.model.settings.training.report_tokens
         return decode_reports(self.model.decoder, self.tokenizer, memory, 1, limit)
 
@@ -167,13 +185,15 @@ class Objective:
         return minimax_loss(logits, extracted, mask)
 
     def _counterfactual(
-        self, clean: torch.Tensor, occluded: torch.Tensor, batch: Batch
+        self, batch: Batch, clean: torch.Tensor, occluded: torch.Tensor, rows: slice
     ) -> torch.Tensor:
         settings = self.model.settings.objective.counterfactual
         return counterfactual_loss(
             clean.sigmoid(),
             occluded.sigmoid(),
-            *intervention_sets(self.model.concepts, batch.cells, batch.states, settings),
+            *intervention_sets(
+                self.model.concepts, batch.cells[rows], batch.states[rows], settings
+            ),
             settings.margin,
             settings.stability_weight,
-        )
+        ).sum()

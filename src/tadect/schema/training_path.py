@@ -11,7 +11,7 @@ class TrainingPath(NamedTuple):
     """Why it is slower than the path that the config asks for, if it is."""
 
     def __str__(self) -> str:
-        features = {"CUDA graphs": self.cuda_graphs, "a compiled encoder": self.compiled}
+        features = {"CUDA graphs": self.cuda_graphs, "`torch.compile`": self.compiled}
         used = " and ".join(feature for feature, is_used in features.items() if is_used)
         return f"the {self.name} path with {used}" if used else f"the {self.name} path"
 

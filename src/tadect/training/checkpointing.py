@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -36,12 +36,24 @@ class TrainState:
     """The metrics line of the best validation so far."""
 
 
+class TaskState(Protocol):
+    """What a task carries from step to step besides its weights. Every rank makes each call."""
+
+    def end_step(self) -> dict[str, int]:
+        """Return counts to log with the step."""
+
+    def state_dict(self) -> Tensors: ...
+
+    def load_state_dict(self, state: Tensors) -> None: ...
+
+
 @dataclass(frozen=True)
 class CheckpointManager:
     folder: Path
     model: nn.Module
     optimiser: torch.optim.Optimizer
     ranks: Ranks
+    task_state: TaskState | None = None
 
     def best_file(self, step: int) -> Path:
         """Return the path of a step's best weights. Each checkpoint refers to its own best."""
@@ -49,9 +61,11 @@ class CheckpointManager:
 
     def save(self, train_state: TrainState) -> None:
         rng_states = self.ranks.all_gather(_rng_state())
+        task_tensors = self.task_state.state_dict() if self.task_state else {}
         if not self.ranks.is_main_process:
             return
         tensors = {f"weight.{name}": weight for name, weight in self._weights().items()}
+        tensors |= {f"task.{name}": tensor for name, tensor in task_tensors.items()}
         for index, state in self.optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser.{index}.{key}": value for key, value in state.items()}
         for rank, states in enumerate(rng_states):
@@ -80,6 +94,8 @@ class CheckpointManager:
             index, key = name.split(".")
             saved["state"].setdefault(int(index), {})[key] = tensor
         self.optimiser.load_state_dict(saved)
+        if self.task_state:
+            self.task_state.load_state_dict(strip_prefix("task.", tensors))
         log.info("Going on from step %d.", train_state.step)
         return train_state, strip_prefix(f"random.{self.ranks.rank}.", tensors)
 

@@ -15,7 +15,7 @@ from torch import nn
 from tqdm import tqdm
 
 from tadect.config.run import LoopSettings
-from tadect.training.checkpointing import CheckpointManager, TrainState
+from tadect.training.checkpointing import CheckpointManager, TaskState, TrainState
 from tadect.training.distributed import SINGLE_PROCESS, DataParallelLoss, Ranks
 from tadect.training.events import open_event_log
 from tadect.training.metrics_log import open_metrics_log
@@ -28,7 +28,7 @@ MAX_CONSECUTIVE_SKIPS = 5
 
 
 class Task(Protocol[MicroBatch]):
-    """The interface between a model and the training loop."""
+    """The interface between a model and the loop. It may also have a `TaskState` as `state`."""
 
     @property
     def model(self) -> nn.Module: ...
@@ -69,7 +69,8 @@ def fit(
     With `tensorboard`, an event file is written beside `metrics`.
     """
     optimiser = build_adamw(task.model, settings)
-    manager = CheckpointManager(checkpointing.folder, task.model, optimiser, ranks)
+    task_state: TaskState | None = getattr(task, "state", None)
+    manager = CheckpointManager(checkpointing.folder, task.model, optimiser, ranks, task_state)
     state, rng_states = manager.restore()
     trainable = [weight for weight in task.model.parameters() if weight.requires_grad]
     ddp_loss, steps = (DataParallelLoss(task.losses, trainable, ranks), task.steps(state.step))
@@ -98,6 +99,7 @@ def fit(
             sums = _backward(ddp_loss, micro_batches, ranks)
             sums["gradient_norm"] = clip_gradients(trainable, settings)
             record |= sums | _optimiser_step(optimiser, rate, sums, state)
+            record |= task_state.end_step() if task_state else {}
             bar.set_postfix(loss=f"{record['loss']:.3f}", refresh=False)
             is_last = state.step == settings.steps
             if state.step % settings.validate_every == 0 or is_last:

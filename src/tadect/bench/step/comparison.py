@@ -85,7 +85,7 @@ def time_fast_path(
         runner.counts.clear()
 
     timings, stats, counted = runner.measure(steps, reset_counters), fast.search.stats, 2 * steps
-    slices = batch * fast.slices_per_example(sample.images)
+    slices = batch * sample.images.shape[1] * fast.vision_passes
     tokens = runner.counts["tokens"] / counted if model.settings.objective.text_weight else 0
     bounds = roofline(
         model, limits, slices, tokens, stats.passes / counted, stats.generated / counted

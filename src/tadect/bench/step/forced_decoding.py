@@ -1,5 +1,6 @@
 """Forced decoding: random weights emit a batch's targets, and every pass still runs in full."""
 
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
@@ -40,13 +41,13 @@ class ForcedDecoding:
     def _force_plain_path(self, objective: Any) -> None:
         generate, head = objective.generate, objective.model.decoder.language.lm_head
 
-        def forced_generate(memory: torch.Tensor) -> list[str]:
+        def forced_generate(memory: torch.Tensor, examples: Sequence[int] = ()) -> list[str]:
             targets, positions = self._targets(), count()
 
             def force(_module: Any, _inputs: Any, logits: torch.Tensor) -> None:
                 logits[:, -1].scatter_(1, targets[:, next(positions), None], 1e4)
 
             with head.register_forward_hook(force):
-                return generate(memory)
+                return generate(memory, examples)
 
         objective.generate = forced_generate

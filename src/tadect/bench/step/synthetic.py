@@ -35,7 +35,7 @@ DEFAULTS = {
         "summary_embedding": "shared",
         "train_decoder": False,
     },
-    "objective": {"place_weight": 0},
+    "objective": {"place_weight": 0, "decode_every": 1},
     "training": {
         "betas": (0.9, 0.999),
         "vision_learning_rate": None,

@@ -143,4 +143,6 @@ class StepRunner:
                 inputs=batch.inputs[rows, :longest],
                 targets=batch.targets[rows, :longest],
                 cells=batch.cells[rows],
+                decisions=None if batch.decisions is None else batch.decisions[rows],
+                examples=batch.examples[rows],
             )

@@ -104,4 +104,6 @@ class MicroBatches(Dataset[Batch]):
             if counterfactual.targets == "region"
             else with_findings,
             decisions=decisions,
+            examples=tuple(indices[rows].tolist()),
+            step=step,
         )

@@ -1,5 +1,6 @@
 """One training step of TA-DECT without weights or data, which finds crashes and peak memory."""
 
+from collections.abc import Sequence
 from math import ceil
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,8 +14,7 @@ from tadect.config.run import RunSettings
 from tadect.fastpath.blocks import unsupported
 from tadect.fastpath.decode_step import MAX_WIDTH
 from tadect.fastpath.objective import FastObjective
-from tadect.fastpath.packed_text import packed_text_loss
-from tadect.fastpath.recomputation import RecomputationPlan
+from tadect.fastpath.recomputation import VisionChunks
 from tadect.labelers import LABELERS
 from tadect.methods.base import DryRun
 from tadect.models.checkpoint import read_description
@@ -41,7 +41,7 @@ def step_bytes(settings: RunSettings, slices: int, request: DryRun) -> int:
     """
     training, cluster = settings.training, request.cluster
     device = Device(dtype=getattr(torch, request.dtype))
-    model = _weightless(settings, request, device.dtype)
+    model = weightless_model(settings, request, device.dtype)
     is_sharded = cluster.shard_decoder and cluster.all_gpus > 1
     is_fast = training.path == "fast" and not (is_sharded or settings.decoder.load_in_4bit)
     is_fast = is_fast and not unsupported(model.decoder, training.report_tokens + MAX_WIDTH)
@@ -68,42 +68,48 @@ def step_bytes(settings: RunSettings, slices: int, request: DryRun) -> int:
 
 
 class _Plain(Objective):
-    def generate(self, memory: torch.Tensor) -> list[str]:
+    def generate(self, memory: torch.Tensor, examples: Sequence[int] = ()) -> list[str]:
         """Skip the decode, whose cache is freed before the text loss needs more."""
         return [""] * len(memory)
 
 
 class _Fast(FastObjective):
-    """The fast path, with as much recomputation as the settings allow."""
+    """The fast path, in the smallest chunks that the settings allow.
+
+    It traces two chunks of each kind, since every further one takes as much as the second.
+    """
 
     def __init__(self, plain: Objective, rows: int) -> None:
         training = plain.model.settings.training
         super().__init__(plain, rows, training.tokens_in_a_pass, graphs=False, compiled=False)
-        self.recomputes = training.gradient_checkpointing
-        if self.recomputes:
-            self.recomputation = RecomputationPlan(free_bytes=0)
-            self.model.classifier.vision.trunk.set_grad_checkpointing(True)
+        self.is_divided = training.gradient_checkpointing
+        self.model.classifier.vision.trunk.set_grad_checkpointing(self.is_divided)
 
     def classify(self, batch: Batch) -> tuple[ClassifierOutput, torch.Tensor | None]:
-        """Trace two chunks of one example, since every further one takes as much as the first."""
-        if not self.recomputes:
-            return super().classify(batch)
-        output, occluded = super().classify(batch._replace(images=batch.images[:2]))
+        output, occluded = super().classify(batch)
+        if not self.is_divided:
+            return output, occluded
         rows = torch.zeros(len(batch.images), dtype=torch.long)
-        repeated = ClassifierOutput(output.tokens[rows], output.logits[rows])
-        return repeated, None if occluded is None else occluded[rows]
+        return ClassifierOutput(output.tokens[rows], output.logits[rows]), None
 
     @torch.no_grad()
-    def generate(self, memory: torch.Tensor) -> list[str]:
+    def generate(self, memory: torch.Tensor, examples: Sequence[int] = ()) -> list[str]:
         self.search.decode_step.reset(memory)
         return [""] * len(memory)
 
-    def summed_text_loss(self, batch: Batch, memory: torch.Tensor) -> torch.Tensor:
-        recomputed = len(self.blocks.blocks) * self.recomputes
-        return packed_text_loss(self.blocks, batch.inputs, batch.targets, memory, True, recomputed)
+    def _vision_chunks(self, batch: Batch) -> VisionChunks | None:
+        rows = self._first_rows(batch)
+        return VisionChunks(rows, len(rows), 0) if self.is_divided else None
+
+    def _text_chunks(self, batch: Batch, targets: torch.Tensor) -> list[slice]:
+        return self._first_rows(batch) if self.is_divided else [slice(None)]
+
+    @staticmethod
+    def _first_rows(batch: Batch) -> list[slice]:
+        return [slice(row, row + 1) for row in range(min(len(batch.images), 2))]
 
 
-def _weightless(settings: RunSettings, request: DryRun, dtype: torch.dtype) -> TaDect:
+def weightless_model(settings: RunSettings, request: DryRun, dtype: torch.dtype) -> TaDect:
     decoder, source = settings.decoder, settings.training.init_from
     if source and StoredRun(folder := Path(source).expanduser()).is_trained:
         parent = Parent.read(folder)

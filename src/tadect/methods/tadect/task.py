@@ -12,6 +12,8 @@ import torch
 from tadect.config.run import RunSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort, require_reports, target_texts
+from tadect.fastpath.draft_history import DraftHistory
+from tadect.fastpath.objective import FastObjective
 from tadect.fastpath.selection import select_path
 from tadect.inference.classifier import Inference
 from tadect.labelers.interface import Labeler
@@ -112,7 +114,11 @@ class TaDectTask:
         plain = Objective(self.model, tokenizer, extractors, weights)
         sample, rows = self.batches[0], self.batches.local_batch_size
         self.objective, self.path = select_path(plain, sample, rows, device, sharded)
-        self.device, self.ranks = device, ranks
+        self.device, self.ranks, self.state = device, ranks, None
+        # The history needs every rank, and one may have fallen back to the plain path.
+        if all(ranks.all_gather(self.path.name == "fast")):
+            assert isinstance(self.objective, FastObjective)
+            self.state = DraftHistory(self.objective, ranks)
 
     def steps(self, start_step: int = 0) -> Iterator[Iterable[Batch]]:
         steps = load_steps(self.batches, self.batches.accum_steps, start_step, self.device)

@@ -32,13 +32,13 @@ def sample_reports(
     max_tokens: int,
 ) -> list[list[str]]:
     """Return `samples` reports for each row of `memory`. They do not depend on the other rows."""
-    greedy, noise = generation_config(tokenizer, 1, max_tokens), _GumbelNoise(samples)
+    greedy, noise = generation_config(tokenizer, 1, max_tokens), GumbelNoise(samples)
     rows = len(memory) * samples
     reports = _generate(decoder, tokenizer, memory, rows, greedy, LogitsProcessorList([noise]))
     return [reports[start : start + samples] for start in range(0, rows, samples)]
 
 
-class _GumbelNoise:
+class GumbelNoise:
     """Turns greedy search into sampling, by the Gumbel-max trick.
 
     Every study gets the same seeded noise. `generate`'s own sampling would tie a study's reports to
@@ -50,10 +50,14 @@ class _GumbelNoise:
         self.generator = torch.Generator().manual_seed(0)
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        return self.add_to(scores, torch.arange(len(scores)))
+
+    def add_to(self, scores: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        """Add the next position's noise. `rows` count on through each study's samples in turn."""
         uniform = torch.rand(len(self.temperatures), scores.shape[1], generator=self.generator)
         noise = -(-uniform.log()).log() * self.temperatures
         unlikely = (scores - scores.amax(dim=1, keepdim=True)).exp() < MIN_P
-        noisy = scores + noise.to(scores).repeat(len(scores) // len(noise), 1)
+        noisy = scores + noise.to(scores)[rows % len(noise)]
         return noisy.masked_fill(unlikely, -torch.inf)
 
 
