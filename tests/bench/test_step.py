@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from tadect.bench.step.forced_decoding import ForcedDecoding
-from tadect.bench.step.roofline import HardwareLimits, roofline, slice_flops
+from tadect.bench.step.roofline import HardwareLimits, roofline
 from tadect.bench.step.synthetic import random_workload
 from tadect.fastpath.objective import FastObjective
+from tadect.methods.tadect.counts import Flops
 from tadect.models.device import Device
 from tadect.models.tokens import IGNORE_INDEX
 
@@ -52,23 +53,31 @@ def test_with_random_weights_both_paths_write_the_batchs_own_reports(workload):
 def test_planned_reports_reach_the_limit_and_average_a_quarter_of_it(repository, tmp_path):
     (tmp_path / "long.yaml").write_text("training: {batch: 64, report_tokens: 192}")
     overlays = [repository / "config/smoke.yaml", tmp_path / "long.yaml"]
-    (batch,) = random_workload(overlays, "cxr", None, Device(), planned_lengths=True).batches(0)
+    (batch,) = random_workload(overlays, "cxr", None, Device()).batches(0)
     assert batch.targets.shape == (64, 192)
     assert batch.step_tokens / 64 == pytest.approx(48, rel=0.05)
 
 
+def test_reports_are_as_long_as_those_of_the_converted_datasets(repository):
+    lengths = {"mimic": [5] * 9, "chexpert": [11]}
+    workload = random_workload([repository / "config/smoke.yaml"], "cxr", None, Device(), lengths)
+    targets = [workload.batches(step)[0].targets for step in range(4)]
+    assert {int((row != IGNORE_INDEX).sum()) for rows in targets for row in rows} == {5, 11}
+    assert workload.about["reports"].endswith("those of mimic, chexpert")
+
+
 def test_a_slices_flops_by_hand(workload):
     # Multiply-adds: 110,592 in the patch embedding, 30,720 in linear layers, 3,200 in attention.
-    assert slice_flops(workload.plain.model) == 289_024
+    # The backward pass takes twice that, less the gradient of the pixels.
+    assert workload.counts.slice_flops == (289_024, 2 * 289_024 - 2 * 110_592)
 
 
 def test_a_decodes_floor_is_its_bytes_or_its_arithmetic_whichever_takes_longer(workload):
-    model = workload.plain.model
-    weights = sum(map(torch.numel, model.decoder.parameters())) - 400 * 32
+    counts = workload.counts._replace(pass_bytes=400, token_flops=Flops(200, 0))
 
     def decode(**limits):
-        return roofline(model, SimpleNamespace(**limits), 1, 1, passes=10, generated=30)["decode"]
+        return roofline(counts, SimpleNamespace(**limits), 1, 1, passes=10, generated=30)["decode"]
 
-    assert decode(flops=1e9, bandwidth=1) == 10 * 4 * weights
-    assert decode(flops=1, bandwidth=1e9) == 30 * 2 * weights
+    assert decode(flops=1e9, bandwidth=1) == 10 * 400
+    assert decode(flops=1, bandwidth=1e9) == 30 * 200
     assert HardwareLimits.of(Device()).source.startswith("measured")

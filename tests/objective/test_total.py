@@ -26,7 +26,9 @@ def reached(model):
 @pytest.fixture
 def always_generates(monkeypatch):
     def fix(report):
-        monkeypatch.setattr(FastObjective, "generate", lambda _, memory, *_examples: [report] * len(memory))
+        monkeypatch.setattr(
+            FastObjective, "generate", lambda _, memory, *_examples: [report] * len(memory)
+        )
 
     return fix
 

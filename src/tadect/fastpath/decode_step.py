@@ -17,6 +17,16 @@ MAX_MERGED_WEIGHTS = 1e9
 """Merging LoRA holds the weights twice, which is too much for a larger decoder."""
 
 
+def pass_width(tokens_in_a_pass: int, rows: int) -> int:
+    """Return the tokens per row. With fewer rows, longer drafts cost no more."""
+    return min(max(tokens_in_a_pass // rows, 1), MAX_WIDTH)
+
+
+def padded_rows(rows: int, most: int) -> int:
+    """Return the size of the CUDA graph that runs this many rows: a power of two, or `most`."""
+    return min(1 << (rows - 1).bit_length(), most)
+
+
 class DecodeStep:
     """Owns the static KV cache, whose first rows hold the unfinished reports."""
 
@@ -33,8 +43,7 @@ class DecodeStep:
         self.memory: list[KeysValues | None] = []
 
     def width(self, rows: int) -> int:
-        """Return the tokens per row. With fewer rows, longer drafts cost no more."""
-        return min(max(self.tokens_in_a_pass // rows, 1), MAX_WIDTH)
+        return pass_width(self.tokens_in_a_pass, rows)
 
     def reset(self, memory: torch.Tensor) -> None:
         for block in self.blocks.blocks:
@@ -83,7 +92,7 @@ class CudaGraphDecodeStep(DecodeStep):
 
     def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
         super().__init__(decoder, rows, max_tokens, tokens_in_a_pass)
-        self.sizes = sorted({min(2**power, rows) for power in range(rows.bit_length() + 1)})
+        self.sizes = sorted({padded_rows(size, rows) for size in range(1, rows + 1)})
         self._static_inputs = {
             size: torch.zeros(
                 size, 1 + self.width(size), dtype=torch.long, device=self.cache.device
@@ -93,17 +102,14 @@ class CudaGraphDecodeStep(DecodeStep):
         self._replays: dict[int, Callable[[], torch.Tensor]] = {}
 
     def width(self, rows: int) -> int:
-        return super().width(self._padded_size(rows))
+        return super().width(padded_rows(rows, self.rows))
 
     def __call__(self, tokens: list[list[int]], starts: list[int]) -> list[list[int]]:
-        rows, width, size = len(tokens), len(tokens[0]), self._padded_size(len(tokens))
+        rows, width, size = len(tokens), len(tokens[0]), padded_rows(len(tokens), self.rows)
         inputs = torch.zeros_like(self._static_inputs[size], device="cpu")
         inputs[:rows, 0], inputs[:rows, 1 : 1 + width] = torch.tensor(starts), torch.tensor(tokens)
         self._static_inputs[size].copy_(inputs)
         return self._replays[size]()[:rows, :width].tolist()
-
-    def _padded_size(self, rows: int) -> int:
-        return next(size for size in self.sizes if size >= rows)
 
     def _set_memory(self, memory: list[KeysValues | None]) -> None:
         if not self.memory:

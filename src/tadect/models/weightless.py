@@ -41,7 +41,7 @@ def weightless_decoder(
 ) -> PreTrainedModel:
     """Build the language model from its own config or, with a warning, from `shape`."""
     name = settings.weights
-    if name and _is_within_reach(name, revisions.get(name)):
+    if name and is_within_reach(name, revisions.get(name)):
         try:
             config = AutoConfig.from_pretrained(
                 Path(name).expanduser() if is_folder(name) else name,
@@ -60,7 +60,7 @@ def weightless_decoder(
 
 
 @cache
-def _is_within_reach(name: str, revision: str | None) -> bool:
+def is_within_reach(name: str, revision: str | None) -> bool:
     """Ask the hub once and briefly, since `transformers` would retry for a minute."""
     if is_folder(name):
         return True

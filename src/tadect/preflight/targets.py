@@ -2,21 +2,19 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
-from tadect.config.run import DecoderSettings, LabelSettings
+from tadect.config.run import LabelSettings
 from tadect.datasets.cohort import target_texts
 from tadect.methods.base import TargetSpec
 from tadect.planning.plan import Plan
 from tadect.preflight.models import Revisions, check_decoder
 from tadect.schema.errors import InputError
-from tadect.training.truncation import Truncation
+from tadect.training.truncation import Truncation, target_tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +45,12 @@ class TargetsCheck:
         for (labels, decoder, limit), methods in self.methods.items():
             names = ", ".join(methods)
             try:
-                tokens = self._tokenizer(decoder, training)
+                if decoder.weights:
+                    # This gives up within seconds, where `transformers` would retry for long.
+                    check_decoder(decoder.weights, "model.decoder.weights", self.revisions)
+                tokens = target_tokenizer(
+                    decoder, self.revisions, self.dataset, training, self.pretraining_section
+                )
             except InputError as error:
                 log.warning("The truncation of the targets of %s is not measured. %s", names, error)
                 continue
@@ -57,21 +60,3 @@ class TargetsCheck:
                 log.warning("For %s, %s", names, truncation.warning())
             summaries.append(truncation.summary())
         return summaries
-
-    def _tokenizer(
-        self, decoder: DecoderSettings, training: pd.DataFrame
-    ) -> Callable[[str], Sized]:
-        """Return the decoder's tokenizer or, for one yet to be pretrained, one made like it."""
-        if not decoder.weights:
-            from tadect.training.pretraining import tokenizer_texts, train_tokenizer
-
-            assert decoder.shape
-            texts = tokenizer_texts(self.dataset, training, self.pretraining_section)
-            tokenizer = train_tokenizer(texts, decoder.shape.vocab_size)
-            return partial(tokenizer.encode, add_special_tokens=False)
-        # This gives up within seconds, where `transformers` would retry until the check timed out.
-        check_decoder(decoder.weights, "model.decoder.weights", self.revisions)
-        from tadect.models.language import ReportTokenizer
-
-        source = str(Path(decoder.weights).expanduser())
-        return ReportTokenizer(source, self.revisions.get(decoder.weights)).tokens

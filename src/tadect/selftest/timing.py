@@ -23,7 +23,7 @@ def timing_checks(modality: Modality, overlays: Sequence[Path], device: Device) 
 
     @cache
     def workload() -> Workload:
-        return random_workload(sized, modality, None, device, planned_lengths=True)
+        return random_workload(sized, modality, None, device)
 
     @cache
     def limits() -> HardwareLimits:
@@ -31,7 +31,7 @@ def timing_checks(modality: Modality, overlays: Sequence[Path], device: Device) 
 
     def fast() -> Figures:
         training = workload().plain.model.settings.training
-        # Random reports can't be drafted, so speculation is off, as `tadect plan` assumes.
+        # Random reports can't be drafted, so speculation is off. `tadect plan` allows for that.
         timings = time_fast_path(workload(), STEPS[modality], limits(), 1, training.allow_slow_path)
         return workload().about | timings
 

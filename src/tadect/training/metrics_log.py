@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
@@ -42,9 +43,23 @@ def loss_terms(line: Line) -> list[str]:
 
 
 def step_seconds(lines: list[Line]) -> float | None:
-    """Return the median step time, which start-up and validation do not affect."""
-    gaps = [after["seconds"] - before["seconds"] for before, after in pairwise(lines)]
-    return median(gaps) if len(gaps) >= 3 else None
+    """Return the mean step time, from medians, which start-up and validation do not affect.
+
+    Steps that decode have a median of their own, since `decode_every` can make them rare.
+    """
+    gaps = defaultdict(list)
+    for before, after in pairwise(lines):
+        gaps["minimax" in after].append(after["seconds"] - before["seconds"])
+    steps = len(lines) - 1
+    return sum(len(own) / steps * median(own) for own in gaps.values()) if steps >= 3 else None
+
+
+def acceptance(lines: list[Line]) -> float | None:
+    """Return how often a draft's next token was right, if these steps had drafts."""
+    accepted, missed = (
+        sum(line.get(f"decode.{count}", 0) for line in lines) for count in ("accepted", "missed")
+    )
+    return accepted / (accepted + missed) if accepted + missed else None
 
 
 def _json_safe(value: Any) -> Any:

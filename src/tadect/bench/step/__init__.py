@@ -1,6 +1,7 @@
 """Time each phase of a training step on the plain and fast paths, against a roofline bound."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +50,40 @@ def measure(options: Namespace) -> dict[str, Any]:
     first, *others = options.modality
     results = {
         modality: compare(
-            random_workload(options.configfile, modality, options.run, device),
+            random_workload(
+                options.configfile,
+                modality,
+                options.run,
+                device,
+                _report_lengths(options.configfile, modality),
+            ),
             options.steps or 3,
             options.rounds or 1,
         )
         for modality in options.modality
     }
     return results[first] | {modality: results[modality] for modality in others}
+
+
+def _report_lengths(overlays: Sequence[Path], modality: str) -> dict[str, tuple[int, ...]]:
+    """Return a sample of lengths for each converted dataset of this modality."""
+    from tadect.config.files import load_config
+    from tadect.schema.paths import ResultsPaths
+
+    config = load_config(overlays)
+    paths = ResultsPaths.named(config["name"])
+    # Without any, the workflow's libraries are not needed.
+    if not any(Path(paths.data(dataset)).is_dir() for dataset in config["runs"]):
+        return {}
+    from tadect.planning.plan import Plan
+    from tadect.planning.report_lengths import ReportLengths
+
+    plan = Plan(config)
+    lengths_of = ReportLengths(plan)
+    return {
+        method.dataset: lengths
+        for method in plan.methods
+        if method.modality == modality
+        and method.targets
+        and (lengths := lengths_of(method.dataset, method.targets))
+    }

@@ -7,17 +7,21 @@ from typing import Any
 
 import torch
 
-from tadect.bench.step.roofline import HardwareLimits, best_seconds, roofline, slice_flops
+from tadect.bench.step.beam_search import compare_beam_search
+from tadect.bench.step.roofline import HardwareLimits, best_seconds, roofline
 from tadect.bench.step.timing import StepRunner
 from tadect.bench.step.workload import Workload
 from tadect.fastpath.objective import FastObjective
 from tadect.fastpath.selection import fastest_path
 from tadect.fastpath.speculative import SpeculationStats
+from tadect.methods.savings import Savings
+from tadect.methods.tadect.work import Conditions, Rates, step_work
 from tadect.objective.occlusion import occlude_each_box
 from tadect.schema.errors import InputError
 from tadect.schema.regions import grid_cells
 
 NO_REAL_REPORTS = "not measured: it needs the reports of a model that was trained on real studies"
+NEVER_STOPS = "not measured: random weights never end a report"
 
 
 def compare(workload: Workload, steps: int, rounds: int) -> dict[str, Any]:
@@ -54,6 +58,7 @@ def compare(workload: Workload, steps: int, rounds: int) -> dict[str, Any]:
         "plain": plain,
         "fast": fast if speculates else NO_REAL_REPORTS,
         "fast_without_speculation": no_speculation,
+        "beam_search": NEVER_STOPS if workload.forced else compare_beam_search(workload, rounds),
         "occlusion": time_occlusion(workload, limits),
         "limits": {
             "tflops": round(limits.flops / 1e12, 3),
@@ -82,21 +87,42 @@ def time_fast_path(
 
     def reset_counters() -> None:
         fast.search.stats = SpeculationStats()
-        runner.counts.clear()
+        runner.lengths.clear()
 
     timings, stats, counted = runner.measure(steps, reset_counters), fast.search.stats, 2 * steps
     slices = batch * sample.images.shape[1] * fast.vision_passes
-    tokens = runner.counts["tokens"] / counted if model.settings.objective.text_weight else 0
+    tokens = sum(runner.lengths) / counted if model.settings.objective.text_weight else 0
     bounds = roofline(
-        model, limits, slices, tokens, stats.passes / counted, stats.generated / counted
+        workload.counts, limits, slices, tokens, stats.passes / counted, stats.generated / counted
     )
-    acceptance = round(stats.accepted / stats.drafted, 3) if stats.drafted else None
+    conditions = Conditions(
+        slices=sample.images.shape[1],
+        lengths=tuple(runner.lengths),
+        acceptance=stats.accepted / max(stats.accepted + stats.missed, 1),
+        memory_bytes=fast.recomputation.free_bytes + workload.counts.held_bytes,
+        pads_rows=fast.graphs,
+        savings=Savings(drafts=tokens_in_a_pass > 1),
+    )
+    work = step_work(model.settings, workload.counts, conditions)
+    phases = work.seconds(workload.counts, Rates(limits.flops, limits.bandwidth))
+
+    def of_drafts(share: float) -> float | str | None:
+        if not stats.drafted:
+            return None
+        return round(share, 3) if workload.real_reports else NO_REAL_REPORTS
+
     return timings | {
         "cuda_graphs": fast.graphs,
         "compiled_tower": fast.compiled,
         "check_errors": fast.check_errors,
         "passes_a_decode": round(stats.passes / counted, 1),
-        "acceptance": acceptance if workload.real_reports or not stats.drafted else NO_REAL_REPORTS,
+        "acceptance": of_drafts(stats.accepted / max(stats.drafted, 1)),
+        "next_token_acceptance": of_drafts(conditions.acceptance),
+        "counted": {
+            "seconds": round(sum(phases.values()), 5),
+            "phases": {phase: round(seconds, 5) for phase, seconds in phases.items()},
+            "passes_a_decode": round(work.passes, 1),
+        },
         "floor": {phase: round(seconds, 5) for phase, seconds in bounds.items()},
         "times_the_floor": round(timings["seconds"] / sum(bounds.values()), 2),
         "share_of_peak": round((bounds["vision"] + bounds["text"]) / timings["seconds"], 3),
@@ -138,7 +164,7 @@ def time_occlusion(workload: Workload, limits: HardwareLimits) -> dict[str, floa
             return torch.cat([model.classifier(batch).logits for batch in hidden])
 
     rate = len(cells) * images.shape[:2].numel() / best_seconds(run, tries=2)
-    share = rate * slice_flops(model) / limits.flops
+    share = rate * workload.counts.slice_flops.forward / limits.flops
     return {"planes_a_second": round(rate, 1), "share_of_peak": round(share, 3)}
 
 

@@ -3,7 +3,7 @@
 It needs only what the models need, so it also runs where the workflow is not installed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from tadect.bench.step.workload import Workload
 from tadect.config.files import load_config
 from tadect.config.overlays import Modality, for_modality, merge
 from tadect.labelers import LABELERS
+from tadect.methods.tadect.work import assumed_lengths
 from tadect.models.device import Device
 from tadect.models.language import random_language_model
 from tadect.models.tadect.model import TaDect
@@ -22,9 +23,8 @@ from tadect.objective.total import Batch, Objective
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.regions import grid_cells
 
-# Percentile → tokens with the end token, of 2,809 Open-i impressions under SmolLM2's tokenizer.
-LENGTHS = {0: 3, 10: 5, 20: 8, 40: 8, 50: 10, 60: 12, 70: 17, 80: 25, 90: 41, 95: 55, 98: 73}
-LENGTHS |= {99: 91, 100: 210}
+QUANTILES = 200
+"""How many lengths stand for each dataset."""
 SECTIONS = ("images", "labels", "model", "objective", "training")
 # The settings' own defaults, which a config need not state.
 DEFAULTS = {
@@ -68,19 +68,14 @@ class _StubTokenizer:
         return [" ".join(WORDS[t % len(WORDS)] for t in row if t > self.eos_id) for row in tokens]
 
 
-def _planned_lengths(size: int, limit: int) -> np.ndarray:
-    """Return lengths whose longest is `limit`, and whose mean is about a quarter of it."""
-    return np.maximum(limit * np.linspace(1, 0, size) ** 3, 1)
-
-
 def random_workload(
     overlays: Sequence[Path],
     modality: Modality,
     replayed: Path | None,
     device: Device,
-    planned_lengths: bool = False,
+    lengths: Mapping[str, Sequence[int]] | None = None,
 ) -> Workload:
-    """With `planned_lengths`, reports are as long as `tadect plan` assumes, and not as Open-i's."""
+    """Reports are as long as the samples by dataset in `lengths`, or as `tadect plan` assumes."""
     replays: list[list[int]] = []
     if replayed:
         from tadect.bench.step.trained import report_tokens_of
@@ -100,12 +95,17 @@ def random_workload(
     images = torch.rand(training.batch, slices, settings.images.size, settings.images.size)
     images = images.pin_memory() if device.name == "cuda" else images
 
+    assumed = assumed_lengths(training.batch, training.report_tokens)
+    pooled = [
+        int(length)
+        for sample in (lengths or {}).values()
+        for length in np.quantile(sample, (np.arange(QUANTILES) + 0.5) / QUANTILES)
+    ]
+
     def batches(step: int) -> list[Batch]:
         rng, size, usable = np.random.default_rng(step), training.batch, shape.vocab_size - 3
-        lengths = np.interp(rng.uniform(0, 100, size), list(LENGTHS), list(LENGTHS.values()))
-        if planned_lengths:
-            lengths = _planned_lengths(size, training.report_tokens)
-        reports = [rng.integers(usable, size=round(length) - 1).tolist() for length in lengths]
+        drawn = rng.choice(pooled, size) if pooled else assumed
+        reports = [rng.integers(usable, size=length - 1).tolist() for length in drawn]
         if replays:
             reports = [replays[(step * size + row) % len(replays)] for row in range(size)]
         ended = [
@@ -119,9 +119,8 @@ def random_workload(
 
     extractors = [LABELERS[name] for name in settings.objective.extractors]
     weights = torch.ones(len(CHEXPERT_CONCEPTS), device=device.name)
-    reports = f"replayed from {replayed}" if replayed else "random, as long as Open-i's impressions"
-    if planned_lengths:
-        reports = "random, as long as `tadect plan` assumes"
+    like = f"those of {', '.join(lengths)}" if lengths else "`tadect plan` assumes"
+    reports = f"replayed from {replayed}" if replayed else f"random, as long as {like}"
     return Workload(
         Objective(model, tokenizer, extractors, weights),  # type: ignore[arg-type]
         batches,
@@ -130,6 +129,7 @@ def random_workload(
             "data": "random images",
             "weights": "random",
             "reports": reports,
+            "report_lengths": [len(report) + 1 for report in replays] or pooled,
             "modality": modality,
             "settings": sections,
         },

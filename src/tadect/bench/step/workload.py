@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+from tadect.methods.tadect.counts import ModelCounts
 from tadect.models.device import Device
 from tadect.objective.total import Batch, Objective
 
@@ -21,3 +23,7 @@ class Workload:
     """Whether the reports come from a model that was trained on real studies."""
     forced: bool = False
     """Whether decoding is forced to the batch's targets, since random weights never stop."""
+
+    @cached_property
+    def counts(self) -> ModelCounts:
+        return ModelCounts.of(self.plain.model, self.device.dtype)

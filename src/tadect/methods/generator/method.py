@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +13,8 @@ from tadect.methods.base import (
     Cost,
     DryRun,
     LanguageModelSpec,
+    Pricing,
     StepShape,
-    StepTime,
     TrainedMethod,
     VisionEncoderSpec,
     require_pretraining,
@@ -93,14 +93,13 @@ class GeneratorMethod(TrainedMethod[GeneratorSettings]):
         slices = self.images.slices if self.modality == "ct" else views
         return step_bytes(self.settings, slices, request)
 
-    def training_cost(
-        self, steps_done: int, gpus: int, examples: Mapping[str, int], times: Sequence[StepTime]
-    ) -> Cost:
-        training = self.settings.training
+    def training_cost(self, steps_done: int, pricing: Pricing) -> Cost:
+        training, examples = self.settings.training, pricing.examples
         steps = sum(training.steps_on(examples[name]) for name in (*self.domains, self.dataset))
         launch, per_example, disk = PRICES.get(self.settings.architecture, PRICES["r2gengpt"])
-        seconds, basis = launch * training.micro_batches + per_example * training.batch, "estimated"
-        for time in times:
+        arithmetic = pricing.on_this_card(per_example) * training.batch
+        seconds, basis = launch * training.micro_batches + arithmetic, "guessed"
+        for time in pricing.times:
             if time.dataset == self.dataset and _same_step(self.settings, time.settings):
                 seconds, basis = time.seconds, time.basis
         return Cost(max(steps - steps_done, 0) * seconds / 3600, disk, basis)

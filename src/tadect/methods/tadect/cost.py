@@ -1,54 +1,118 @@
-"""What one training step of TA-DECT costs."""
+"""What training TA-DECT costs: its counted work, priced by a timed step or else by the card."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from math import log
+from typing import TYPE_CHECKING, Any
+
+import torch
 
 from tadect.config.run import RunSettings
-from tadect.methods.base import StepTime
+from tadect.methods.base import Cost, DryRun, Pricing, StepTime
+from tadect.methods.tadect.counts import ModelCounts
+from tadect.methods.tadect.dry_run import weightless_model
+from tadect.methods.tadect.work import Conditions, Rates, StepWork, step_work
+from tadect.schema.concepts import CHEXPERT_CONCEPTS
 
-# Seconds, forward and backward at 300 TFLOP/s. docs/performance.md gives the reasoning.
-SLICE_AT_448 = 2.1e-3
-TARGET_TOKEN = {"plain": 1.45e-4, "fast": 1e-4}
-DECODED_TOKEN = {"plain": 0.035, "fast": 0.01}
-MEAN_OVER_LONGEST = 0.25
-RUN_GIGABYTES = 0.72
+if TYPE_CHECKING:
+    from tadect.methods.tadect.method import TaDectMethod
 
-
-def step_cost(
-    settings: RunSettings, modality: str, gpus: int, times: Sequence[StepTime]
-) -> tuple[float, str]:
-    """Return a step's GPU-seconds and their basis: the most similar timed run, or an estimate."""
-
-    def relative_work(time: StepTime) -> float:
-        return estimated_step(time.settings, modality) / estimated_step(settings, modality)
-
-    similar = [
-        time
-        for time in times
-        if isinstance(time.settings, RunSettings)
-        and (time.gpus, time.modality) == (gpus, modality)
-        and _models(time.settings) == _models(settings)
-    ]
-    nearest = min(similar, key=lambda time: abs(relative_work(time) - 1), default=None)
-    if nearest is None:
-        return estimated_step(settings, modality, gpus), "estimated"
-    basis = nearest.basis if relative_work(nearest) == 1 else "scaled from another method's"
-    return nearest.seconds * gpus / relative_work(nearest), basis
+# Guesses, which no GPU has checked. On an H100 they are 300 TFLOP/s, and 10 ms for a 7B model's
+# decoding pass on the fast path, or 35 ms on the plain one.
+FLOPS_SHARE, BANDWIDTH_SHARE, LAYER_SECONDS = 300 / 989, 1.45 / 3.35, 0.035 / 32
+ASSUMED_ACCEPTANCE = 0.8
+"""docs/performance.md compares it with what was measured."""
+SAME_WORK = 0.02
+"""Steps whose counted times differ by less than this share count as the same."""
+COUNTED_KEYS: dict[str, Any] = {
+    "images": {"size"},
+    "model": {"vision", "decoder", "lora", "cross_attention", "train_decoder"},
+    "training": {"init_from"},
+}
+_counts: dict[str, ModelCounts] = {}
 
 
-def estimated_step(settings: RunSettings, modality: str, gpus: int = 1) -> float:
-    """Return GPU-seconds, assuming that decoding runs to its limit and no draft is accepted."""
-    training, objective = settings.training, settings.objective
-    slices = training.batch * (settings.images.slices if modality == "ct" else 1)
-    slices *= 2 if objective.counterfactual_weight else 1
-    is_fast = training.path == "fast"
-    targets = training.batch * training.report_tokens * (MEAN_OVER_LONGEST if is_fast else 1)
-    decoded = gpus * (1 if is_fast else training.micro_batches(gpus)) * training.report_tokens
-    return (
-        slices * SLICE_AT_448 * (settings.images.size / 448) ** 2
-        + (targets * TARGET_TOKEN[training.path] if objective.text_weight else 0)
-        + (decoded * DECODED_TOKEN[training.path] if objective.minimax_weight else 0)
-    )
+@dataclass(frozen=True)
+class TrainingCost:
+    method: "TaDectMethod"
+    pricing: Pricing
+
+    def of(self, steps: int) -> Cost:
+        """Return the cost of this many steps. A timed step of the same models sets the rate."""
+        settings = self.method.settings
+        work = self._work(settings, self.method.dataset)
+        seconds, basis = self._seconds(settings, work), "estimated"
+        if times := self._similar_times():
+            best_source = [time for time in times if time.basis == times[0].basis]
+            scales = [(seconds / self._counted_seconds(time), time) for time in best_source]
+            scale, time = min(scales, key=lambda pair: abs(log(pair[0])))
+            seconds = time.seconds * time.gpus * scale
+            basis = time.basis if abs(scale - 1) < SAME_WORK else f"{time.basis}, then scaled"
+        disk_gb = self._counts(settings).trained_bytes / 1e9
+        amounts = work.vision_flops, work.text_flops, work.passes
+        return Cost(steps * seconds / 3600, disk_gb, basis, *(steps * each for each in amounts))
+
+    def _similar_times(self) -> list[StepTime]:
+        own = self.method.settings
+        return [
+            time
+            for time in self.pricing.times
+            if isinstance(time.settings, RunSettings)
+            and (time.gpus, time.modality) == (self.pricing.cluster.all_gpus, self.method.modality)
+            and (time.settings.vision, time.settings.decoder) == (own.vision, own.decoder)
+            and time.settings.training.path == own.training.path
+        ]
+
+    def _is_typical(self, time: StepTime) -> bool:
+        """Tell whether a run has trained for long enough to write as this one will."""
+        return time.step > self.method.settings.training.warmup_steps
+
+    def _acceptance(self) -> float:
+        typical = filter(self._is_typical, self._similar_times())
+        measured = [time.acceptance for time in typical if time.acceptance is not None]
+        return sum(measured) / len(measured) if measured else ASSUMED_ACCEPTANCE
+
+    def _counted_seconds(self, time: StepTime) -> float:
+        work = self._work(time.settings, time.dataset, time.lengths)
+        if time.passes is not None and not self._is_typical(time):
+            work = work._replace(passes=time.passes * time.gpus)
+        return self._seconds(time.settings, work)
+
+    def _work(
+        self, settings: RunSettings, dataset: str | None, lengths: tuple[int, ...] = ()
+    ) -> StepWork:
+        pricing, targets = self.pricing, self.method.targets
+        conditions = Conditions(
+            is_fast=settings.training.path == "fast",
+            slices=settings.images.slices if self.method.modality == "ct" else 1,
+            lengths=pricing.lengths(dataset, targets) if dataset and targets else lengths,
+            acceptance=self._acceptance(),
+            gpus=pricing.cluster.all_gpus,
+            memory_bytes=1e9 * (pricing.cluster.gpu_memory_gb or pricing.card.memory_gb),
+            encoded_share=_encoded_share(settings, pricing.examples[self.method.dataset]),
+            savings=pricing.savings,
+        )
+        return step_work(settings, self._counts(settings), conditions)
+
+    def _seconds(self, settings: RunSettings, work: StepWork) -> float:
+        card = self.pricing.card
+        rates = Rates(FLOPS_SHARE * card.flops, BANDWIDTH_SHARE * card.bandwidth, LAYER_SECONDS)
+        return sum(work.seconds(self._counts(settings), rates).values())
+
+    def _counts(self, settings: RunSettings) -> ModelCounts:
+        key = settings.model_dump_json(include=COUNTED_KEYS)
+        if key not in _counts:
+            request = DryRun(CHEXPERT_CONCEPTS, self.pricing.cluster, self.pricing.revisions)
+            model = weightless_model(settings, request, torch.bfloat16)
+            _counts[key] = ModelCounts.of(model, torch.bfloat16)
+        return _counts[key]
 
 
-def _models(settings: RunSettings) -> tuple[object, ...]:
-    return settings.vision, settings.decoder, settings.training.path
+def _encoded_share(settings: RunSettings, examples: int) -> float:
+    """With cached tokens, each image is encoded once, and once more for each occluded cell."""
+    if not settings.vision.cache_tokens:
+        return 1
+    objective, seen = settings.objective, settings.training.steps * settings.training.batch
+    if objective.counterfactual_weight:
+        seen *= 2
+        examples *= 1 + sum(grid**2 for grid in objective.counterfactual.grids)
+    return min(examples / seen, 1)

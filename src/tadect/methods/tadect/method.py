@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +12,12 @@ from tadect.methods.base import (
     Cost,
     DryRun,
     LanguageModelSpec,
+    Pricing,
     StepShape,
-    StepTime,
     TargetSpec,
     TrainedMethod,
     VisionEncoderSpec,
 )
-from tadect.methods.tadect.cost import RUN_GIGABYTES, step_cost
 from tadect.schema.errors import InputError
 
 if TYPE_CHECKING:
@@ -121,11 +120,10 @@ class TaDectMethod(TrainedMethod[RunSettings]):
             self.settings, self.images.slices if self.modality == "ct" else 1, request
         )
 
-    def training_cost(
-        self, steps_done: int, gpus: int, examples: Mapping[str, int], times: Sequence[StepTime]
-    ) -> Cost:
-        gpu_seconds, basis = step_cost(self.settings, self.modality, gpus, times)
-        return Cost((self.steps - steps_done) * gpu_seconds / 3600, RUN_GIGABYTES, basis)
+    def training_cost(self, steps_done: int, pricing: Pricing) -> Cost:
+        from tadect.methods.tadect.cost import TrainingCost
+
+        return TrainingCost(self, pricing).of(self.steps - steps_done)
 
     @staticmethod
     def prepare(
