@@ -5,6 +5,9 @@
 name: paper
 seeds: [1, 2, 3, 4, 5]
 
+# Every table names those of these keys whose values differ from the paper's, which are given here.
+approximations: { objective.decode_every: 1, generator_defaults.training.epoch_share: 1 }
+
 # For `snakemake --profile slurm`; see docs/cluster.md. Null leaves the choice to SLURM.
 cluster:
   account: null
@@ -136,6 +139,7 @@ objective:
   prevalence_epsilon: 0.001
   extractors: [chexpert, negbio]
   anchor_gate: true
+  decode_every: 1 # n computes the minimax term on one step in n, at n times its weight
   counterfactual:
     margin: 0.05
     stability_weight: 1.0 # lambda
@@ -162,6 +166,7 @@ training:
 decoding:
   beams: 3
   max_tokens: 192
+  path: fast # or plain, which is `transformers`' own search
 
 # The methods that only write reports: see docs/nadm.md and docs/baselines.md. Each entry states
 # what differs from these defaults, and from the entry that it is `like`.
@@ -173,6 +178,7 @@ generator_defaults:
   beams: 3
   training:
     weight_decay: 0.01
+    epoch_share: 1 # less shortens every epoch, and keeps the schedule's shape
     validations: 30
     validation_studies: 2000
     augmentation: { degrees: 0, shift: 0, zoom: 0, contrast: 0 }

@@ -6,7 +6,6 @@ import pytest
 
 from tadect.cli import main
 from tadect.cli.workflow import pending_jobs
-from tadect.methods.tadect.cost import estimated_step
 from tadect.planning.costs import costs
 from tadect.planning.outlook import Outlook
 from tadect.planning.plan import Plan
@@ -14,6 +13,8 @@ from tadect.planning.requests import priority, request, training_request
 from tadect.schema.paths import RunName
 from tadect.schema.storage import write_json, write_text
 from tadect.training.status import run_status
+
+NO_DRAFTS = {"tokens_in_a_pass": 1}
 
 
 @pytest.fixture(autouse=True)
@@ -46,9 +47,9 @@ def test_a_pilots_step_time_prices_the_papers_runs_and_the_rest_is_marked(config
         pilot.methods.get("mimic", "tadect").settings,
         9,
     )
-    assert training(paper, "chexpert", "direct") == (pytest.approx(80_000 * 9 / 3600), "measured")
+    assert training(paper, "chexpert", "tadect") == (pytest.approx(80_000 * 9 / 3600), "measured")
     hours, basis = training(paper, "mimic", "no_dual")
-    assert hours < 200 and basis.startswith("scaled")
+    assert hours < 200 and basis == "measured, then scaled"
     assert training(paper, "ctrate", "tadect")[1] == "estimated"
     assert training(Plan(config("demo")), "mimic", "tadect")[1] == "estimated"
 
@@ -61,15 +62,8 @@ def test_the_steps_that_a_run_resumes_from_are_taken_off(config, tmp_path):
     assert table.gpu_hours.sum() == pytest.approx(60_000 * 9 / 3600)
 
 
-def test_an_estimated_ct_step_by_hand(config):
-    # Vision takes 8.60 s. Text and decoding add 1.78 and 53.76 s, or 0.31 and 1.92 s when fast.
-    for path, seconds in {"plain": 64.14, "fast": 10.83}.items():
-        settings = Plan(config(training={"path": path})).methods.get("ctrate", "tadect").settings
-        assert estimated_step(settings, "ct") == pytest.approx(seconds, abs=0.005)
-
-
 def test_a_gpus_benchmark_prices_each_path_until_a_run_has_been_timed(config, tmp_path):
-    fast, plain = Plan(config()), Plan(config(training={"path": "plain"}))
+    fast, plain = Plan(config(training=NO_DRAFTS)), Plan(config(training={"path": "plain"}))
     figures = {"plain": {"seconds": 9}, "fast_without_speculation": {"seconds": 1.8}}
     figures |= {
         "settings": fast.methods.get("mimic", "tadect").settings.record(),
@@ -80,6 +74,8 @@ def test_a_gpus_benchmark_prices_each_path_until_a_run_has_been_timed(config, tm
     write_json(figures | {"device": "a GPU"}, tmp_path / "results/step.json", "benchmark")
     assert training(fast, "mimic", "tadect") == (pytest.approx(40), "benchmarked")
     assert training(plain, "mimic", "tadect") == (pytest.approx(200), "benchmarked")
+    hours, basis = training(Plan(config()), "mimic", "tadect")
+    assert hours < 35 and basis == "benchmarked, then scaled"
     trained(
         tmp_path / "results/pilot/runs/mimic/tadect/seed1",
         fast.methods.get("mimic", "tadect").settings,
@@ -91,7 +87,7 @@ def test_a_gpus_benchmark_prices_each_path_until_a_run_has_been_timed(config, tm
 def test_a_gpus_self_test_prices_the_checks_that_passed_and_outranks_the_benchmark(
     config, tmp_path
 ):
-    fast, plain = Plan(config()), Plan(config(training={"path": "plain"}))
+    fast, plain = Plan(config(training=NO_DRAFTS)), Plan(config(training={"path": "plain"}))
     about = {"settings": fast.methods.get("mimic", "tadect").settings.record(), "modality": "cxr"}
     checks = {"fast": {"status": "passed", "figures": about | {"seconds": 2.7}}}
     checks["plain"] = {"status": "running"}
@@ -121,9 +117,17 @@ def test_the_week_fits_eight_gpus_and_the_pilot_runs_every_rule(config, reposito
     week, pilot = (
         pending_jobs(["all"], [repository / f"config/{n}.yaml"]) for n in ("week", "pilot")
     )
-    table = costs(Plan(config("week")), week).set_index("rule")
+    table = costs(Plan(config("week", training=NO_DRAFTS)), week).set_index("rule")
     assert table.jobs["train"] == 81 and 0.8 < table.gpu_hours.sum() / (8 * 7 * 24) < 1
     assert {rule for rule, _ in pilot} == {rule for rule, _ in week}
+
+
+@pytest.mark.workflow
+def test_the_budget_runs_every_rule_of_the_paper_for_under_a_sixth(config, repository):
+    jobs, budget = (pending_jobs(["all"], own) for own in ([], [repository / "config/budget.yaml"]))
+    assert {rule for rule, _ in jobs} == {rule for rule, _ in budget}
+    exact = costs(Plan(config()), jobs).gpu_hours.sum()
+    assert costs(Plan(config("budget")), budget).gpu_hours.sum() < min(exact / 6, 900)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from tadect.config.analyses import (
     ReviewSettings,
     ShiftSettings,
 )
+from tadect.config.approximations import describe_approximations
 from tadect.config.cluster import ClusterSettings
 from tadect.config.entries import CONSTANT, UNSELECTED, Entries
 from tadect.config.generators import SemanticsSettings
@@ -102,6 +103,8 @@ class Resources(Section):
 class WorkflowSettings(Section):
     name: FolderName
     caveat: str | None = None
+    approximations: dict[str, Any] = Field(default_factory=dict)
+    """The paper's value of each dotted key that the tables must name if it differs."""
     seeds: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1), Distinct]
     datasets: dict[str, DatasetSettings]
     splits: SplitSettings
@@ -133,6 +136,11 @@ class WorkflowSettings(Section):
     revisions: dict[str, Annotated[str, Field(pattern=r"^[\w.-]+$")] | None]
     cluster: ClusterSettings
     resources: Resources
+
+    def full_caveat(self) -> str | None:
+        """Return `caveat`, followed by the approximations that are in force."""
+        sentences = self.caveat, describe_approximations(self.model_dump(mode="json"))
+        return " ".join(filter(None, sentences)) or None
 
     def entries(self) -> Entries:
         entries = Entries(self.generator_defaults, self.generators)
@@ -185,6 +193,8 @@ def validate(config: Mapping[str, Any]) -> WorkflowSettings:
                 settings.run(method, modality)
         with _as_input_error("methods", method, "decoding"):
             settings.decoding_of(method)
+    with _as_input_error("approximations"):
+        settings.full_caveat()
     _check_generators(settings)
     _check_lists(settings)
     _check_labelers(settings)

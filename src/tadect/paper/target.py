@@ -83,7 +83,7 @@ def describe_results(plan: Plan, analysis: str, *others: str) -> Arguments:
             for name in plan.datasets.usable
             if concept_set(settings, plan.datasets.modality(name)) == "ctrate"
         ],
-        "caveat": settings.caveat,
+        "caveat": settings.full_caveat(),
         "code": code_hash(),
         "defined": list(settings.methods),
         "seeds": list(settings.seeds),
