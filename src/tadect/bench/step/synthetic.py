@@ -68,6 +68,11 @@ class _StubTokenizer:
         return [" ".join(WORDS[t % len(WORDS)] for t in row if t > self.eos_id) for row in tokens]
 
 
+def _quantiles(lengths: Sequence[int]) -> list[int]:
+    shares = (np.arange(QUANTILES) + 0.5) / QUANTILES
+    return np.quantile(lengths, shares).astype(int).tolist() if len(lengths) else []
+
+
 def random_workload(
     overlays: Sequence[Path],
     modality: Modality,
@@ -96,11 +101,7 @@ def random_workload(
     images = images.pin_memory() if device.name == "cuda" else images
 
     assumed = assumed_lengths(training.batch, training.report_tokens)
-    pooled = [
-        int(length)
-        for sample in (lengths or {}).values()
-        for length in np.quantile(sample, (np.arange(QUANTILES) + 0.5) / QUANTILES)
-    ]
+    pooled = [length for sample in (lengths or {}).values() for length in _quantiles(sample)]
 
     def batches(step: int) -> list[Batch]:
         rng, size, usable = np.random.default_rng(step), training.batch, shape.vocab_size - 3
@@ -129,7 +130,7 @@ def random_workload(
             "data": "random images",
             "weights": "random",
             "reports": reports,
-            "report_lengths": [len(report) + 1 for report in replays] or pooled,
+            "report_lengths": _quantiles([len(r) + 1 for r in replays] or pooled),
             "modality": modality,
             "settings": sections,
         },

@@ -50,7 +50,8 @@ def panels(run: StoredRun) -> Panels:
     means = losses.groupby(np.arange(len(lines)) * POINTS // len(lines)).mean().set_index("step")
     scores = lines.set_index("step")["validation"].dropna().str["score"].astype(float)
     title = next(title for key, title in SCORES.items() if key in run.record())
-    terms = {f"{name} term": means[name] for name in means.columns[1:]}
+    # With `decode_every`, a short stretch can lack the minimax term.
+    terms = {f"{name} term": means[name].dropna() for name in means.columns[1:]}
     # A negative score marks a stage of training on another dataset.
     return {"total loss": means["loss"], **terms, title: scores[scores >= 0]}
 
