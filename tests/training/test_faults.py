@@ -96,6 +96,17 @@ def test_the_warning_signal_saves_the_step_at_hand_and_a_second_job_is_turned_aw
     ends_as_if_uninterrupted(job)
 
 
+@pytest.mark.parametrize("objective", [{"minimax_weight": 0}, {"decode_every": 8}])
+def test_a_run_with_few_drafts_or_none_resumes_exactly(make_job, start, tmp_path, objective):
+    whole, paused = (make_job(tmp_path / name, training=LONG, objective=objective) for name in "ab")
+    reference, run = start(whole), start(paused)
+    run.wait_for_step(2)
+    os.kill(run.process.pid, signal.SIGURG)
+    assert (reference.status(), run.status()) == (0, 1)
+    resumed = start(paused)
+    assert resumed.status() == 0 and figures(resumed.lines()) == figures(reference.lines())
+
+
 def test_a_full_disk_fails_the_job_and_spoils_no_checkpoint(
     make_job, start, folder, ends_as_if_uninterrupted
 ):

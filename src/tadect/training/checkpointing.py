@@ -162,7 +162,8 @@ def _read(path: Path) -> tuple[TrainState, Tensors]:
 
 def _checksum(tensors: Mapping[str, torch.Tensor], train_state: str) -> str:
     checksum = zlib.crc32(f"{train_state}{sorted(tensors)}".encode())
-    for name in sorted(tensors):
+    # An empty tensor has no bytes, and torch may refuse to view it as such.
+    for name in sorted(name for name in tensors if tensors[name].numel()):
         checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
     return str(checksum)
 
