@@ -7,7 +7,7 @@ images:
   size: { cxr: 448, ct: 224 }
 
 objective:
-  decode_every: 8
+  decode_every: 4
 
 training:
   steps: { cxr: 40000, ct: 20000 }

@@ -46,6 +46,18 @@ def test_two_ranks_give_one_ranks_curve_and_their_checkpoint_resumes_on_one(
         assert found.get("validation") == expected.get("validation")
 
 
+def test_two_ranks_resume_with_their_drafts(make_job, start, tmp_path):
+    whole, paused = (make_job(tmp_path / name, cluster={"gpus": 2}, **SAME) for name in "ab")
+    run = start(paused)
+    run.wait_for_step(6)
+    workers(run)[-1].send_signal(signal.SIGURG)
+    assert run.status() == 1
+    runs = start(paused), start(whole)
+    assert [run.status() for run in runs] == [0, 0]
+    resumed, unbroken = ([line["decode.passes"] for line in run.lines()] for run in runs)
+    assert resumed == unbroken and unbroken[-1] < unbroken[0]
+
+
 def test_a_rank_that_dies_ends_the_job_and_the_next_one_finishes(make_job, start, tmp_path):
     job = make_job(tmp_path, cluster={"gpus": 2, "checkpoint_minutes": 0}, **SAME)
     run = start(job)

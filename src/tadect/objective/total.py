@@ -95,7 +95,7 @@ class Objective:
         settings = self.model.settings.objective
         weights = {
             "structured": 1.0,
-            # A term that one step in n has keeps its expected gradient at n times the weight.
+            # A term that one step in n has keeps its expected gradient, before clipping.
             "minimax": settings.minimax_weight * settings.decode_every,
             "counterfactual": settings.counterfactual_weight,
             "completeness": settings.completeness_weight,
