@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch.nn import functional
 
+from tadect.fastpath.linear import linear
 from tadect.fastpath.projections import LoraLayer, LoraProjection, Projection
 from tadect.models.tadect.cross_attention import GatedCrossAttention, KeysValues
 from tadect.models.tadect.decoder import ConditionedBlock, ReportDecoder
@@ -119,7 +120,7 @@ class FunctionalDecoder:
         return hidden
 
     def logits(self, hidden: torch.Tensor) -> torch.Tensor:
-        return functional.linear(self._rms_norm(hidden, self.norm), self.output)
+        return linear(self._rms_norm(hidden, self.norm), self.output)
 
     def _before_attention(
         self,

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch.nn import functional
 
+from tadect.fastpath.linear import linear
+
 
 class Projection(Protocol):
     """Maps [N, width] inputs to the concatenated outputs of the layers that share them."""
@@ -50,7 +52,7 @@ class LoraProjection(NamedTuple):
         outputs = []
         for weight, bias, lora_a, lora_b, scale, dropout in self.layers:
             low_rank = functional.linear(functional.dropout(inputs, dropout, training), lora_a)
-            frozen = functional.linear(inputs, weight, bias)
+            frozen = linear(inputs, weight, bias)
             outputs.append(torch.addmm(frozen, low_rank, lora_b.T, alpha=scale))
         return torch.cat(outputs, dim=1) if len(outputs) > 1 else outputs[0]
 
@@ -71,7 +73,7 @@ class MergedProjection:
             self.bias = torch.cat([layer.bias for layer in self.layers if layer.bias is not None])
 
     def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor:
-        return functional.linear(inputs, self.weight, self.bias)
+        return linear(inputs, self.weight, self.bias)
 
 
 class FusedProjection:
@@ -92,6 +94,6 @@ class FusedProjection:
         self.lora_b.copy_(torch.block_diag(*(layer.scale * layer.lora_b for layer in self.layers)))
 
     def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor:
-        frozen = [functional.linear(inputs, layer.weight, layer.bias) for layer in self.layers]
+        frozen = [linear(inputs, layer.weight, layer.bias) for layer in self.layers]
         outputs = torch.cat(frozen, dim=1) if len(frozen) > 1 else frozen[0]
         return outputs.addmm_(functional.linear(inputs, self.lora_a), self.lora_b.T)

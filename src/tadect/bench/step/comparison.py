@@ -90,7 +90,9 @@ def time_fast_path(
         runner.lengths.clear()
 
     timings, stats, counted = runner.measure(steps, reset_counters), fast.search.stats, 2 * steps
-    slices = batch * sample.images.shape[1] * fast.vision_passes
+    # A finished run has left every image's tokens in the cache, if it has one.
+    encoded_share = int(not model.classifier.vision.caches_tokens)
+    slices = batch * sample.images.shape[1] * fast.vision_passes * encoded_share
     tokens = sum(runner.lengths) / counted if model.settings.objective.text_weight else 0
     bounds = roofline(
         workload.counts, limits, slices, tokens, stats.passes / counted, stats.generated / counted
@@ -100,6 +102,7 @@ def time_fast_path(
         lengths=tuple(runner.lengths),
         acceptance=stats.accepted / max(stats.accepted + stats.missed, 1),
         memory_bytes=fast.recomputation.free_bytes + workload.counts.held_bytes,
+        encoded_share=encoded_share,
         pads_rows=fast.graphs,
         savings=Savings(drafts=tokens_in_a_pass > 1),
     )
@@ -151,7 +154,7 @@ def time_plain_path(workload: Workload, steps: int) -> dict[str, Any]:
 
 
 @torch.no_grad()
-def time_occlusion(workload: Workload, limits: HardwareLimits) -> dict[str, float]:
+def time_occlusion(workload: Workload, limits: HardwareLimits) -> dict[str, Any]:
     """Time 3 x 3 grid occlusion of one micro-batch, as prediction runs it."""
     _free_memory(workload)
     model, cells = workload.plain.model, grid_cells(3)
@@ -164,8 +167,12 @@ def time_occlusion(workload: Workload, limits: HardwareLimits) -> dict[str, floa
             return torch.cat([model.classifier(batch).logits for batch in hidden])
 
     rate = len(cells) * images.shape[:2].numel() / best_seconds(run, tries=2)
+    is_cached = model.classifier.vision.caches_tokens
     share = rate * workload.counts.slice_flops.forward / limits.flops
-    return {"planes_a_second": round(rate, 1), "share_of_peak": round(share, 3)}
+    return {
+        "planes_a_second": round(rate, 1),
+        "share_of_peak": None if is_cached else round(share, 3),
+    }
 
 
 def _free_memory(workload: Workload) -> None:

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import torch
 
+from tadect.fastpath.linear import linear
 from tadect.methods.tadect.counts import ModelCounts
 from tadect.models.cards import find_card
 from tadect.models.device import Device
@@ -26,8 +28,9 @@ class HardwareLimits:
         side = 8192 if card else 1024
         matrix = torch.randn(side, side, device=device.name, dtype=device.dtype)
         source, target = torch.zeros(2, 2**26, device=device.name)
+        products = (partial(each, matrix, matrix) for each in (torch.matmul, linear))
         return cls(
-            2 * side**3 / best_seconds(lambda: matrix @ matrix),
+            2 * side**3 / min(best_seconds(product, tries=30) for product in products),
             2 * source.nbytes / best_seconds(lambda: target.copy_(source)),
             "measured by a matrix product and a copy",
         )

@@ -87,8 +87,9 @@ class StepRunner:
         on_gpu, first = self.workload.device.name == "cuda", self.workload.warm_up
         if on_gpu:
             torch.cuda.reset_peak_memory_stats()
-        # Only the fast path has an n-gram table to fill.
-        untimed = first if isinstance(self.objective, FastObjective) else min(first, 2)
+        # Only a path that speculates has an n-gram table to fill.
+        fast = self.objective if isinstance(self.objective, FastObjective) else None
+        untimed = first if fast and fast.search.decode_step.width(1) > 1 else min(first, 2)
         for step in range(first - untimed, first):
             self._step(step, lambda _: None)
         on_start()
