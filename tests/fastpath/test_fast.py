@@ -113,8 +113,12 @@ def test_the_fast_writer_finds_the_reports_of_generate(task, beams, monkeypatch)
     monkeypatch.setattr(writer, "MAX_ROWS", 20)
     torch.manual_seed(beams)
     memory = torch.randn(24, 3, 16, device=task.device.name)
+    # Nearly uniform tokens give beams that tie to the last bit, which `generate` itself then
+    # orders by the size of its batch.
+    decoder = copy.deepcopy(task.model.decoder)
+    decoder.language.model.norm.weight.data *= 5
     for limit in (1, 6, 24):
-        given = task.model.decoder, task.objective.tokenizer, memory, beams, limit
+        given = decoder, task.objective.tokenizer, memory, beams, limit
         assert (reports := writer.decode_reports(*given)) == decode_reports(*given)
         assert writer.sample_reports(*given) == sample_reports(*given)
     assert len(set(reports)) > 3

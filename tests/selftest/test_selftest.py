@@ -61,7 +61,7 @@ def test_plan_reads_the_file_as_it_is_written(stored, config, tmp_path, monkeypa
     (tmp_path / "results").mkdir()
     (tmp_path / "results/selftest.json").write_text(json.dumps(stored | {"parts": {"ct": part}}))
     job = "train", {"dataset": "ctrate", "method": "tadect", "seed": "1"}
-    row = costs(Plan(config("smoke")), [job]).iloc[0]
+    row = costs(Plan(config("smoke", training={"tokens_in_a_pass": 1})), [job]).iloc[0]
     seconds = part["checks"]["fast"]["figures"]["seconds"]
     assert (row.gpu_hours, row.basis) == (pytest.approx(4 * seconds / 3600), "self-tested")
 

@@ -48,6 +48,11 @@ def load_language_model(
             f"{name} does not fit its own config: {len(mismatched)} weights are missing or extra, "
             f"such as {mismatched[0]}. Download it again."
         )
+    # On some CPUs, bitsandbytes repacks a layer at its first validation, for a kernel that computes
+    # in bf16 and has no backward pass.
+    for layer in model.modules():
+        if hasattr(layer, "support_avx512bf16_for_cpu"):
+            layer.support_avx512bf16_for_cpu = False
     return text_half(model)
 
 

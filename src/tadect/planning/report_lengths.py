@@ -8,7 +8,8 @@ from tadect.methods.base import TargetSpec
 from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_table
-from tadect.training.truncation import Truncation, target_tokenizer
+from tadect.training.target_tokenizer import target_tokenizer
+from tadect.training.truncation import Truncation
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,6 @@ import torch
 from tadect.config.run import RunSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort, require_reports, target_texts
-from tadect.fastpath.draft_history import DraftHistory
 from tadect.fastpath.objective import FastObjective
 from tadect.fastpath.selection import select_path
 from tadect.inference.classifier import Inference
@@ -20,6 +19,7 @@ from tadect.labelers.interface import Labeler
 from tadect.methods.base import PRETRAINED_HERE
 from tadect.methods.tadect.batches import MicroBatches, oversample_abnormal
 from tadect.methods.tadect.decisions import ReferenceDecisions
+from tadect.methods.tadect.draft_history import DraftHistory
 from tadect.metrics.classification import is_finding, prevalence
 from tadect.metrics.thresholds import best_threshold, micro_f1
 from tadect.models.device import Device
