@@ -8,8 +8,8 @@ from tadect.paper.render.style import new_figure, save_figure
 
 CAPTION = (
     "In a hashed order, the first study with an unsupported finding, the first with a missed one, "
-    "and the next with an unsupported one, as a labeler reads both reports. Where there is none, "
-    "the next study stands in."
+    "and the next with an unsupported one, as a labeler reads both reports, with uncertain as 0. "
+    "Where there is none, the next study stands in."
 )
 
 
