@@ -8,14 +8,19 @@ from tadect.fastpath.linear import linear
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
 @pytest.mark.parametrize("is_trained", [False, True])
 @pytest.mark.parametrize("has_bias", [False, True])
-def test_a_large_product_and_its_gradients_are_torchs_own(is_trained, has_bias):
+@pytest.mark.parametrize(("capability", "form"), [("AVX512", "Frozen"), ("AVX2", "Clone")])
+def test_a_large_product_and_its_gradients_are_torchs_own(
+    is_trained, has_bias, capability, form, monkeypatch
+):
+    monkeypatch.setattr("tadect.fastpath.linear.CAPABILITY", capability)
     torch.manual_seed(0)
     weight = torch.randn(640, 512, requires_grad=is_trained)
     bias = torch.randn(640) if has_bias else None
     # Half of a wider tensor is not contiguous, as the MLP's halves are not.
     wide, upstream = torch.randn(33, 1024, requires_grad=True), torch.randn(640, 33).T
     ours, theirs = (product(wide[:, :512], weight, bias) for product in (linear, functional.linear))
-    assert ("Frozen" in ours.grad_fn.name()) != is_trained
+    last_steps = [ours.grad_fn, *(step for step, _ in ours.grad_fn.next_functions if step)]
+    assert any(form in step.name() for step in last_steps) != is_trained
     torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=0)
     leaves = [wide, weight][: 1 + is_trained]
     gradients = (torch.autograd.grad(each, leaves, upstream) for each in (ours, theirs))

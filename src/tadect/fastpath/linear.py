@@ -1,6 +1,7 @@
-"""A linear layer's product, through oneDNN on a CPU.
+"""A frozen linear layer's product, in the form that is fastest on this CPU.
 
-PyTorch's default, MKL, is half as fast on AMD's processors.
+PyTorch's default, MKL, is slow on AMD's processors. With AVX-512, oneDNN is twice as fast there.
+With AVX2 it is no faster, but MKL itself is when the weight is the left factor.
 """
 
 from typing import Any
@@ -8,31 +9,42 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+CAPABILITY = torch.backends.cpu.get_cpu_capability()
 MIN_WEIGHTS, MIN_PRODUCTS = 2**18, 2**22
 """Below these sizes, converting to oneDNN's layout costs more than it saves."""
+MAX_SWAPPED_ROWS = 256
+"""With more rows, the order of the factors makes no difference."""
 
 
 def linear(
     inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
 ) -> torch.Tensor:
     """Return `functional.linear` of [N, width] inputs, up to rounding."""
-    if _suits_onednn(inputs, weight, bias):
-        return _FrozenLinear.apply(inputs, weight, bias)
+    if _is_large_frozen_cpu_product(inputs, weight, bias):
+        if CAPABILITY == "AVX512" and _suits_onednn(inputs, weight):
+            return _FrozenLinear.apply(inputs, weight, bias)
+        if CAPABILITY == "AVX2" and len(inputs) <= MAX_SWAPPED_ROWS:
+            outputs = (weight @ inputs.T).T.contiguous()
+            return outputs if bias is None else outputs + bias
     return functional.linear(inputs, weight, bias)
 
 
-def _suits_onednn(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> bool:
+def _suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
+    return len(inputs) * weight.numel() >= MIN_PRODUCTS and torch.backends.mkldnn.is_available()
+
+
+def _is_large_frozen_cpu_product(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
+) -> bool:
     if not inputs.is_cpu or weight.numel() < MIN_WEIGHTS or torch.compiler.is_compiling():
         return False
     is_trained = weight.requires_grad or (bias is not None and bias.requires_grad)
     return (
-        len(inputs) * weight.numel() >= MIN_PRODUCTS
         # A dry run's fake tensors are a subclass.
-        and type(inputs) is torch.Tensor
+        type(inputs) is torch.Tensor
         and inputs.dtype == weight.dtype == torch.float32
         and not torch.is_autocast_enabled("cpu")
         and not (is_trained and torch.is_grad_enabled())
-        and torch.backends.mkldnn.is_available()
     )
 
 
