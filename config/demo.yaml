@@ -139,7 +139,7 @@ generators:
       validations: 2
       validation_studies: 100
     beams: 1
-  kargen: { training: { steps: 1000 } }
+  kargen: { training: { steps: 2400 } } # at 1,000, it may still write one report for everyone
   continual:
     images: { slices: { ct: 2 } }
     model: { alignment: deep } # this tower has no attention to adapt
