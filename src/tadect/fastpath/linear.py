@@ -1,7 +1,7 @@
 """A frozen linear layer's product, in the form that is fastest on this CPU.
 
 PyTorch's default, MKL, is slow on AMD's processors. With AVX-512, oneDNN is twice as fast there.
-With AVX2 it is no faster, but MKL itself is when the weight is the left factor.
+With AVX2 it gains nothing, but MKL computes `weight @ inputs.T` faster than `functional.linear`.
 """
 
 from typing import Any
@@ -11,9 +11,9 @@ from torch.nn import functional
 
 CAPABILITY = torch.backends.cpu.get_cpu_capability()
 MIN_WEIGHTS, MIN_PRODUCTS = 2**18, 2**22
-"""Below these sizes, converting to oneDNN's layout costs more than it saves."""
-MAX_SWAPPED_ROWS = 256
-"""With more rows, the order of the factors makes no difference."""
+"""Smaller weights keep the default, and smaller products don't repay oneDNN's change of layout."""
+MAX_TRANSPOSED_ROWS = 256
+"""With more rows, `weight @ inputs.T` is no faster."""
 
 
 def linear(
@@ -23,7 +23,7 @@ def linear(
     if _is_large_frozen_cpu_product(inputs, weight, bias):
         if CAPABILITY == "AVX512" and _suits_onednn(inputs, weight):
             return _FrozenLinear.apply(inputs, weight, bias)
-        if CAPABILITY == "AVX2" and len(inputs) <= MAX_SWAPPED_ROWS:
+        if CAPABILITY == "AVX2" and len(inputs) <= MAX_TRANSPOSED_ROWS:
             outputs = (weight @ inputs.T).T.contiguous()
             return outputs if bias is None else outputs + bias
     return functional.linear(inputs, weight, bias)
