@@ -1,4 +1,3 @@
-import re
 import sys
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from tadect.planning.requests import TRAININGS, priority, request, training_requ
 from tadect.preflight.partitions import check_partitions
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import repository_of
-from tadect.schema.paths import GAMED_REPORTS, LABELLED_REPORTS, on
+from tadect.schema.paths import GAMED_REPORTS, LABELLED_REPORTS, TRAIN_LOG, RunName, on
 
 OVERLAYS, OVERRIDES = workflow.config_settings.configfiles, workflow.config_settings.overwrite_config
 try:
@@ -57,7 +56,7 @@ RETRIEVED = PATHS.retrieval("{dataset}", "{seed}")
 # A run is also tested on other datasets: on their boxes, as a shift, or both.
 BOXED = "|".join(name for name, dataset in DATASETS.items() if dataset.has_boxes)
 SHIFTED = "|".join(
-    rf"{source}/{re.escape(method)}/seed\d+/on/{target}"
+    RunName.pattern(source, method) + f"/{on(target)}"
     for source, method, target in plan.analyses.shift_tests()
 )
 

@@ -77,7 +77,7 @@ rule train:
         modality=lambda w: plan.datasets.modality(w.dataset),
         synthetic=lambda w: plan.datasets.is_synthetic(w.dataset),
     log:
-        f"{RUN}/logs/train.log",
+        f"{RUN}/{TRAIN_LOG}",
     priority: priority
     threads: TRAIN.threads
     resources:
@@ -103,7 +103,7 @@ rule train_generator:
         modality=lambda w: plan.datasets.modality(w.dataset),
         synthetic=lambda w: plan.datasets.is_synthetic(w.dataset),
     log:
-        f"{RUN}/logs/train.log",
+        f"{RUN}/{TRAIN_LOG}",
     priority: priority
     threads: TRAIN_ALONE.threads
     resources:

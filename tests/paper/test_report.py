@@ -16,7 +16,7 @@ from tadect.paper.page import cases, curves
 from tadect.paper.page.cautions import cautions
 from tadect.paper.page.sections import sections
 from tadect.paper.page.summary import systems
-from tadect.paper.render.writer import read_printed, write_table
+from tadect.paper.render.writer import write_table
 from tadect.paper.targets import PAGES
 from tadect.planning.plan import Plan
 from tadect.schema.storage import write_json
@@ -55,7 +55,7 @@ def build(store, tmp_path, monkeypatch):
     (tmp_path / "figure6.png").write_bytes(b"a patient")
 
     def built(patients):
-        shown = [str(tmp_path / name) for name in ("claims.md", "table3.md", "figure6.png")]
+        shown = [str(tmp_path / name) for name in ("claims.json", "table3.json", "figure6.png")]
         methods, page = ["tadect", "direct"], tmp_path / "report.html"
         results = store.results({"mimic": methods}, [1], analyses={"text_scores": {}})
         compared = [{"dataset": "mimic", "methods": methods, "index": ""}]
@@ -143,11 +143,10 @@ def test_the_copy_for_sharing_has_no_studys_text_or_image(build):
     )
 
 
-def test_a_printed_table_reads_back_as_it_was(tmp_path):
-    write_table(
-        pd.DataFrame({"a_b": [HOSTILE, None], "c": [0.5, 1.0]}), tmp_path / "t.csv", HOSTILE
-    )
-    assert read_printed(tmp_path / "t.md") == (
-        HOSTILE,
-        [[["a_b", "c"], [HOSTILE, "0.500"], ["", "1.000"]]],
-    )
+def test_a_section_has_the_tables_caption_and_its_printed_cells_without_markup(tmp_path):
+    frame = pd.DataFrame({"a_b": [HOSTILE, None], "c": [0.5, 1.0], "hidden": 1})
+    frame = frame.assign(c_low=[0.25, None], c_high=[0.75, None])
+    write_table(frame, tmp_path / "t.csv", HOSTILE, only_in_csv=["hidden"])
+    section = sections([tmp_path / "t.json"], {})["t"]
+    assert section["caption"] == HOSTILE
+    assert section["grids"] == [[["a_b", "c"], [HOSTILE, "0.500 [0.250, 0.750]"], ["", "1.000"]]]

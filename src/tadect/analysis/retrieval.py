@@ -17,6 +17,7 @@ from tadect.labelers.decisions import READER, readable_findings
 from tadect.labelers.interface import Labeler, label_matrix
 from tadect.schema.concepts import ConceptSet
 from tadect.schema.mapping import native_indicator, parser_indicator
+from tadect.schema.paths import RECORD_FILE
 from tadect.schema.storage import write_json
 from tadect.schema.stored_run import StoredRun
 from tadect.schema.words import words_of
@@ -47,7 +48,7 @@ def write_retrieved(
     rows = test[["study_id", "image_id", "split"]]
     retrieved.write(rows.assign(report=reports, selection=reader.identity), "reports")
     overrides = {"decoder": "retrieved training reports", "training_reports": len(training)}
-    write_json(record | overrides, folder / "run.json", "run")
+    write_json(record | overrides, folder / RECORD_FILE, "run")
     label_reports(retrieved, labelers)
 
 

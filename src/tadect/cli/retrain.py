@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from tadect.cli.options import add_configfile, load_plan
 from tadect.cli.workflow import snakemake_arguments
 from tadect.schema.errors import InputError
+from tadect.schema.paths import RECORD_FILE
 
 if TYPE_CHECKING:
     from tadect.planning.plan import Plan
@@ -39,7 +40,7 @@ def run(options: Namespace) -> None:
             locks.enter_context(locked(plan.paths.run_dir(name)))
         for name in names:
             retire(plan, name)
-    targets = [str(plan.paths.run_dir(name) / "run.json") for name in names]
+    targets = [str(plan.paths.run_dir(name) / RECORD_FILE) for name in names]
     if not (options.cores or options.profile):
         print(f"The next call of snakemake that needs them trains {', '.join(map(str, names))}.")
         return

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tadect.cli.options import add_configfile, load_plan
 from tadect.schema.errors import InputError
+from tadect.schema.paths import RunName, run_that_set_aside
 
 if TYPE_CHECKING:
     from tadect.planning.plan import Plan
@@ -40,7 +41,7 @@ def run(options: Namespace) -> None:
             "--configfile."
         )
     for saved in (runs[folder] for folder in dict.fromkeys(map(Path.resolve, requested))):
-        with locked(saved.folder.parents[1]):
+        with locked(run_that_set_aside(saved.folder)):
             if options.restore:
                 _restore(plan, saved)
             else:
@@ -57,9 +58,7 @@ def _restore(plan: "Plan", saved: "SavedRun") -> None:
     from tadect.cli.retrain import retire
     from tadect.training.archive import set_comes_back
 
-    name = {plan.paths.run_dir(n): n for n in plan.methods.trained_runs()}.get(
-        saved.folder.parents[1]
-    )
+    name = _configured_run(plan, saved)
     if name is None or _differing_keys(plan, saved):
         raise InputError(
             f"Nothing was changed. {saved.folder} was not trained with this config's settings. "
@@ -88,7 +87,11 @@ def _row(plan: "Plan", saved: "SavedRun") -> list[object]:
 def _differing_keys(plan: "Plan", saved: "SavedRun") -> tuple[str, ...]:
     from tadect.planning.outlook import differing_settings
 
-    name = {plan.paths.run_dir(n): n for n in plan.methods.trained_runs()}.get(
-        saved.folder.parents[1]
-    )
+    name = _configured_run(plan, saved)
     return differing_settings(plan, name, saved) if name else ("method and seed",)
+
+
+def _configured_run(plan: "Plan", saved: "SavedRun") -> RunName | None:
+    """Return the run whose folder holds `saved`, or None if the config no longer trains it."""
+    names = {plan.paths.run_dir(name): name for name in plan.methods.trained_runs()}
+    return names.get(run_that_set_aside(saved.folder))

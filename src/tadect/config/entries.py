@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Any
 
-from tadect.config.architectures import REQUIRES
 from tadect.config.generators import UNTRAINED, AnySettings, GeneratorSettings, Listing
 from tadect.config.overlays import Modality, for_modality, merge
 from tadect.config.section import unknown
@@ -54,11 +53,7 @@ class Entries:
         listing_keys = {"like", "by_dataset", *Listing.model_fields}
         kept = {key: value for key, value in merged.items() if key not in listing_keys}
         settings = kind.model_validate(for_modality(kept, modality))
-        if isinstance(settings, GeneratorSettings):
-            _ = settings.options
-            for key in REQUIRES.get(settings.architecture, ()):
-                if getattr(settings, key) is None:
-                    raise ValueError(f"{settings.architecture} needs `{key}`")
+        settings.check_architecture()
         return settings
 
     def named_datasets(self, name: str) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic import model_validator as validator
 
-from tadect.config.architectures import is_import_path, typed_options
+from tadect.config.architectures import REQUIRES, is_import_path, typed_options
 from tadect.config.run import (
     AugmentationSettings,
     DecoderSettings,
@@ -87,7 +87,12 @@ class EpochSettings(Section):
         )
 
 
-class GeneratorSettings(Section):
+class EntrySettings(Section):
+    def check_architecture(self) -> None:
+        """Raise if the entry lacks what its architecture needs. A stored run is never checked."""
+
+
+class GeneratorSettings(EntrySettings):
     """The settings of a generator that this workflow trains."""
 
     architecture: Annotated[str, Field(pattern=f"^([a-z][a-z0-9_]*|{IMPORT_PATH})$")]
@@ -127,6 +132,12 @@ class GeneratorSettings(Section):
         """The import paths of the user's own code that training runs."""
         return [self.architecture] if is_import_path(self.architecture) else []
 
+    def check_architecture(self) -> None:
+        typed_options(self.architecture, self.model)
+        for key in REQUIRES.get(self.architecture, ()):
+            if getattr(self, key) is None:
+                raise ValueError(f"{self.architecture} needs `{key}`")
+
     def deciding(self) -> dict[str, Any]:
         """Return the settings that affect the weights. `micro_batch` does, through batch norm."""
         record = self.record()
@@ -137,7 +148,7 @@ class GeneratorSettings(Section):
         return record
 
 
-class ZeroShotSettings(Section):
+class ZeroShotSettings(EntrySettings):
     architecture: Literal["zero_shot"]
     weights: Annotated[str | None, FilledIn]
     prompt: str
@@ -146,7 +157,7 @@ class ZeroShotSettings(Section):
     batch: PositiveInt = 8
 
 
-class OutputsSettings(Section):
+class OutputsSettings(EntrySettings):
     architecture: Literal["outputs"]
     file: UserPath
     references: UserPath | None = None

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from tadect.config.run import RunSettings
 from tadect.methods.base import Method
+from tadect.schema.paths import RECORD_FILE
 from tadect.schema.storage import write_json
 
 if TYPE_CHECKING:
@@ -24,4 +25,4 @@ def write_unselected(run: "StoredRun", selected: "StoredRun") -> None:
     rows = selected.read("reports")
     first = rows[["study_id", "image_id", "split"]].assign(report=rows["unselected"])
     run.write(first, "reports")
-    write_json(selected.record(), run.folder / "run.json", "run")
+    write_json(selected.record(), run.folder / RECORD_FILE, "run")

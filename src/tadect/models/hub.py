@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tadect.schema.errors import InputError
+from tadect.schema.paths import RECORD_FILE, WEIGHTS_FILE
 from tadect.schema.storage import read_json, write_json
 
 log = logging.getLogger(__name__)
@@ -12,7 +13,7 @@ log = logging.getLogger(__name__)
 HUB_SECONDS = 8
 """How long a check waits for the hub."""
 SMALL_FILES = (".json", ".txt", ".model", ".jinja")
-RUN_FILES = ("model.safetensors", "run.json")
+RUN_FILES = (WEIGHTS_FILE, RECORD_FILE)
 """The files of an exported run, besides any decoder of its own."""
 BIOVIL_FILE = "biovil_image_resnet50_proj_size_128.pt"
 
@@ -56,7 +57,7 @@ def needed_files(listed: Sequence[str]) -> list[str]:
     """Return the config and tokenizer files, and the weights in one format."""
     if BIOVIL_FILE in listed:
         return [BIOVIL_FILE]
-    if "run.json" in listed:
+    if RECORD_FILE in listed:
         return [name for name in listed if name in RUN_FILES or name.startswith("decoder/")]
     top_level = [name for name in listed if "/" not in name]
     suffix = ".safetensors" if any(name.endswith(".safetensors") for name in top_level) else ".bin"

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from tadect.planning.analyses import COMPARED, NADM, Evaluation
 from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
-from tadect.schema.paths import GAMED_REPORTS, LABELLED_REPORTS, on
+from tadect.schema.paths import GAMED_REPORTS, LABELLED_REPORTS, RECORD_FILE, on
 
 
 def scored_files(plan: Plan, analysis: str, *names: str) -> list[str]:
     """Return the labels, and the probabilities and named files of the analysis's runs."""
     shown = plan.analyses.shown[analysis]
     return _cohorts(plan, shown) + plan.run_files(
-        shown, "run.json", "probabilities.parquet", *names
+        shown, RECORD_FILE, "probabilities.parquet", *names
     )
 
 
@@ -22,7 +22,7 @@ def evaluation_files(plan: Plan, evaluations: Iterable[Evaluation], *names: str)
     for source, method, target in evaluations:
         relative = names if source == target else (f"{on(target)}/{name}" for name in names)
         files += plan.paths.cohort(target) + plan.run_files(
-            {source: [method]}, "run.json", *relative
+            {source: [method]}, RECORD_FILE, *relative
         )
     return files
 
@@ -39,7 +39,7 @@ def ceiling_files(plan: Plan, evaluations: Iterable[Evaluation]) -> list[str]:
         for source, method, target in evaluations
         for dataset in (source, target)
     )
-    return [f"{folder}/{name}" for folder in folders for name in ("run.json", *LABELLED_REPORTS)]
+    return [f"{folder}/{name}" for folder in folders for name in (RECORD_FILE, *LABELLED_REPORTS)]
 
 
 def own_ceiling_files(plan: Plan, analysis: str, *others: str) -> list[str]:
@@ -58,12 +58,12 @@ def compared_files(plan: Plan) -> list[str]:
     """Return the reports of the methods without a head, on the datasets of Table 3."""
     shown = plan.analyses.shown
     compared = {dataset: shown[COMPARED].get(dataset, []) for dataset in shown["findings"]}
-    return plan.run_files(compared, "run.json", *LABELLED_REPORTS)
+    return plan.run_files(compared, RECORD_FILE, *LABELLED_REPORTS)
 
 
 def report_files(plan: Plan) -> list[str]:
     """Return the files of every source of reports that Table 3 shows."""
-    findings, names = plan.analyses.shown["findings"], ("run.json", *LABELLED_REPORTS)
+    findings, names = plan.analyses.shown["findings"], (RECORD_FILE, *LABELLED_REPORTS)
     methods_by_dataset = {
         dataset: plan.methods.with_unselected(methods) for dataset, methods in findings.items()
     }
@@ -135,7 +135,7 @@ def text_files(plan: Plan, analysis: str) -> list[str]:
     shown = plan.analyses.shown[analysis]
     scorers = [f"{scorer}.json" for scorer in text_scorers(plan, analysis)]
     return _cohorts(plan, shown) + plan.run_files(
-        shown, "run.json", "text_scores.parquet", *scorers
+        shown, RECORD_FILE, "text_scores.parquet", *scorers
     )
 
 
@@ -155,7 +155,7 @@ def nadm_case_files(plan: Plan, *names: str) -> list[str]:
 
 def first_seed_files(plan: Plan, dataset: str, method: str, *names: str) -> list[str]:
     first = plan.methods.seeds(method)[:1]
-    return plan.run_files({dataset: [method]}, "run.json", *names, seeds=first)
+    return plan.run_files({dataset: [method]}, RECORD_FILE, *names, seeds=first)
 
 
 def _cohorts(plan: Plan, datasets: Iterable[str]) -> list[str]:

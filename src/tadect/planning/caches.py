@@ -34,11 +34,14 @@ class CachePlan:
 
     def image_settings(self, dataset: str, cache: str) -> dict[str, Any]:
         """Return only the keys that affect this cache: the CT window is nothing to a radiograph."""
-        methods = (None, *self.settings.methods, *self.methods.listings)
-        method = next(m for m in methods if self.name(dataset, m) == cache.removesuffix(LATERAL))
         keys = ImageSettings.model_fields if self.datasets.modality(dataset) == "ct" else ["size"]
-        images = self._images(dataset, method).record()
+        images = self._cached_images(dataset, cache).record()
         return {key: value for key, value in images.items() if key in keys}
+
+    def pixels(self, dataset: str, cache: str) -> int:
+        """Return the number of pixels that a cache stores for one image or volume."""
+        images = self._cached_images(dataset, cache)
+        return images.size**2 * (images.slices if self.datasets.modality(dataset) == "ct" else 1)
 
     def examples(self, dataset: str, cache: str) -> str:
         """Return the path of the table that lists a cache's images."""
@@ -54,6 +57,11 @@ class CachePlan:
     def _images(self, dataset: str, method: str | None) -> ImageSettings:
         own = self.methods.get(dataset, method).images if method else None
         return own or self.methods.shared(dataset).images
+
+    def _cached_images(self, dataset: str, cache: str) -> ImageSettings:
+        methods = (None, *self.settings.methods, *self.methods.listings)
+        method = next(m for m in methods if self.name(dataset, m) == cache.removesuffix(LATERAL))
+        return self._images(dataset, method)
 
     def _lateral(self, dataset: str, method: str) -> list[str]:
         uses_laterals = self.methods.get(dataset, method).uses_laterals

@@ -1,7 +1,6 @@
 """What the planned jobs cost: from measured step times where there are any, else by estimate."""
 
 import logging
-import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -86,8 +85,7 @@ def costs(
             cost = training_cost(name.dataset, name.method, outlook.step)
         elif rule == "cache_shard":
             dataset = wildcards["dataset"]
-            size, *slices = map(int, re.findall(r"(\d+)(?:px|slices)", wildcards["cache"]))
-            pixels = prices.examples[dataset] * size**2 * sum(slices or [1])
+            pixels = prices.examples[dataset] * plan.caches.pixels(dataset, wildcards["cache"])
             cost = Cost(disk_gb=pixels / len(plan.caches.shards(dataset)) / 1e9)
         rows.append((label if any(cost) else "the rest", 1, *cost))
     table = pd.DataFrame(rows, columns=["rule", "jobs", *Cost._fields])

@@ -8,6 +8,7 @@ from tadect.config.user_code import source_file
 from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import is_hub_run, repository_of
+from tadect.schema.paths import RECORD_FILE, WEIGHTS_FILE
 
 UNPINNED = "main"
 
@@ -87,12 +88,12 @@ def user_files(plan: Plan, dataset: str, method: str) -> list[str]:
 def selected_run_files(plan: Plan, dataset: str, unselected: str, seed: str) -> list[str]:
     """Return the files of the run that a row of unselected reports is made from."""
     selected = {dataset: [unselected.removesuffix(UNSELECTED)]}
-    return plan.run_files(selected, "reports.parquet", "run.json", seeds=[int(seed)])
+    return plan.run_files(selected, "reports.parquet", RECORD_FILE, seeds=[int(seed)])
 
 
 def retrieval_head_files(plan: Plan, dataset: str, seed: str) -> list[str]:
     head = {dataset: [plan.analyses.retrieval[dataset]]}
-    return plan.run_files(head, "probabilities.parquet", "run.json", seeds=[int(seed)])
+    return plan.run_files(head, "probabilities.parquet", RECORD_FILE, seeds=[int(seed)])
 
 
 def _decoder_files(plan: Plan, dataset: str, method: str) -> list[str]:
@@ -120,4 +121,4 @@ def _parent_files(plan: Plan, dataset: str, method: str) -> list[str]:
                 )
             return [f"{plan.paths.run(*name)}/model.safetensors"]
     # No rule matches an absolute path, so a run of another config is never trained again.
-    return [str(folder / "model.safetensors")]
+    return [str(folder / WEIGHTS_FILE)]

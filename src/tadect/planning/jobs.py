@@ -5,7 +5,7 @@ from pathlib import Path
 from tadect.models.hub import fetched_folder
 from tadect.planning.inputs import decoder_source, training_inputs
 from tadect.planning.plan import Plan
-from tadect.schema.paths import RunName
+from tadect.schema.paths import TRAIN_LOG, RunName
 from tadect.training.job import TrainingJob
 from tadect.training.parent import Parent
 
@@ -41,7 +41,7 @@ def training_job(plan: Plan, name: RunName, threads: int = 1) -> TrainingJob:
         labelers=plan.settings.labelers,
         cluster=plan.settings.cluster,
         threads=threads,
-        log=run_dir / "logs" / "train.log",
+        log=run_dir / TRAIN_LOG,
         config=dict(plan.config),
     )
 

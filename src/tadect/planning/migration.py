@@ -8,12 +8,12 @@ from tadect.models.run_decoder import store_decoder
 from tadect.planning.jobs import training_job
 from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
-from tadect.schema.paths import ResultsPaths, RunName
+from tadect.schema.paths import PROVENANCE_FILE, ResultsPaths, RunName
 from tadect.schema.storage import write_json
 from tadect.training.job import TrainingJob
 from tadect.training.lock import is_locked
 from tadect.training.matching import RunMatcher
-from tadect.training.saved import PROVENANCE, SavedRun, back_up_outputs
+from tadect.training.saved import SavedRun, back_up_outputs
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def protect_runs(paths: ResultsPaths) -> None:
             if (run := SavedRun.read(run_dir)) and (job := _job_that_trained(run)):
                 if job.has_own_decoder:
                     store_decoder(run_dir, str(job.decoder), None)
-                write_json(_with_dependencies(run, job), run_dir / PROVENANCE, "provenance")
+                write_json(_with_dependencies(run, job), run_dir / PROVENANCE_FILE, "provenance")
 
 
 def migrated(run: SavedRun) -> SavedRun:

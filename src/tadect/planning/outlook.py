@@ -8,7 +8,7 @@ from tadect.planning.jobs import training_job
 from tadect.planning.migration import migrated
 from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
-from tadect.schema.paths import RunName
+from tadect.schema.paths import RECORD_FILE, WEIGHTS_FILE, RunName
 from tadect.training.archive import best_match, runs_set_aside
 from tadect.training.dependencies import differences
 from tadect.training.matching import RunMatcher
@@ -45,7 +45,7 @@ def outlook(plan: Plan, name: RunName, inputs_ready: bool = True) -> Outlook:
     """Predict a job's effect. Unless `inputs_ready`, no saved training is counted as done."""
     run_dir = plan.paths.run_dir(name)
     current = SavedRun.read(run_dir)
-    if not (current or runs_set_aside(run_dir) or (run_dir / "run.json").is_file()):
+    if not (current or runs_set_aside(run_dir) or (run_dir / RECORD_FILE).is_file()):
         return Outlook()
     current = current and migrated(current)
     matcher = _matcher(plan, name) if inputs_ready else None
@@ -55,7 +55,7 @@ def outlook(plan: Plan, name: RunName, inputs_ready: bool = True) -> Outlook:
         return Outlook(step=best.step, differing=_differing(plan, name, current, matcher))
     if current and current.finished:
         return Outlook(differing=_differing(plan, name, current, matcher))
-    has_weights = (run_dir / "model.safetensors").is_file()
+    has_weights = (run_dir / WEIGHTS_FILE).is_file()
     return Outlook(differing=("it has no record of what it was trained on",) if has_weights else ())
 
 

@@ -11,7 +11,14 @@ from tadect.config.run import RunSettings
 from tadect.methods.base import StepTime
 from tadect.methods.kinds import stored_settings
 from tadect.planning.plan import Plan
-from tadect.schema.paths import RESULTS, SELFTEST, RunName, runs_of_every_config
+from tadect.schema.paths import (
+    METRICS_FILE,
+    PROVENANCE_FILE,
+    RESULTS,
+    SELFTEST,
+    RunName,
+    runs_of_every_config,
+)
 from tadect.schema.storage import read_json
 from tadect.training.metrics_log import acceptance, last_lines, step_seconds
 
@@ -26,10 +33,10 @@ def step_times(plan: Plan) -> list[StepTime]:
 def _timed_runs(plan: Plan) -> Iterator[StepTime]:
     """Yield the step times of every config's runs, so that the pilot's can price the paper's."""
     for run_dir in runs_of_every_config():
-        path, dataset = run_dir / "provenance.json", RunName.from_folder(run_dir).dataset
+        path, dataset = run_dir / PROVENANCE_FILE, RunName.from_folder(run_dir).dataset
         if not path.is_file() or dataset not in plan.datasets.named:
             continue
-        lines = last_lines(run_dir / "metrics.jsonl")
+        lines = last_lines(run_dir / METRICS_FILE)
         job = next(reversed(read_json(path, "provenance")["jobs"]), None)
         if job and (seconds := step_seconds(lines)):
             yield StepTime(

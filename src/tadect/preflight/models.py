@@ -11,6 +11,7 @@ from tadect.config.run import VisionSettings
 from tadect.models.hub import BIOVIL_FILE, HUB_SECONDS
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.model_names import in_transformers_format, is_folder
+from tadect.schema.paths import RECORD_FILE
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ def check_weights(encoders: Encoders, decoders: Mapping[str, str], revisions: Re
 
 
 def check_hub_run(name: str, revisions: Revisions) -> str:
-    return _check_hub(name, ["run.json"], "training.init_from", revisions.get(name))
+    return _check_hub(name, [RECORD_FILE], "training.init_from", revisions.get(name))
 
 
 def check_vision_encoders(named: Encoders) -> str:

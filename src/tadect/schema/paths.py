@@ -1,5 +1,6 @@
 """Every path under `results/`. They are strings, so that a rule can pass its wildcards in."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,11 @@ from typing import NamedTuple, Self
 RESULTS = "results"
 SELFTEST = f"{RESULTS}/selftest.json"
 RUN_FOLDERS = "runs/*/*/seed*/"
+# What training leaves in a run's folder.
+WEIGHTS_FILE, RECORD_FILE = "model.safetensors", "run.json"
+METRICS_FILE, PROVENANCE_FILE = "metrics.jsonl", "provenance.json"
+CHECKPOINTS_FOLDER, SET_ASIDE_FOLDER = "checkpoints", "set_aside"
+TRAIN_LOG = "logs/train.log"
 LABELLED_REPORTS = ("reports.parquet", "tuples.parquet", "labelers.json")
 """The files that hold a folder's reports and the labelers' labels for them."""
 GAMED_REPORTS = [
@@ -28,6 +34,11 @@ class RunName(NamedTuple):
     def from_folder(cls, run_dir: Path) -> "RunName":
         dataset, method, seed = run_dir.parts[-3:]
         return cls(dataset, method, int(seed.removeprefix("seed")))
+
+    @staticmethod
+    def pattern(dataset: str, method: str) -> str:
+        """Return a regular expression for the names of a method's runs, whatever their seeds."""
+        return rf"{dataset}/{re.escape(method)}/seed\d+"
 
     def __str__(self) -> str:
         return f"{self.dataset}/{self.method}/seed{self.seed}"
@@ -102,7 +113,7 @@ class ResultsPaths:
         return f"{self.root}/retrieval/{dataset}/seed{seed}"
 
     def table(self, name: str) -> list[str]:
-        return [f"{self.root}/tables/{name}.{suffix}" for suffix in ("csv", "md", "tex")]
+        return [f"{self.root}/tables/{name}.{suffix}" for suffix in ("csv", "md", "tex", "json")]
 
     def figure(self, name: str) -> list[str]:
         return [f"{self.root}/figures/{name}.{suffix}" for suffix in ("pdf", "png")]
@@ -126,6 +137,11 @@ def runs_of_every_config() -> list[Path]:
 
 def method_of(run_dir: Path) -> str:
     return run_dir.parent.name
+
+
+def run_that_set_aside(folder: Path) -> Path:
+    """Return the folder of the run in which an earlier run was set aside as `folder`."""
+    return folder.parents[1]
 
 
 def table_of(figure: Path) -> Path:

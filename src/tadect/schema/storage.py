@@ -65,6 +65,7 @@ FORMAT_VERSIONS = {
     "benchmark": 1,
     "selftest": 1,
     "plan": 1,
+    "printed_table": 1,
 }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tadect.schema.errors import InputError
+from tadect.schema.paths import RECORD_FILE, WEIGHTS_FILE
 from tadect.schema.regions import GLOBAL, REGIONS
 from tadect.schema.storage import read_json, read_table, write_json, write_parquet
 
@@ -26,14 +27,14 @@ class StoredRun:
 
     @property
     def checkpoint(self) -> Path:
-        return self.run_dir / "model.safetensors"
+        return self.run_dir / WEIGHTS_FILE
 
     @property
     def is_trained(self) -> bool:
-        return self.checkpoint.is_file() and (self.run_dir / "run.json").is_file()
+        return self.checkpoint.is_file() and (self.run_dir / RECORD_FILE).is_file()
 
     def record(self) -> dict[str, Any]:
-        return read_json(self.run_dir / "run.json", "run")
+        return read_json(self.run_dir / RECORD_FILE, "run")
 
     def decoding(self) -> dict[str, Any]:
         """Return the settings that its reports were decoded with, or else those of its training."""
@@ -72,7 +73,7 @@ class StoredRun:
     def write_untrained_record(self, dataset: str, model: str, settings: dict[str, Any]) -> None:
         """Write the `run.json` of reports that no training here produced."""
         record = {"dataset": dataset, "vision": "", "decoder": model, "extractors": []}
-        write_json(record | {"settings": settings}, self.folder / "run.json", "run")
+        write_json(record | {"settings": settings}, self.folder / RECORD_FILE, "run")
 
     def in_order(self, kind: str, study_ids: Sequence[str]) -> pd.DataFrame:
         """Return a table with one row for each study, in the order of `study_ids`."""

@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 
 from tadect.models.device import Device
+from tadect.schema.paths import METRICS_FILE
 from tadect.selftest.checks import Checks, Figures, require
 from tadect.selftest.small_models import SmallModels
 from tadect.training.loop import CheckpointConfig, fit
@@ -48,5 +49,5 @@ def _train(models: SmallModels, device: Device, path: str) -> tuple[pd.DataFrame
     run, folder = models.tadect("tadect", "cxr", device, **changes), models.new_folder()
     task = run.new_task()
     require(task.path.name == path, f"Training took {task.path.explanation}.")
-    fit(task, run.loop, CheckpointConfig(folder), folder / "metrics.jsonl")
-    return pd.DataFrame(last_lines(folder / "metrics.jsonl")), {"path": task.path._asdict()}
+    fit(task, run.loop, CheckpointConfig(folder), folder / METRICS_FILE)
+    return pd.DataFrame(last_lines(folder / METRICS_FILE)), {"path": task.path._asdict()}

@@ -10,6 +10,7 @@ from tadect.models.hub import needed_files
 from tadect.models.run_decoder import DECODER_COPY, decoder_of_run
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import VISION_SCHEMES, is_folder, is_hub_run
+from tadect.schema.paths import RECORD_FILE
 from tadect.schema.storage import write_json, write_text
 from tadect.schema.stored_run import StoredRun
 from tadect.sharing.model_card import cautions, model_card
@@ -49,7 +50,7 @@ def export_run(run_dir: Path, folder: Path) -> list[str]:
     with TemporaryDirectory(prefix=".export-", dir=folder.absolute().parent) as scratch:
         draft = StoredRun(Path(scratch, "run"))
         save_checkpoint(weights, description, draft.checkpoint)
-        write_json(record, draft.folder / "run.json", "run")
+        write_json(record, draft.folder / RECORD_FILE, "run")
         write_text(model_card(record, warnings), draft.folder / "README.md")
         if is_copied:
             decoder = Path(str(decoder_of_run(run_dir, stored)))

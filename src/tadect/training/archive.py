@@ -12,19 +12,27 @@ from itertools import chain, count
 from pathlib import Path
 
 from tadect.models.run_decoder import DECODER_COPY
+from tadect.schema.paths import (
+    CHECKPOINTS_FOLDER,
+    METRICS_FILE,
+    PROVENANCE_FILE,
+    RECORD_FILE,
+    SET_ASIDE_FOLDER,
+    WEIGHTS_FILE,
+)
 from tadect.schema.storage import read_json, write_json
 from tadect.training import events, lock
-from tadect.training.saved import CHECKPOINTS, PROVENANCE, SavedRun, link, read_finished
+from tadect.training.saved import SavedRun, link, read_finished
 
 log = logging.getLogger(__name__)
 
-SET_ASIDE, NOTE, METRICS = "set_aside", "set_aside.json", "metrics.jsonl"
-OUTPUTS = ("model.safetensors", "run.json")
+NOTE = "set_aside.json"
+OUTPUTS = (WEIGHTS_FILE, RECORD_FILE)
 
 
 def runs_set_aside(run_dir: Path) -> list[SavedRun]:
     """Return the runs that were set aside in a run's folder, oldest first."""
-    found = map(SavedRun.read, sorted(run_dir.glob(f"{SET_ASIDE}/[!.]*/")))
+    found = map(SavedRun.read, sorted(run_dir.glob(f"{SET_ASIDE_FOLDER}/[!.]*/")))
     return [run for run in found if run]
 
 
@@ -55,9 +63,9 @@ def switch_to(
     if best:
         log.warning("The run in %s has these settings and data, so it comes back.", best.folder)
         # The training job writes its outputs itself, and its own log.
-        skip = {best.folder / name for name in (NOTE, PROVENANCE, *OUTPUTS)}
+        skip = {best.folder / name for name in (NOTE, PROVENANCE_FILE, *OUTPUTS)}
         skip |= {best.folder / p.relative_to(run_dir) for p in spare if p.is_relative_to(run_dir)}
-        _link_all([*_files(best.folder, skip), best.folder / PROVENANCE], best.folder, run_dir)
+        _link_all([*_files(best.folder, skip), best.folder / PROVENANCE_FILE], best.folder, run_dir)
         remove(best)
     return SavedRun.read(run_dir)
 
@@ -67,7 +75,7 @@ def set_aside(run_dir: Path, spare: Collection[Path] = (), returns: bool = True)
     run = SavedRun.read(run_dir)
     if run and any(run.checkpoints.glob("*.safetensors")):
         return _move(run, _files(run_dir, spare), returns)
-    for path in (run_dir / PROVENANCE, run_dir / METRICS, *run_dir.glob(events.PATTERN)):
+    for path in (run_dir / PROVENANCE_FILE, run_dir / METRICS_FILE, *run_dir.glob(events.PATTERN)):
         path.unlink(missing_ok=True)
     shutil.rmtree(run_dir / DECODER_COPY, ignore_errors=True)
     return None
@@ -80,7 +88,7 @@ def set_aside_orphans(run_dir: Path, spare: Collection[Path] = ()) -> None:
     in the folder then belong to the finished one.
     """
     current = SavedRun.read(run_dir)
-    for checkpoints in sorted(run_dir.glob(f"{CHECKPOINTS}/*/")):
+    for checkpoints in sorted(run_dir.glob(f"{CHECKPOINTS_FOLDER}/*/")):
         if current and checkpoints == current.checkpoints:
             continue
         if not any(checkpoints.glob("*.safetensors")):
@@ -88,8 +96,8 @@ def set_aside_orphans(run_dir: Path, spare: Collection[Path] = ()) -> None:
             continue
         files = [path for path in checkpoints.iterdir() if path.is_file()]
         if read_finished(checkpoints) and not (current and current.finished):
-            others = {run_dir / PROVENANCE, run_dir / METRICS, *run_dir.glob(f"{CHECKPOINTS}/*/*")}
-            others.update(run_dir.glob(events.PATTERN))
+            others = {run_dir / PROVENANCE_FILE, run_dir / METRICS_FILE}
+            others.update(run_dir.glob(f"{CHECKPOINTS_FOLDER}/*/*"), run_dir.glob(events.PATTERN))
             files += _files(run_dir, {*spare, *others})
         _move(SavedRun(run_dir, {"fingerprint": checkpoints.name, "jobs": []}), files, True)
 
@@ -102,17 +110,17 @@ def remove(run: SavedRun) -> None:
 def _move(run: SavedRun, files: list[Path], restorable: bool) -> SavedRun:
     stem = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{run.provenance['fingerprint'][:8]}"
     names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-    name = next(name for name in names if not (run.folder / SET_ASIDE / name).exists())
-    for leftover in run.folder.glob(f"{SET_ASIDE}/.*/"):
+    name = next(name for name in names if not (run.folder / SET_ASIDE_FOLDER / name).exists())
+    for leftover in run.folder.glob(f"{SET_ASIDE_FOLDER}/.*/"):
         shutil.rmtree(leftover)
-    draft = SavedRun(run.folder / SET_ASIDE / f".{name}", run.provenance)
+    draft = SavedRun(run.folder / SET_ASIDE_FOLDER / f".{name}", run.provenance)
     _link_all(files, run.folder, draft.folder)
-    write_json(run.provenance, draft.folder / PROVENANCE, "provenance")
+    write_json(run.provenance, draft.folder / PROVENANCE_FILE, "provenance")
     if draft.finished:
         draft.write_outputs()
     set_comes_back(draft, restorable)
     moved = SavedRun(draft.folder.rename(draft.folder.with_name(name)), run.provenance)
-    for path in sorted(files, key=lambda path: path.name != PROVENANCE):
+    for path in sorted(files, key=lambda path: path.name != PROVENANCE_FILE):
         path.unlink()
     for parent in sorted({p for path in files for p in path.parents}, reverse=True):
         if run.folder in parent.parents and not any(parent.iterdir()):
@@ -123,9 +131,9 @@ def _move(run: SavedRun, files: list[Path], restorable: bool) -> SavedRun:
 
 
 def _files(run_dir: Path, spare: Collection[Path]) -> list[Path]:
-    skip = {*spare, run_dir / lock.NAME, run_dir / CHECKPOINTS / "job.json"}
+    skip = {*spare, run_dir / lock.NAME, run_dir / CHECKPOINTS_FOLDER / "job.json"}
     found = (path for path in sorted(run_dir.rglob("*")) if path.is_file() and path not in skip)
-    return [path for path in found if not path.is_relative_to(run_dir / SET_ASIDE)]
+    return [path for path in found if not path.is_relative_to(run_dir / SET_ASIDE_FOLDER)]
 
 
 def _link_all(files: Iterable[Path], source: Path, target: Path) -> None:

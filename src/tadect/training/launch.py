@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from tadect.models.gpu_slots import local_gpus, reserve_gpus
 from tadect.schema.errors import InputError
+from tadect.schema.paths import CHECKPOINTS_FOLDER
 from tadect.schema.storage import write_text
 from tadect.training.job import TrainingJob
 from tadect.training.lock import locked
@@ -23,7 +24,7 @@ def launch(job: TrainingJob, prepare: "PrepareTask") -> None:
 
             train(job, prepare)
             return
-        job_file = job.folder / "checkpoints" / "job.json"
+        job_file = job.folder / CHECKPOINTS_FOLDER / "job.json"
         write_text(job.model_dump_json(), job_file)
         worker = ["--module", "tadect.cli.rank", str(job_file)]
         if status := subprocess.call([*_torchrun(job), *worker], env=_environment(job)):

@@ -14,10 +14,10 @@ from typing import Any
 from tadect.datasets.cohort import Cohort
 from tadect.schema.mapping import BlankPolicy
 from tadect.schema.model_names import in_transformers_format
+from tadect.schema.paths import PROVENANCE_FILE
 from tadect.schema.storage import file_hash, read_json, read_parquet, write_json
 from tadect.schema.training_path import TrainingPath
 from tadect.training.job import TrainingJob
-from tadect.training.saved import PROVENANCE
 from tadect.training.versions import PACKAGE, code_hash
 
 TABLES = ("splits", "tuples", "exclusions")
@@ -80,7 +80,7 @@ def new_record(
 
 def record_job(job: TrainingJob, hardware: list[dict[str, Any]]) -> None:
     """Add this job to the run's `provenance.json`."""
-    path = job.folder / PROVENANCE
+    path = job.folder / PROVENANCE_FILE
     record = read_json(path, "provenance")
     entry = {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -102,9 +102,9 @@ def record_job(job: TrainingJob, hardware: list[dict[str, Any]]) -> None:
 
 def record_path(job: TrainingJob, path: TrainingPath) -> None:
     """Add the path to this job's entry, so that `tadect status` shows it while the job trains."""
-    record = read_json(job.folder / PROVENANCE, "provenance")
+    record = read_json(job.folder / PROVENANCE_FILE, "provenance")
     record["jobs"][-1]["path"] = path._asdict()
-    write_json(record, job.folder / PROVENANCE, "provenance")
+    write_json(record, job.folder / PROVENANCE_FILE, "provenance")
 
 
 def local_hardware() -> dict[str, Any]:

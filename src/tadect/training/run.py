@@ -14,6 +14,7 @@ from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
 from tadect.models.run_decoder import DECODER_COPY, store_decoder
 from tadect.schema.errors import InputError
+from tadect.schema.paths import METRICS_FILE, PROVENANCE_FILE
 from tadect.schema.storage import write_json
 from tadect.schema.training_path import TrainingPath
 from tadect.training import archive, provenance, time_limit
@@ -21,7 +22,7 @@ from tadect.training.distributed import SINGLE_PROCESS, Ranks
 from tadect.training.job import TrainingJob
 from tadect.training.loop import CheckpointConfig, Paused, Task, fit
 from tadect.training.matching import RunMatcher
-from tadect.training.saved import FINISHED, PROVENANCE, SavedRun, back_up_outputs
+from tadect.training.saved import FINISHED, SavedRun, back_up_outputs
 from tadect.training.staging import staged
 
 log = logging.getLogger(__name__)
@@ -98,7 +99,7 @@ def _open_run(job: TrainingJob, extractors: Sequence[str]) -> SavedRun:
         store_decoder(job.folder, str(job.decoder), None)
     record = saved.provenance if saved else provenance.new_record(job, extractors, dependencies)
     record = record | {"depends_on": dependencies}
-    write_json(record, job.folder / PROVENANCE, "provenance")
+    write_json(record, job.folder / PROVENANCE_FILE, "provenance")
     return SavedRun(job.folder, record)
 
 
@@ -116,7 +117,7 @@ def _fit(
         if path:
             ranks.run_on_main_and_broadcast(lambda: provenance.record_path(job, path))
         best, state = fit(
-            task, loop, checkpointing, job.folder / "metrics.jsonl", ranks, tensorboard=True
+            task, loop, checkpointing, job.folder / METRICS_FILE, ranks, tensorboard=True
         )
     record = {
         "dataset": job.dataset,

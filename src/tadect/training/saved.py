@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from tadect.schema.paths import CHECKPOINTS_FOLDER, PROVENANCE_FILE, RECORD_FILE
 from tadect.schema.storage import atomic, read_json, write_json
 from tadect.schema.stored_run import StoredRun
 from tadect.schema.training_path import TrainingPath
 
-CHECKPOINTS, FINISHED, PROVENANCE = "checkpoints", "finished.json", "provenance.json"
+FINISHED = "finished.json"
 UNRECORDED = "unrecorded"
 
 
@@ -20,13 +21,13 @@ class SavedRun:
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        path = folder / PROVENANCE
+        path = folder / PROVENANCE_FILE
         return cls(folder, read_json(path, "provenance")) if path.is_file() else None
 
     @property
     def checkpoints(self) -> Path:
         """The checkpoint folder. It is no rule's output, so Snakemake never deletes it."""
-        return self.folder / CHECKPOINTS / self.provenance["fingerprint"]
+        return self.folder / CHECKPOINTS_FOLDER / self.provenance["fingerprint"]
 
     @property
     def finished(self) -> dict[str, Any] | None:
@@ -59,7 +60,7 @@ class SavedRun:
         finished = self.finished
         assert finished
         link(self.checkpoints / finished["weights"], StoredRun(self.folder).checkpoint)
-        write_json(finished["record"], self.folder / "run.json", "run")
+        write_json(finished["record"], self.folder / RECORD_FILE, "run")
 
 
 def read_finished(checkpoints: Path) -> dict[str, Any] | None:
@@ -78,12 +79,12 @@ def back_up_outputs(folder: Path) -> None:
     if not run.is_trained:
         return
     record = run.record()
-    for checkpoints in folder.glob(f"{CHECKPOINTS}/*/"):
+    for checkpoints in folder.glob(f"{CHECKPOINTS_FOLDER}/*/"):
         if (finished := read_finished(checkpoints)) and _is_part_of(finished["record"], record):
             if finished["record"] != record:
                 write_json(finished | {"record": record}, checkpoints / FINISHED, "finished")
             return
-    saved, checkpoints = SavedRun.read(folder), folder / CHECKPOINTS / UNRECORDED
+    saved, checkpoints = SavedRun.read(folder), folder / CHECKPOINTS_FOLDER / UNRECORDED
     jobs = saved.provenance["jobs"] if saved and not saved.finished else []
     if saved and jobs and jobs[-1]["settings"] == record["settings"]:
         checkpoints = saved.checkpoints

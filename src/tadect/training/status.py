@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tadect.training.archive import SET_ASIDE
+from tadect.schema.paths import METRICS_FILE, RECORD_FILE, SET_ASIDE_FOLDER, TRAIN_LOG
 from tadect.training.lock import is_locked
 from tadect.training.metrics_log import last_lines, step_seconds
 
@@ -26,7 +26,7 @@ class Status:
 
 
 def run_status(run_dir: Path, steps: int | None) -> Status:
-    lines = last_lines(run_dir / "metrics.jsonl")
+    lines = last_lines(run_dir / METRICS_FILE)
     step, loss = (lines[-1]["step"], lines[-1]["loss"]) if lines else (0, None)
     seconds, steps = step_seconds(lines), steps or (lines[-1].get("steps") if lines else None)
     hours = None if seconds is None or steps is None else max(steps - step, 0) * seconds / 3600
@@ -38,22 +38,21 @@ def _state(run_dir: Path) -> tuple[str, str | None, Path | None]:
     """Return the state, a failure's cause and its log. A log covers only the last attempt."""
     if is_locked(run_dir):
         return "training", None, None
-    train_log = run_dir / "logs" / "train.log"
-    paths = (p for p in sorted(run_dir.rglob("*.log")) if not p.is_relative_to(run_dir / SET_ASIDE))
+    train_log = run_dir / TRAIN_LOG
+    set_aside, is_trained = run_dir / SET_ASIDE_FOLDER, (run_dir / RECORD_FILE).is_file()
+    paths = (path for path in sorted(run_dir.rglob("*.log")) if not path.is_relative_to(set_aside))
     logs = {path: path.read_text("utf-8", "replace") for path in paths}
-    if not (run_dir / "run.json").is_file() and " WARNING Paused at step" in logs.get(
-        train_log, ""
-    ):
+    if not is_trained and " WARNING Paused at step" in logs.get(train_log, ""):
         return "paused", None, None
     for path, text in logs.items():
         if error := re.search(r"^\S+ \S+ ERROR (.*)", text, re.MULTILINE):
             return "failed", error[1], path
-    if (run_dir / "run.json").is_file():
+    if is_trained:
         return "trained", None, None
     if train_log not in logs:
         return "waiting", None, None
     # On some shared file systems a lock is seen only from its own node.
-    written = max(path.stat().st_mtime for path in (train_log, *run_dir.glob("metrics.jsonl")))
+    written = max(path.stat().st_mtime for path in (train_log, *run_dir.glob(METRICS_FILE)))
     if time.time() - written < QUIET_SECONDS:
         return "training", None, None
     return "failed", KILLED, train_log

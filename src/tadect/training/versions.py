@@ -5,6 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from tadect.labelers import BUILT_IN
+from tadect.schema.paths import PROVENANCE_FILE
 from tadect.schema.storage import read_json
 
 PACKAGE = Path(__file__).parents[1]
@@ -25,7 +26,7 @@ def code_hash() -> str:
 
 def older_code(run_dir: Path) -> list[str]:
     """Return the commits, or else the versions, of the run's jobs whose code was not today's."""
-    path = run_dir / "provenance.json"
+    path = run_dir / PROVENANCE_FILE
     jobs = read_json(path, "provenance")["jobs"] if path.is_file() else []
     codes = (job["code"] for job in jobs if job["code"]["hash"] != code_hash())
     return list(dict.fromkeys((code["commit"] or code["version"])[:7] for code in codes))

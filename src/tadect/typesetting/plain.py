@@ -1,4 +1,4 @@
-"""A table as CSV or Markdown."""
+"""A table as CSV, as Markdown, or as rows of plain text."""
 
 import re
 from collections.abc import Sequence
@@ -30,12 +30,22 @@ def markdown_text(caption: str, grids: Sequence[Grid], for_a_paper: bool = False
     return "\n\n".join([_escape(caption), *tables]) + "\n"
 
 
+def printed_rows(grid: Grid) -> list[list[str]]:
+    """Return the header and the rows, with no markup."""
+    rows = ([_with_interval(cell.text, cell) for cell in row] for row in grid.rows)
+    return [[column.name for column in grid.columns], *rows]
+
+
 def _title(column: Column) -> str:
     return _escape(column.title) + " ↓" * (column.direction < 0)
 
 
 def _cell(cell: Cell, with_bold: bool) -> str:
     text = f"**{cell.text}**" if with_bold and cell.is_best else _escape(cell.text)
+    return _with_interval(text, cell)
+
+
+def _with_interval(text: str, cell: Cell) -> str:
     return f"{text}{'†' * cell.is_significant} {cell.interval}".strip()
 
 

@@ -19,7 +19,7 @@ from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
 from tadect.models.run_decoder import decoder_of_run
 from tadect.schema.errors import InputError
-from tadect.schema.paths import ResultsPaths, RunName
+from tadect.schema.paths import PROVENANCE_FILE, ResultsPaths, RunName
 from tadect.schema.storage import read_json
 from tadect.schema.stored_run import StoredRun
 
@@ -34,9 +34,7 @@ def trained_workload(folder: Path | None, device: Device) -> Workload:
     settings = RunSettings.model_validate(
         stored | {"training": stored["training"] | {"path": "plain"}}
     )
-    vision = read_json(run.run_dir / "provenance.json", "provenance")["jobs"][-1]["models"][
-        "vision"
-    ]
+    vision = read_json(run.run_dir / PROVENANCE_FILE, "provenance")["jobs"][-1]["models"]["vision"]
     task = TaDectTask(
         settings,
         *load_run_data(run),

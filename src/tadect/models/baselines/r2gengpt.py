@@ -23,7 +23,10 @@ QUERY_VALUE = (".q_proj", ".v_proj", ".query", ".value")
 
 
 class QueryValueLora(nn.Module):
-    """LoRA on the queries and values of one of timm's fused `qkv` layers."""
+    """LoRA on the queries and values of one of timm's fused `qkv` layers.
+
+    `peft` adapts a layer as a whole, so it would also train the keys, which the paper leaves alone.
+    """
 
     def __init__(self, fused: nn.Linear, rank: int) -> None:
         super().__init__()

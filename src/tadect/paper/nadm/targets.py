@@ -6,6 +6,7 @@ from tadect.paper import inputs
 from tadect.paper.target import Arguments, Target, describe_results, figure
 from tadect.planning.analyses import NADM
 from tadect.planning.plan import Plan
+from tadect.schema.paths import WEIGHTS_FILE
 
 
 def _text_target(name: str, title: str, renderer: str) -> Target:
@@ -61,7 +62,7 @@ NUMBERED = [
         outputs=figure("nadm_figure3", with_table=True),
     ),
     replace(_case_figure(4, "Where the first encoder layer attends."), arguments=_images),
-    _case_figure(5, "How similar the entries of the codebook are.", "model.safetensors"),
+    _case_figure(5, "How similar the entries of the codebook are.", WEIGHTS_FILE),
     _case_figure(6, "Reports with errors, beside their references."),
     replace(_case_figure(7, "Images with their reports and references."), arguments=_images),
 ]

@@ -14,7 +14,7 @@ from matplotlib import rc_context
 from matplotlib.ticker import MaxNLocator
 
 from tadect.paper.render.style import METHOD_COLOURS, new_figure
-from tadect.schema.paths import RunName
+from tadect.schema.paths import METRICS_FILE, RECORD_FILE, RunName
 from tadect.schema.stored_run import StoredRun
 from tadect.training.metrics_log import loss_terms
 
@@ -31,7 +31,7 @@ def curves(folders: Iterable[Path]) -> Iterator[dict[str, Any]]:
     """Yield a figure for each method on each dataset, with a line for each seed."""
     seeds = defaultdict(list)
     for run in map(StoredRun, folders):
-        if (run.folder / "metrics.jsonl").is_file() and (run.folder / "run.json").is_file():
+        if (run.folder / METRICS_FILE).is_file() and (run.folder / RECORD_FILE).is_file():
             seeds[RunName.from_folder(run.folder)[:2]].append(run)
     for (dataset, method), runs in seeds.items():
         chosen = [run.record()["best_step"] for run in runs]
@@ -45,7 +45,7 @@ def curves(folders: Iterable[Path]) -> Iterator[dict[str, Any]]:
 
 def panels(run: StoredRun) -> Panels:
     """Return the losses, averaged over equal stretches of steps, and last the validations."""
-    lines = pd.read_json(run.folder / "metrics.jsonl", lines=True, dtype=False)
+    lines = pd.read_json(run.folder / METRICS_FILE, lines=True, dtype=False)
     losses = lines[["step", "loss", *loss_terms(lines)]].astype(float)
     means = losses.groupby(np.arange(len(lines)) * POINTS // len(lines)).mean().set_index("step")
     scores = lines.set_index("step")["validation"].dropna().str["score"].astype(float)

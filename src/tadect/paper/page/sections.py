@@ -10,7 +10,7 @@ import yaml
 
 from tadect.paper.claims import NOT_RUN
 from tadect.paper.quoted import quoted
-from tadect.paper.render.writer import Printed, read_printed
+from tadect.schema.storage import read_json
 
 # NADM's tables, and TA-DECT's Table 5, have the quoted figures among their own.
 QUOTED = {
@@ -21,20 +21,21 @@ QUOTED = {
     "table9": ("shifts",),
 }
 Section = dict[str, Any]
+Printed = list[list[str]]
 
 
 def sections(paths: Iterable[Path], titles: Mapping[str, str]) -> dict[str, Section]:
     """Return the sections by stem. `titles` serves for a target that `sections.yaml` lacks."""
     guide = yaml.safe_load((files(__package__) / "sections.yaml").read_text("utf-8"))
     found: dict[str, Section] = {}
-    for path in (path for path in paths if path.suffix in (".md", ".png")):
+    for path in (path for path in paths if path.suffix in (".json", ".png")):
         title = titles.get(path.stem, path.stem).removesuffix(".")
         blank = {"title": title, "read": "", "folded": False, "png": None, "grids": []}
         section = found.setdefault(path.stem, blank | guide.get(path.stem, {}))
         if path.suffix == ".png":
             section["png"] = b64encode(path.read_bytes()).decode()
         else:
-            section["caption"], section["grids"] = read_printed(path)
+            section |= read_json(path, "printed_table")
             section["quoted"] = _quoted_grid(path.stem)
     return {stem: found[stem] for stem in (*guide, *found) if stem in found}
 

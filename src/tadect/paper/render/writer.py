@@ -1,4 +1,4 @@
-"""Saves one of the workflow's tables as CSV, Markdown and LaTeX, with its provenance."""
+"""Saves one of the workflow's tables as CSV, Markdown, LaTeX and JSON, with its provenance."""
 
 import re
 from collections.abc import Collection, Hashable, Sequence
@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.analysis.row_names import QUOTED_SUFFIX, REFERENCE
-from tadect.schema.storage import write_text
+from tadect.schema.storage import write_json, write_text
 from tadect.typesetting.grid import Grid, columns_of, grid_of
 from tadect.typesetting.latex import latex_text
-from tadect.typesetting.plain import csv_text, markdown_text
+from tadect.typesetting.plain import csv_text, markdown_text, printed_rows
 
 PROVENANCE = ["data", "models", "labelers", "caveat"]
 CONDITIONS = [
@@ -20,7 +20,6 @@ CONDITIONS = [
 """Rows compete for the best score only if they agree in all of these columns."""
 BOLD_NOTE = "Bold marks the best of our measured rows under the same conditions, and is no test."
 _NUMBER = re.compile(r"^(NADM's )?(Table|Figure) \d+('s numbers)?\. ")
-Printed = list[list[str]]
 
 
 def provenance_note(frame: pd.DataFrame) -> str:
@@ -46,8 +45,9 @@ def write_table(
     only_in_csv: Collection[str] = (),
     parts: str | None = None,
 ) -> None:
-    """Write the CSV at `path`, and beside it .md and .tex with each interval in one cell.
+    """Write the CSV at `path`, and beside it .md, .tex and .json with each interval in one cell.
 
+    The JSON holds the caption and the printed cells, which the CSV lacks and `report.html` shows.
     Each value of the column `parts` is printed as a table of its own, without its empty columns.
     """
     write_text(csv_text(frame), path)
@@ -57,7 +57,10 @@ def write_table(
     hidden = [*PROVENANCE, *only_in_csv]
     grids = [grid_of(rows, columns_of(rows, hidden), _rivals(rows)) for rows in groups]
     provenance = provenance_note(frame)
-    write_text(markdown_text(f"{title} {provenance}".strip(), grids), path.with_suffix(".md"))
+    whole_caption = f"{title} {provenance}".strip()
+    printed = {"caption": whole_caption, "grids": [printed_rows(grid) for grid in grids]}
+    write_json(printed, path.with_suffix(".json"), "printed_table")
+    write_text(markdown_text(whole_caption, grids), path.with_suffix(".md"))
 
     # LaTeX numbers its own tables.
     caption, _, rest = _with_titles(_NUMBER.sub("", title), grids).partition(". ")
@@ -66,20 +69,6 @@ def write_table(
     reminder = provenance_note(frame.filter(["dataset", "data", "caveat"]))
     latex = latex_text(grids, path.stem, caption.removesuffix(".") + ".", note, reminder)
     write_text(latex, path.with_suffix(".tex"))
-
-
-def read_printed(path: Path) -> tuple[str, list[Printed]]:
-    """Return the caption and the tables of a Markdown file that `write_table` wrote.
-
-    The CSV can't serve, since it has no caption and does not say which columns are printed.
-    """
-
-    def plain(text: str) -> str:
-        return re.sub(r"\\(.)", r"\1", text.strip())
-
-    caption, *tables = path.read_text("utf-8").strip().split("\n\n")
-    rows = ([re.findall(r"\|((?:\\.|[^\\|])+)", line) for line in t.split("\n")] for t in tables)
-    return plain(caption), [[[*map(plain, row)] for row in (own[0], *own[2:])] for own in rows]
 
 
 def _rivals(frame: pd.DataFrame) -> list[Hashable]:
