@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from tadect.bench.step.comparison import time_fast_path
 from tadect.bench.step.forced_decoding import ForcedDecoding
 from tadect.bench.step.roofline import HardwareLimits, roofline
 from tadect.bench.step.synthetic import random_workload
@@ -81,3 +82,11 @@ def test_a_decodes_floor_is_its_bytes_or_its_arithmetic_whichever_takes_longer(w
     assert decode(flops=1e9, bandwidth=1) == 10 * 400
     assert decode(flops=1, bandwidth=1e9) == 30 * 200
     assert HardwareLimits.of(Device()).source.startswith("measured")
+
+
+def test_the_counted_time_is_at_the_rates_that_the_plan_assumes(workload):
+    # Of an H100's 989 TFLOP/s, the plan assumes 300.
+    fast = time_fast_path(workload, 1, HardwareLimits(989, 1, ""), 1, allow_slow_path=False)
+    clean_and_occluded = 2 * workload.plain.model.settings.training.batch
+    flops = clean_and_occluded * sum(workload.counts.slice_flops)
+    assert fast["counted"]["phases"]["vision"] == pytest.approx(flops / 300)

@@ -107,7 +107,8 @@ def time_fast_path(
         savings=Savings(drafts=tokens_in_a_pass > 1),
     )
     work = step_work(model.settings, workload.counts, conditions)
-    phases = work.seconds(workload.counts, Rates(limits.flops, limits.bandwidth))
+    # Priced as `tadect plan` prices it, so that the timed step tests the plan's estimate.
+    phases = work.seconds(workload.counts, Rates.from_peak(limits.flops, limits.bandwidth))
 
     def of_drafts(share: float) -> float | str | None:
         if not stats.drafted:

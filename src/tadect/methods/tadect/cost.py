@@ -16,9 +16,6 @@ from tadect.schema.concepts import CHEXPERT_CONCEPTS
 if TYPE_CHECKING:
     from tadect.methods.tadect.method import TaDectMethod
 
-# Guesses, which no GPU has checked. On an H100 they are 300 TFLOP/s, and 10 ms for a 7B model's
-# decoding pass on the fast path, or 35 ms on the plain one.
-FLOPS_SHARE, BANDWIDTH_SHARE, LAYER_SECONDS = 300 / 989, 1.45 / 3.35, 0.035 / 32
 ASSUMED_ACCEPTANCE = 0.8
 """docs/performance.md compares it with what was measured."""
 SAME_WORK = 0.02
@@ -95,7 +92,7 @@ class TrainingCost:
 
     def _seconds(self, settings: RunSettings, work: StepWork) -> float:
         card = self.pricing.card
-        rates = Rates(FLOPS_SHARE * card.flops, BANDWIDTH_SHARE * card.bandwidth, LAYER_SECONDS)
+        rates = Rates.from_peak(card.flops, card.bandwidth)
         return sum(work.seconds(self._counts(settings), rates).values())
 
     def _counts(self, settings: RunSettings) -> ModelCounts:

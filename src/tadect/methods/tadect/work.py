@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from tadect.config.run import RunSettings
 
 SIMULATED_BATCHES = 32
+# Guesses, which no GPU has checked. On an H100 they are 300 TFLOP/s, and 10 ms for a 7B model's
+# decoding pass on the fast path, or 35 ms on the plain one.
+FLOPS_SHARE, BANDWIDTH_SHARE, LAYER_SECONDS = 300 / 989, 1.45 / 3.35, 0.035 / 32
 
 
 class Rates(NamedTuple):
@@ -23,6 +26,11 @@ class Rates(NamedTuple):
     bandwidth: float
     layer_seconds: float = 0
     """The least time of a decoder layer on the plain path, which launches each kernel by itself."""
+
+    @classmethod
+    def from_peak(cls, flops: float, bandwidth: float) -> Rates:
+        """Return the rates that a step is assumed to reach on a device with these peaks."""
+        return cls(FLOPS_SHARE * flops, BANDWIDTH_SHARE * bandwidth, LAYER_SECONDS)
 
 
 class Conditions(NamedTuple):
