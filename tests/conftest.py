@@ -1,3 +1,4 @@
+import gc
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
@@ -39,6 +40,11 @@ REPOSITORY = Path(__file__).parents[1]
 def pytest_collection_modifyitems(items):
     """Start with the workflow's tests, so that no core is idle while the last long one ends."""
     items.sort(key=lambda item: item.path.parent.name != "workflow")
+
+
+def pytest_collection_finish():
+    """Otherwise each garbage collection scans every object of the imported libraries."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""Runs each of Snakemake's scripts in a fork of one process that has the libraries loaded.
+"""Runs Snakemake, and each of its scripts, in a fork of one process that has the libraries loaded.
 
 A smoke job spends ten seconds importing torch and `transformers`, and a second on its work. No
 module of `tadect` is preloaded, so a job still runs the package that its own path names.
@@ -16,8 +16,8 @@ from importlib import import_module
 
 LIBRARIES = (
     *("matplotlib.figure", "nibabel", "pandas", "peft", "pyarrow.parquet", "pydantic", "pydicom"),
-    *("scipy.stats", "seaborn", "sklearn.metrics", "snakemake.script", "timm", "torch._dynamo"),
-    "transformers.models.auto.tokenization_auto",
+    *("scipy.stats", "seaborn", "sklearn.metrics", "snakemake.cli", "snakemake.script", "timm"),
+    *("torch._dynamo", "transformers.models.auto.tokenization_auto"),
 )
 
 
@@ -29,10 +29,11 @@ class Job(socketserver.StreamRequestHandler):
         os.chdir(job["folder"])
         os.environ.clear()
         os.environ.update(job["environment"])
-        sys.path[:] = job["path"]
+        sys.path[:], sys.argv[:] = job["path"], job["arguments"]
         status = 0
         try:
-            runpy.run_path(job["script"], run_name="__main__")
+            run = runpy.run_module if sys.argv[0] == "snakemake" else runpy.run_path
+            run(sys.argv[0], run_name="__main__")
         except SystemExit as stop:
             status = int(bool(stop.code))
         except Exception:

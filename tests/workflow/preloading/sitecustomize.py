@@ -1,4 +1,4 @@
-"""Hands a script of Snakemake's to `server.py` as Python starts, and ends with its status."""
+"""Hands Snakemake or its script to `server.py` as Python starts, and ends with its status."""
 
 import json
 import os
@@ -6,9 +6,11 @@ import socket
 import sys
 from pathlib import Path
 
-if ".snakemake/scripts/" in (script := sys.orig_argv[-1]):
-    job = {"script": script, "folder": str(Path.cwd()), "environment": dict(os.environ)}
-    job["path"] = [str(Path(script).parent), *sys.path]
+is_snakemake = sys.orig_argv[1:3] == ["-m", "snakemake"]
+if is_snakemake or ".snakemake/scripts/" in sys.orig_argv[-1]:
+    arguments = sys.orig_argv[2:] if is_snakemake else sys.orig_argv[-1:]
+    job = {"arguments": arguments, "folder": str(Path.cwd()), "environment": dict(os.environ)}
+    job["path"] = [str(Path(arguments[0]).absolute().parent), *sys.path]
     with socket.socket(socket.AF_UNIX) as server:
         server.connect(os.environ["PRELOADING_SOCKET"])
         socket.send_fds(server, [b" "], [0, 1, 2])
