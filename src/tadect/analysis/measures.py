@@ -18,7 +18,7 @@ from tadect.metrics.classification import (
 )
 from tadect.schema.mapping import parser_indicator
 from tadect.schema.stored_run import StoredRun
-from tadect.schema.tables import among
+from tadect.schema.tables import is_in
 
 Estimates = dict[str, Estimate]
 COMPONENTS = ("targeted_drop", "untargeted_change")
@@ -89,7 +89,7 @@ def fine_selectivity(results: Results, scored: Scored, grids: Sequence[int]) -> 
     for grid in grids:
         stored = [(run, run.read("fine_occlusion").query(f"grid == {grid}")) for run in scored.runs]
         sampled = pd.concat([rows["study_id"] for _, rows in stored])
-        studies = reference.studies[among(reference.studies["study_id"], sampled)]
+        studies = reference.studies[is_in(reference.studies["study_id"], sampled)]
         measured = selectivity(results, _stacked(reference, studies, stored), studies)
         estimates[f"selectivity_{grid}x{grid}"] = measured["selectivity"]
     return estimates

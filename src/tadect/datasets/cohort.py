@@ -13,7 +13,7 @@ from tadect.schema.concepts import in_inventory_order
 from tadect.schema.errors import InputError
 from tadect.schema.mapping import PAPER_PRECEDENCE, BlankPolicy, Precedence, apply_blank_policy
 from tadect.schema.storage import read_table
-from tadect.schema.tables import among, state_matrix
+from tadect.schema.tables import is_in, state_matrix
 from tadect.schema.tuples import State
 
 
@@ -84,7 +84,7 @@ class Cohort:
         """Return the concepts of the training labels, or all concepts of a test-only dataset."""
         if not self.training_sources:
             return in_inventory_order(self.tuples["concept"].unique())
-        in_train = among(self.tuples["study_id"], self.split("train")["study_id"])
+        in_train = is_in(self.tuples["study_id"], self.split("train")["study_id"])
         from_source = self.tuples["source"].isin(self.training_sources)
         return in_inventory_order(self.tuples.loc[in_train & from_source, "concept"].unique())
 

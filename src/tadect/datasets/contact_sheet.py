@@ -17,7 +17,7 @@ from tadect.datasets.hashing import hash_share
 from tadect.schema.concepts import NO_FINDING
 from tadect.schema.regions import GLOBAL
 from tadect.schema.storage import atomic, read_table
-from tadect.schema.tables import among
+from tadect.schema.tables import is_in
 
 ROWS, COLUMNS = 3, 4
 BOX_COLOUR, MARK_COLOUR = "#e69f00", "#56b4e9"
@@ -58,8 +58,8 @@ def _select_examples(examples: pd.DataFrame, positives: pd.DataFrame) -> pd.Data
     located = positives[positives["anatomy_region_id"] != GLOBAL]
     studies = examples.drop_duplicates("study_id")
     ranked = studies.assign(
-        unlocated=~among(studies["study_id"], located["study_id"]),
-        normal=~among(studies["study_id"], positives["study_id"]),
+        unlocated=~is_in(studies["study_id"], located["study_id"]),
+        normal=~is_in(studies["study_id"], positives["study_id"]),
         draw=studies["study_id"].map(lambda study: hash_share("sheet", study)),
     )
     return ranked.sort_values(["unlocated", "normal", "draw"]).head(ROWS * COLUMNS)

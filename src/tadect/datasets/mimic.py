@@ -13,7 +13,7 @@ from tadect.files.csv_files import CsvFile, find_csv
 from tadect.files.csv_records import find_header
 from tadect.schema.concepts import released_names
 from tadect.schema.errors import InputError, all_of
-from tadect.schema.tables import SPLITS, among, label_tuples
+from tadect.schema.tables import SPLITS, is_in, label_tuples
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
         ]
     )
     if missing := sorted(
-        split_rows.loc[~among(split_rows["image_id"], metadata["image_id"]), "image_id"]
+        split_rows.loc[~is_in(split_rows["image_id"], metadata["image_id"]), "image_id"]
     ):
         raise InputError(
             f"{root}: the metadata has no row for {len(missing)} images of the split file, such as "
@@ -71,10 +71,10 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     for name, (ids, states) in zip(sources, labels, strict=True):
         # A few curated studies are in `validate`, which chooses the checkpoint.
         eligible = studies[studies["split"] == "test"] if name == "curated" else studies
-        kept = ids[among(ids, eligible["study_id"])]
+        kept = ids[is_in(ids, eligible["study_id"])]
         scope = "the_test_split" if name == "curated" else "the_split_file"
         left_out[f"{name}_studies_outside_{scope}"] = len(ids) - len(kept)
-        studies.loc[among(studies["study_id"], kept), "label_sources"] += f",{name}"
+        studies.loc[is_in(studies["study_id"], kept), "label_sources"] += f",{name}"
         tuples.append(label_tuples(states, kept, name))
     studies["label_sources"] = studies["label_sources"].str.removeprefix(",")
 

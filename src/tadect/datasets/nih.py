@@ -16,7 +16,7 @@ from tadect.files.csv_files import CsvFile, find_csv
 from tadect.files.csv_records import RESTORE, find_header, normalize_name, records
 from tadect.schema.concepts import NO_FINDING, released_names
 from tadect.schema.errors import InputError, all_of
-from tadect.schema.tables import among, label_tuples
+from tadect.schema.tables import is_in, label_tuples
 
 log = logging.getLogger(__name__)
 
@@ -58,12 +58,12 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     left_out = {"images_in_neither_list": len(entries) - len(images)}
     if source.unboxed_images:
         tested = images[images["split"] == "test"]
-        unboxed = in_hashed_order(tested[~among(tested["image_id"], boxes["image_id"])], "unboxed")
+        unboxed = in_hashed_order(tested[~is_in(tested["image_id"], boxes["image_id"])], "unboxed")
         surplus = unboxed.index[source.unboxed_images :]
         images, left_out["unboxed_test_images"] = images.drop(surplus), len(surplus)
-    listed = among(boxes["image_id"], images["image_id"])
+    listed = is_in(boxes["image_id"], images["image_id"])
     boxes, left_out["boxes_in_neither_list"] = boxes[listed], int((~listed).sum())
-    if untested := among(
+    if untested := is_in(
         boxes["image_id"], images.loc[images["split"] != "test", "image_id"]
     ).sum():
         log.warning(
@@ -109,13 +109,13 @@ def _read_splits(root: Path, names: pd.Series) -> pd.Series:
     """Return each image's official split, or NaN for an image that neither list names."""
     test = _read_list(root / TEST_LIST, names)
     # The two released lists cover every image, so the second follows from the first.
-    in_train = ~among(names, test)
+    in_train = ~is_in(names, test)
     if (root / TRAIN_LIST).exists():
         train = _read_list(root / TRAIN_LIST, names)
-        _check_lines(root / TRAIN_LIST, train, ~among(train, test), f"is in {TEST_LIST} too")
-        in_train = among(names, train)
+        _check_lines(root / TRAIN_LIST, train, ~is_in(train, test), f"is in {TEST_LIST} too")
+        in_train = is_in(names, train)
     splits = pd.Series("train", names.index, dtype="str").where(in_train)
-    return splits.mask(among(names, test), "test")
+    return splits.mask(is_in(names, test), "test")
 
 
 def _read_list(path: Path, names: pd.Series) -> pd.Series:
@@ -131,7 +131,7 @@ def _read_list(path: Path, names: pd.Series) -> pd.Series:
     listed = pd.Series(lines, range(1, len(lines) + 1), dtype="str").str.strip()
     if (listed := listed[listed != ""]).empty:
         raise InputError(f"{path} names no image. {RESTORE}")
-    _check_lines(path, listed, among(listed, names), "is no image of the Data_Entry file")
+    _check_lines(path, listed, is_in(listed, names), "is no image of the Data_Entry file")
     return listed
 
 
@@ -148,7 +148,7 @@ def _read_boxes(root: Path, names: pd.Series) -> pd.DataFrame:
     if (path := find_csv([root], BOX_FILE)) is None:
         raise InputError(f"{root / BOX_FILE} is missing. {DOWNLOAD_HINT}")
     table = PaddedCsvFile(path, [IMAGE, "Finding Label", *BOX_COLUMNS])
-    table.check(IMAGE, among(table.rows[IMAGE], names), "an image of the Data_Entry file")
+    table.check(IMAGE, is_in(table.rows[IMAGE], names), "an image of the Data_Entry file")
     concepts = table.choices("Finding Label", BOX_LABELS, "one of ChestX-ray14's findings")
     x, y, w, h = (table.numbers(column) for column in BOX_COLUMNS)
     inside = f"within the released image's {RELEASED_SIZE} pixels"

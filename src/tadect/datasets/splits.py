@@ -12,7 +12,7 @@ from tadect.datasets.hashing import hash_share, in_hashed_order
 from tadect.datasets.leaks import check_held_out, check_patients
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_table, write_json, write_parquet
-from tadect.schema.tables import SPLITS, among
+from tadect.schema.tables import SPLITS, is_in
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def choose_examples(
     needed = SPLITS if describe(dataset).training_sources else ("test",)
     studies = studies[studies["split"].isin(needed)]
     images = images[images["view"].isin(["frontal", "axial"])]
-    usable = among(studies["study_id"], images["study_id"])
+    usable = is_in(studies["study_id"], images["study_id"])
     studies, counts = studies[usable], {"studies_without_usable_image": int((~usable).sum())}
     if holdout_studies:
         studies = _split_holdout(dataset, studies, holdout_studies)

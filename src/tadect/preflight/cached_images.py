@@ -15,7 +15,7 @@ from tadect.files.images.faults import ImageError
 from tadect.files.images.loading import image_path
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_parquet
-from tadect.schema.tables import among
+from tadect.schema.tables import is_in
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ class CachedImagesCheck:
             for receipt in (path for path in cache.receipts if path.is_file()):
                 entries = ShardStore(receipt.parent, receipt.name.partition(".")[0]).entries
                 listed = read_parquet(receipt, "cache_index").dropna(subset="checksum")
-                rows = examples[among(examples["image_id"], listed["image_id"])]
+                rows = examples[is_in(examples["image_id"], listed["image_id"])]
                 for row in rows.to_dict("records"):
                     if entry := entries.get(row["image_id"]):
                         yield cache, receipt, row, entry

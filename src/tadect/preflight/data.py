@@ -24,7 +24,7 @@ from tadect.files.images.loading import image_path, load_original
 from tadect.preflight.labels import check_labels
 from tadect.preflight.targets import TargetsCheck
 from tadect.schema.errors import InputError, all_of
-from tadect.schema.tables import among
+from tadect.schema.tables import is_in
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ class DatasetCheck:
             return "no images tried, for want of their root"
         stores = (ShardStore(self.cache, path.stem) for path in self.cache.glob("*.contents"))
         cached = pd.Series([image for store in stores for image in store.entries])
-        uncached = examples[~among(examples["image_id"], cached)]
+        uncached = examples[~is_in(examples["image_id"], cached)]
         sample = uncached.sample(min(SAMPLE_SIZE, len(uncached)), random_state=0)
         errors, sampled, decoded, start = [], len(sample), 0, time.monotonic()
         doubted: list[str] = []

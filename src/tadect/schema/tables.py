@@ -38,7 +38,7 @@ def conform(frame: pd.DataFrame, kind: str) -> pd.DataFrame:
     return typed.sort_values(list(columns), ignore_index=True)
 
 
-def among(ids: pd.Series, others: pd.Series) -> pd.Series:
+def is_in(ids: pd.Series, others: pd.Series) -> pd.Series:
     """Return `ids.isin(others)`, which in pandas takes seconds on MIMIC's string ids."""
     mask = pd.Index(others, dtype="str").unique().get_indexer(ids) >= 0
     return pd.Series(mask, ids.index)

@@ -18,7 +18,7 @@ from tadect.datasets.cohort import Cohort, labelled_by, target_texts
 from tadect.schema.model_names import repository_of
 from tadect.schema.storage import file_hash, read_parquet
 from tadect.schema.stored_run import StoredRun
-from tadect.schema.tables import among
+from tadect.schema.tables import is_in
 from tadect.training.job import TrainingJob
 from tadect.training.provenance import TABLES, local_vision, model_hash, own_validation_blanks
 from tadect.training.versions import without_version
@@ -91,7 +91,7 @@ def _digests(
 
 def _labels(cohort: Cohort, rows: pd.DataFrame) -> str:
     tuples, sources = cohort.tuples, cohort.training_sources
-    used = among(tuples["study_id"], rows["study_id"]) & tuples["source"].isin(sources)
+    used = is_in(tuples["study_id"], rows["study_id"]) & tuples["source"].isin(sources)
     # By default, validation treats blanks as the primary test anchor does.
     policy = pd.Series([cohort.anchors()[0].blanks])
     return _digest(tuples.loc[used, LABEL_COLUMNS], pd.Series(labelled_by(rows, sources)), policy)
@@ -99,7 +99,7 @@ def _labels(cohort: Cohort, rows: pd.DataFrame) -> str:
 
 def _pixels(index: Path, image_ids: pd.Series) -> str:
     cached = read_parquet(index, "cache_index").sort_values("image_id")
-    return _digest(cached.loc[among(cached["image_id"], image_ids), "checksum"].astype("int64"))
+    return _digest(cached.loc[is_in(cached["image_id"], image_ids), "checksum"].astype("int64"))
 
 
 def _decoder(job: TrainingJob) -> Any:
