@@ -25,10 +25,11 @@ METHOD_COLOURS = {
     "single": "#d55e00",
     "grounding": "#cc79a7",
     "no_cf": "#56b4e9",
+    "guided": "#882255",
     "blank_negative": "#777777",
     "no_dual_blank_negative": "#bbbbbb",
 }
-SPARE_COLOURS = ("#332288", "#999933", "#882255", "#44aa99", "#117733", "#aa4499", "#ddcc77")
+SPARE_COLOURS = ("#332288", "#999933", "#aa4499", "#ddcc77", "#117733", "#44aa99")
 
 
 def new_figure(height: float, width: float = PAGE_INCHES) -> Figure:
