@@ -56,7 +56,7 @@ RETRIEVED = PATHS.retrieval("{dataset}", "{seed}")
 # A run is also tested on other datasets: on their boxes, as a shift, or both.
 BOXED = "|".join(name for name, dataset in DATASETS.items() if dataset.has_boxes)
 SHIFTED = "|".join(
-    RunName.pattern(source, method) + f"/{on(target)}"
+    f"{RunName.pattern(source, method)}/{on(target)}"
     for source, method, target in plan.analyses.shift_tests()
 )
 
