@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tadect.cli.options import add_configfile, load_plan
 from tadect.schema.errors import InputError
-from tadect.schema.paths import RunName, run_that_set_aside
+from tadect.schema.paths import RunName, owning_run_dir
 
 if TYPE_CHECKING:
     from tadect.planning.plan import Plan
@@ -41,7 +41,7 @@ def run(options: Namespace) -> None:
             "--configfile."
         )
     for saved in (runs[folder] for folder in dict.fromkeys(map(Path.resolve, requested))):
-        with locked(run_that_set_aside(saved.folder)):
+        with locked(owning_run_dir(saved.folder)):
             if options.restore:
                 _restore(plan, saved)
             else:
@@ -94,4 +94,4 @@ def _differing_keys(plan: "Plan", saved: "SavedRun") -> tuple[str, ...]:
 def _configured_run(plan: "Plan", saved: "SavedRun") -> RunName | None:
     """Return the run whose folder holds `saved`, or None if the config no longer trains it."""
     names = {plan.paths.run_dir(name): name for name in plan.methods.trained_runs()}
-    return names.get(run_that_set_aside(saved.folder))
+    return names.get(owning_run_dir(saved.folder))

@@ -133,7 +133,7 @@ class GeneratorSettings(EntrySettings):
         return [self.architecture] if is_import_path(self.architecture) else []
 
     def check_architecture(self) -> None:
-        typed_options(self.architecture, self.model)
+        _ = self.options  # Reading them validates them.
         for key in REQUIRES.get(self.architecture, ()):
             if getattr(self, key) is None:
                 raise ValueError(f"{self.architecture} needs `{key}`")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tadect.schema.errors import InputError
-from tadect.schema.paths import RECORD_FILE, WEIGHTS_FILE
+from tadect.schema.paths import RECORD_FILE, RUN_FILES
 from tadect.schema.storage import read_json, write_json
 
 log = logging.getLogger(__name__)
@@ -13,8 +13,6 @@ log = logging.getLogger(__name__)
 HUB_SECONDS = 8
 """How long a check waits for the hub."""
 SMALL_FILES = (".json", ".txt", ".model", ".jinja")
-RUN_FILES = (WEIGHTS_FILE, RECORD_FILE)
-"""The files of an exported run, besides any decoder of its own."""
 BIOVIL_FILE = "biovil_image_resnet50_proj_size_128.pt"
 
 

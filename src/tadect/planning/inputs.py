@@ -119,6 +119,6 @@ def _parent_files(plan: Plan, dataset: str, method: str) -> list[str]:
                     f"`training.init_from` names {source}, which this training would replace. "
                     "Give the fine-tuning another `name`, or its own entry under `methods`."
                 )
-            return [f"{plan.paths.run(*name)}/model.safetensors"]
+            return [f"{plan.paths.run(*name)}/{WEIGHTS_FILE}"]
     # No rule matches an absolute path, so a run of another config is never trained again.
     return [str(folder / WEIGHTS_FILE)]

@@ -14,6 +14,8 @@ WEIGHTS_FILE, RECORD_FILE = "model.safetensors", "run.json"
 METRICS_FILE, PROVENANCE_FILE = "metrics.jsonl", "provenance.json"
 CHECKPOINTS_FOLDER, SET_ASIDE_FOLDER = "checkpoints", "set_aside"
 TRAIN_LOG = "logs/train.log"
+RUN_FILES = (WEIGHTS_FILE, RECORD_FILE)
+"""The files of a finished or an exported run, besides any decoder of its own."""
 LABELLED_REPORTS = ("reports.parquet", "tuples.parquet", "labelers.json")
 """The files that hold a folder's reports and the labelers' labels for them."""
 GAMED_REPORTS = [
@@ -139,9 +141,9 @@ def method_of(run_dir: Path) -> str:
     return run_dir.parent.name
 
 
-def run_that_set_aside(folder: Path) -> Path:
-    """Return the folder of the run in which an earlier run was set aside as `folder`."""
-    return folder.parents[1]
+def owning_run_dir(set_aside: Path) -> Path:
+    """Return the folder of the run that holds this set-aside run."""
+    return set_aside.parents[1]
 
 
 def table_of(figure: Path) -> Path:

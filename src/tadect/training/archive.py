@@ -16,9 +16,8 @@ from tadect.schema.paths import (
     CHECKPOINTS_FOLDER,
     METRICS_FILE,
     PROVENANCE_FILE,
-    RECORD_FILE,
+    RUN_FILES,
     SET_ASIDE_FOLDER,
-    WEIGHTS_FILE,
 )
 from tadect.schema.storage import read_json, write_json
 from tadect.training import events, lock
@@ -27,7 +26,6 @@ from tadect.training.saved import SavedRun, link, read_finished
 log = logging.getLogger(__name__)
 
 NOTE = "set_aside.json"
-OUTPUTS = (WEIGHTS_FILE, RECORD_FILE)
 
 
 def runs_set_aside(run_dir: Path) -> list[SavedRun]:
@@ -63,7 +61,7 @@ def switch_to(
     if best:
         log.warning("The run in %s has these settings and data, so it comes back.", best.folder)
         # The training job writes its outputs itself, and its own log.
-        skip = {best.folder / name for name in (NOTE, PROVENANCE_FILE, *OUTPUTS)}
+        skip = {best.folder / name for name in (NOTE, PROVENANCE_FILE, *RUN_FILES)}
         skip |= {best.folder / p.relative_to(run_dir) for p in spare if p.is_relative_to(run_dir)}
         _link_all([*_files(best.folder, skip), best.folder / PROVENANCE_FILE], best.folder, run_dir)
         remove(best)
