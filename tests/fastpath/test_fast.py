@@ -87,6 +87,18 @@ def test_the_tokens_are_exactly_those_of_generate(task, tokens_in_a_pass, graphs
     assert 0 < stats.accepted < stats.drafted if tokens_in_a_pass > 1 else not stats.drafted
 
 
+def test_a_pass_with_free_shapes_computes_no_padding(task, monkeypatch):
+    fast, computed, hidden = make_fast_objective(task), [], FunctionalDecoder.hidden
+    monkeypatch.setattr(
+        FunctionalDecoder, "hidden", lambda *given: computed.append(len(given[1])) or hidden(*given)
+    )
+    torch.manual_seed(0)
+    for _ in range(3):
+        fast.search(torch.randn(11, 3, 16, device=task.device.name), 16)
+    stats = fast.search.stats
+    assert stats.drafted and sum(computed) == stats.generated + stats.drafted - stats.accepted
+
+
 def test_a_report_that_was_written_before_takes_one_pass(task):
     fast, memory = make_fast_objective(task), torch.ones(1, 3, 16, device=task.device.name)
     first = fast.search(memory, 12)
@@ -142,14 +154,17 @@ def test_prediction_writes_equal_studies_once_and_says_when_it_leaves_the_fast_p
     assert rows == [2] and "plain path, because the fast path's logits" in caplog.text
 
 
+@pytest.mark.parametrize("changed", ["lora_B", "lm_head"])
 @pytest.mark.parametrize("graphs", [False, True])
-def test_a_decode_reads_the_weights_as_they_are_now(task, graphs):
+def test_a_decode_reads_the_weights_as_they_are_now(task, graphs, changed, monkeypatch):
+    # Even this model's weights are then prepacked, as a large one's are on a CPU.
+    monkeypatch.setattr("tadect.fastpath.linear.MIN_WEIGHTS", 1)
     own = Objective(copy.deepcopy(task.model), task.objective.tokenizer, [], torch.ones(1))
     fast = FastObjective(own, 8, 64, graphs, False)
     memory = torch.randn(8, 3, 16).to(task.device.name)
     before = fast.generate(memory)
-    for name, weight in own.model.named_parameters():
-        if "lora_B" in name:
+    for name, weight in own.model.named_parameters(remove_duplicate=False):
+        if changed in name:
             weight.data *= -5
     assert (
         before

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from tadect.fastpath.linear import linear
+from tadect.fastpath.linear import linear, prepacked
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
@@ -25,3 +25,18 @@ def test_a_large_product_and_its_gradients_are_torchs_own(
     leaves = [wide, weight][: 1 + is_trained]
     gradients = (torch.autograd.grad(each, leaves, upstream) for each in (ours, theirs))
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=0)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
+@pytest.mark.parametrize("has_bias", [False, True])
+@torch.inference_mode()
+def test_a_prepacked_weight_gives_torchs_product_for_any_number_of_rows(has_bias, monkeypatch):
+    monkeypatch.setattr("tadect.fastpath.linear.CAPABILITY", "AVX2")
+    torch.manual_seed(0)
+    weight, bias = torch.randn(650, 510), torch.randn(650) if has_bias else None
+    packed = prepacked(weight)
+    assert packed.is_mkldnn and not prepacked(weight[:8]).is_mkldnn
+    for rows in (1, 7, 64, 300):
+        inputs = torch.randn(rows, 1020)[:, :510]
+        expected = functional.linear(inputs, weight, bias)
+        torch.testing.assert_close(linear(inputs, packed, bias), expected, atol=1e-3, rtol=0)

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, islice
 
+import numpy as np
 import torch
 from torch.nn import functional
 
 from tadect.fastpath.blocks import FunctionalDecoder
+from tadect.fastpath.linear import prepacked
 from tadect.fastpath.projections import FusedProjection, MergedProjection, compute_dtype
 from tadect.models.tadect.cross_attention import KeysValues
 from tadect.models.tadect.decoder import ReportDecoder
@@ -15,6 +18,8 @@ MAX_WIDTH = 16
 """The most tokens that one report can have in one decode step."""
 MAX_MERGED_WEIGHTS = 1e9
 """Merging LoRA holds the weights twice, which is too much for a larger decoder."""
+MIN_CHANCE_ON_CPU = 0.4
+"""On a CPU each token of a pass takes time, so a draft that is less likely does not repay it."""
 
 
 def pass_width(tokens_in_a_pass: int, rows: int) -> int:
@@ -35,12 +40,15 @@ class DecodeStep:
         weight = decoder.language.lm_head.weight
         merges = compute_dtype(weight) == torch.float32 and not weight.is_cuda
         merges &= sum(map(torch.numel, decoder.parameters())) <= MAX_MERGED_WEIGHTS
+        self._lm_head = weight if merges else None
         self.blocks = blocks = FunctionalDecoder(
             decoder, max_tokens + MAX_WIDTH, MergedProjection if merges else FusedProjection
         )
         shape = len(blocks.blocks), 2, rows, blocks.kv_heads, len(blocks.cos), blocks.head_dim
         self.cache = weight.new_zeros(shape, dtype=compute_dtype(weight))
         self.memory: list[KeysValues | None] = []
+        self.min_chance = 0 if weight.is_cuda else MIN_CHANCE_ON_CPU
+        """The least chance of being right that earns a drafted token its place in a pass."""
 
     def width(self, rows: int) -> int:
         return pass_width(self.tokens_in_a_pass, rows)
@@ -49,6 +57,8 @@ class DecodeStep:
         for block in self.blocks.blocks:
             for projection in block.projections:
                 projection.refresh()  # type: ignore[attr-defined]
+        if self._lm_head is not None:
+            self.blocks.output = prepacked(self._lm_head.detach())
         # A NaN left by a diverged step would spread even through the mask.
         self.cache.zero_()
         self._set_memory(self.blocks.project_kv(memory))
@@ -61,9 +71,15 @@ class DecodeStep:
             tensor[new] = tensor[old]
 
     def __call__(self, tokens: list[list[int]], starts: list[int]) -> list[list[int]]:
-        """Return the argmax after each of the [rows, width] tokens, which begin at `starts`."""
-        inputs = torch.tensor([[s, *row] for s, row in zip(starts, tokens, strict=True)])
-        return self._argmax(inputs.to(self.cache.device), max(starts) + len(tokens[0])).tolist()
+        """Return the argmax after each token. Rows begin at `starts`, and may differ in length."""
+        widths = [len(row) for row in tokens]
+        width, length = max(widths), max(map(sum, zip(starts, widths, strict=True)))
+        slots = [row * width + i for row, own in enumerate(widths) for i in range(own)]
+        inputs = torch.tensor([[*chain(*tokens)], slots], device=self.cache.device)
+        cache = self.cache[:, :, : len(tokens), :, :length]
+        layout = _CachedLayout(cache, inputs.new_tensor(starts), width, inputs[1])
+        chosen = iter(self._logits(inputs[0], layout).argmax(dim=-1).tolist())
+        return [list(islice(chosen, own)) for own in widths]
 
     def logits(self, inputs: torch.Tensor, length: int) -> torch.Tensor:
         """[rows, 1 + width] starts and tokens → [rows, width, vocabulary].
@@ -72,12 +88,12 @@ class DecodeStep:
         """
         rows, tokens = len(inputs), inputs[:, 1:]
         layout = _CachedLayout(self.cache[:, :, :rows, :, :length], inputs[:, 0], tokens.shape[1])
-        memory = [pair and (pair[0][:rows], pair[1][:rows]) for pair in self.memory]
-        hidden = self.blocks.hidden(tokens.flatten(), memory, layout)
-        return self.blocks.logits(hidden).unflatten(0, tokens.shape)
+        return self._logits(tokens.flatten(), layout).unflatten(0, tokens.shape)
 
-    def _argmax(self, inputs: torch.Tensor, length: int) -> torch.Tensor:
-        return self.logits(inputs, length).argmax(dim=-1)
+    def _logits(self, tokens: torch.Tensor, layout: "_CachedLayout") -> torch.Tensor:
+        rows = layout.shape[0]
+        memory = [pair and (pair[0][:rows], pair[1][:rows]) for pair in self.memory]
+        return self.blocks.logits(self.blocks.hidden(tokens, memory, layout))
 
     def _set_memory(self, memory: list[KeysValues | None]) -> None:
         self.memory = memory
@@ -92,6 +108,7 @@ class CudaGraphDecodeStep(DecodeStep):
 
     def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
         super().__init__(decoder, rows, max_tokens, tokens_in_a_pass)
+        self.min_chance = 0
         self.sizes = sorted({padded_rows(size, rows) for size in range(1, rows + 1)})
         self._static_inputs = {
             size: torch.zeros(
@@ -105,11 +122,16 @@ class CudaGraphDecodeStep(DecodeStep):
         return super().width(padded_rows(rows, self.rows))
 
     def __call__(self, tokens: list[list[int]], starts: list[int]) -> list[list[int]]:
-        rows, width, size = len(tokens), len(tokens[0]), padded_rows(len(tokens), self.rows)
-        inputs = torch.zeros_like(self._static_inputs[size], device="cpu")
-        inputs[:rows, 0], inputs[:rows, 1 : 1 + width] = torch.tensor(starts), torch.tensor(tokens)
-        self._static_inputs[size].copy_(inputs)
-        return self._replays[size]()[:rows, :width].tolist()
+        size = padded_rows(len(tokens), self.rows)
+        inputs = np.zeros(self._static_inputs[size].shape, np.int64)
+        for row, (start, own) in enumerate(zip(starts, tokens, strict=True)):
+            inputs[row, : 1 + len(own)] = start, *own
+        self._static_inputs[size].copy_(torch.from_numpy(inputs))
+        chosen = self._replays[size]().tolist()
+        return [row[: len(own)] for row, own in zip(chosen, tokens, strict=False)]
+
+    def _argmax(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self.logits(inputs, len(self.blocks.cos)).argmax(dim=-1)
 
     def _set_memory(self, memory: list[KeysValues | None]) -> None:
         if not self.memory:
@@ -119,9 +141,7 @@ class CudaGraphDecodeStep(DecodeStep):
             ]
             # Capture every graph now, so that none can fail hours into a run.
             for size, inputs in self._static_inputs.items():
-                self._replays[size] = self._capture_graph(
-                    partial(self._argmax, inputs, len(self.blocks.cos))
-                )
+                self._replays[size] = self._capture_graph(partial(self._argmax, inputs))
         for buffers, new in zip(self.memory, memory, strict=True):
             for buffer, tensor in zip(buffers or (), new or (), strict=True):
                 buffer[: len(tensor)] = tensor
@@ -152,25 +172,38 @@ class CudaGraphDecodeStep(DecodeStep):
 class _CachedLayout:
     """The `Layout` for decoding. A rejected draft stays in the cache, masked, until overwritten."""
 
-    def __init__(self, cache: torch.Tensor, starts: torch.Tensor, width: int) -> None:
+    def __init__(
+        self,
+        cache: torch.Tensor,
+        starts: torch.Tensor,
+        width: int,
+        slots: torch.Tensor | None = None,
+    ) -> None:
+        """`slots` are the tokens' places in the flattened [rows, width]. By default it is full."""
         self.cache, self.shape = cache, (len(starts), width)
+        self.slots = None if slots is None or len(slots) == len(starts) * width else slots
         self.indices = starts[:, None] + torch.arange(width, device=starts.device)
-        self.positions = self.indices.flatten()
-        self.rows = torch.arange(len(starts), device=starts.device)[:, None]
+        self.positions = self.pack(self.indices)
+        rows = torch.arange(len(starts), device=starts.device)
+        self.rows = self.pack(rows[:, None].expand(self.shape))
         self.mask: torch.Tensor | None = None
 
     def unpack(self, flat: torch.Tensor) -> torch.Tensor:
+        if self.slots is not None:
+            padded = flat.new_zeros(self.indices.numel(), *flat.shape[1:])
+            flat = padded.index_copy_(0, self.slots, flat)
         return flat.unflatten(0, self.shape)
 
     def pack(self, by_report: torch.Tensor) -> torch.Tensor:
-        return by_report.flatten(0, 1)
+        flat = by_report.flatten(0, 1)
+        return flat if self.slots is None else flat.index_select(0, self.slots)
 
     def attend(
         self, block: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
     ) -> torch.Tensor:
         all_keys, all_values = self.cache[block]
-        all_keys[self.rows, :, self.indices] = self.unpack(keys)
-        all_values[self.rows, :, self.indices] = self.unpack(values)
+        all_keys[self.rows, :, self.positions] = keys
+        all_values[self.rows, :, self.positions] = values
         # Heads that share a KV head are treated as extra queries, so the cache is read once.
         grouped = self.unpack(queries).unflatten(2, (keys.shape[1], -1)).transpose(1, 2)
         if self.mask is None:
@@ -180,4 +213,5 @@ class _CachedLayout:
         attended = functional.scaled_dot_product_attention(
             grouped.flatten(2, 3), all_keys, all_values, self.mask
         )
-        return attended.unflatten(2, grouped.shape[2:4]).transpose(1, 2).reshape(queries.shape)
+        by_report = attended.unflatten(2, grouped.shape[2:4]).transpose(1, 2)
+        return self.pack(by_report).reshape(queries.shape)

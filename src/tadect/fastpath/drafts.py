@@ -3,7 +3,7 @@
 A wrong draft costs time, and can change only a token at a near tie.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,40 +11,46 @@ from functools import cached_property
 import numpy as np
 import torch
 
-NGRAM_LENGTHS = (12, 6, 3, 2, 1)
-MAX_ENTRIES, MAX_REPORTS = 400_000, 4_000
+NGRAM_LENGTHS = (16, 6, 3, 1)
+WINDOW_TOKENS = 50_000
+"""The n-grams are counted in the latest reports, up to this many tokens."""
 Tokens = tuple[int, ...]
 Tensors = dict[str, torch.Tensor]
 
 
 class NgramDrafter:
-    """An n-gram table of recent reports."""
+    """Counts which tokens followed each n-gram in recent reports."""
 
-    def __init__(self, reports: Iterable[Tokens] = ()) -> None:
-        self._table: dict[Tokens, tuple[Tokens, int]] = {}
-        self.reports: dict[Tokens, None] = {}
-        """The reports in the order of their last entry, in which they rebuild the same table."""
-        for report in reports:
-            self._add(report)
+    def __init__(self, reports: Iterable[Sequence[int]] = ()) -> None:
+        self.reports: deque[Tokens] = deque()
+        """The counts depend on nothing else, so a checkpoint needs only these."""
+        self.followers: dict[Tokens, dict[int, int]] = {}
+        self.update(reports)
 
-    def update(self, reports: Iterable[list[int]]) -> None:
-        if len(self._table) > MAX_ENTRIES or len(self.reports) > MAX_REPORTS:
-            self._table, self.reports = {}, {}
-        # The commonest report goes last, so that its entries overwrite the others.
-        for report, _ in reversed(Counter(map(tuple, reports)).most_common()):
-            self._add(report)
+    def update(self, reports: Iterable[Sequence[int]]) -> None:
+        added = [tuple(report) for report in reports]
+        self.reports += added
+        changes, tokens = Counter(added), sum(map(len, self.reports))
+        while tokens > WINDOW_TOKENS:
+            oldest = self.reports.popleft()
+            changes[oldest] -= 1
+            tokens -= len(oldest)
+        for report, change in changes.items():
+            if change:
+                self._count(report, change)
 
-    def continuation(self, ngram: Tokens, max_tokens: int) -> Tokens:
-        """Return the tokens that last followed `ngram`."""
-        report, position = self._table.get(ngram, ((), 0))
-        return report[position : position + max_tokens]
-
-    def _add(self, report: Tokens) -> None:
-        self.reports.pop(report, None)
-        self.reports[report] = None
-        for position in range(1, len(report)):
-            for length in NGRAM_LENGTHS:
-                self._table[report[max(position - length, 0) : position]] = (report, position)
+    def _count(self, report: Tokens, change: int) -> None:
+        for length in NGRAM_LENGTHS:
+            # Near a report's start the n-gram is cut short, and only the longest is kept.
+            first = 1 if length == NGRAM_LENGTHS[0] else length + 1
+            for position in range(first, len(report)):
+                ngram, token = report[max(position - length, 0) : position], report[position]
+                counts = self.followers.setdefault(ngram, {})
+                counts[token] = counts.get(token, 0) + change
+                if not counts[token]:
+                    del counts[token]
+                if not counts:
+                    del self.followers[ngram]
 
 
 @dataclass
@@ -54,17 +60,28 @@ class StudyDrafter:
     previous: Tokens
     recent: NgramDrafter
 
-    def propose(self, prefix: list[int], max_tokens: int) -> Tokens:
-        if not max_tokens:
-            return ()
+    def propose(self, prefix: list[int], max_tokens: int, min_chance: float = 0) -> Tokens:
+        """Return a draft. It ends before its chance of being right falls to `min_chance`."""
         if len(prefix) < len(self.previous) and tuple(prefix) == self.previous[: len(prefix)]:
             return self.previous[len(prefix) : len(prefix) + max_tokens]
+        context = tokens = tuple(prefix[-NGRAM_LENGTHS[0] :])
+        chance = 1.0
+        for _ in range(max_tokens):
+            token, own_chance = self._next_token(tokens)
+            if (chance := chance * own_chance) <= min_chance:
+                break
+            tokens += (token,)
+        return tokens[len(context) :]
+
+    def _next_token(self, tokens: Tokens) -> tuple[int, float]:
+        """Return the commonest follower of the longest known n-gram, and its estimated chance."""
         for length in NGRAM_LENGTHS:
-            ngram = tuple(prefix[-length:])
-            for table in (self._own, self.recent):
-                if draft := table.continuation(ngram, max_tokens):
-                    return draft
-        return ()
+            ngram = tokens[-length:]
+            if counts := self._own.followers.get(ngram) or self.recent.followers.get(ngram):
+                count, token = max(zip(counts.values(), counts, strict=True))
+                # A shorter n-gram is likelier to be followed by a token that it never was before.
+                return token, count / (sum(counts.values()) + 1 / length)
+        return 0, 0
 
     @cached_property
     def _own(self) -> NgramDrafter:

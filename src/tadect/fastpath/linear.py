@@ -14,12 +14,16 @@ MIN_WEIGHTS, MIN_PRODUCTS = 2**18, 2**22
 """Smaller weights keep the default, and smaller products don't repay oneDNN's change of layout."""
 MAX_TRANSPOSED_ROWS = 256
 """With more rows, `weight @ inputs.T` is no faster."""
+TYPICAL_ROWS = 64
+"""oneDNN chooses a prepacked layout for this many rows, and it serves any other number too."""
 
 
 def linear(
     inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
 ) -> torch.Tensor:
     """Return `functional.linear` of [N, width] inputs, up to rounding."""
+    if weight.is_mkldnn:
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
     if _is_large_frozen_cpu_product(inputs, weight, bias):
         if CAPABILITY == "AVX512" and _suits_onednn(inputs, weight):
             return _FrozenLinear.apply(inputs, weight, bias)
@@ -27,6 +31,17 @@ def linear(
             outputs = (weight @ inputs.T).T.contiguous()
             return outputs if bias is None else outputs + bias
     return functional.linear(inputs, weight, bias)
+
+
+def prepacked(weight: torch.Tensor) -> torch.Tensor:
+    """Return a weight for `linear` without gradients. A large one is copied into oneDNN's layout.
+
+    Any other product rearranges the weight at each call, which dominates when the rows are few.
+    """
+    has_kernels = CAPABILITY in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
+    if has_kernels and _is_large_frozen_cpu_product(weight, weight, None):
+        return torch.ops.mkldnn._reorder_linear_weight(weight, TYPICAL_ROWS)
+    return weight
 
 
 def _suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:

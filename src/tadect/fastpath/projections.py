@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch.nn import functional
 
-from tadect.fastpath.linear import linear
+from tadect.fastpath.linear import linear, prepacked
 
 
 class Projection(Protocol):
@@ -62,15 +62,14 @@ class MergedProjection:
 
     def __init__(self, layers: Sequence[LoraLayer]) -> None:
         self.layers, self.sizes = layers, [len(layer.weight) for layer in layers]
-        self.weight = torch.cat([layer.weight for layer in layers])
-        biases = [layer.bias for layer in layers if layer.bias is not None]
-        self.bias = torch.cat(biases) if biases else None
 
     def refresh(self) -> None:
-        for layer, merged in zip(self.layers, self.weight.split(self.sizes), strict=True):
+        first = self.layers[0].weight
+        weight = first.new_empty(sum(self.sizes), first.shape[1])
+        for layer, merged in zip(self.layers, weight.split(self.sizes), strict=True):
             torch.addmm(layer.weight, layer.lora_b, layer.lora_a, alpha=layer.scale, out=merged)
-        if self.bias is not None:
-            self.bias = torch.cat([layer.bias for layer in self.layers if layer.bias is not None])
+        biases = [layer.bias for layer in self.layers if layer.bias is not None]
+        self.weight, self.bias = prepacked(weight), torch.cat(biases) if biases else None
 
     def __call__(self, inputs: torch.Tensor, training: bool) -> torch.Tensor:
         return linear(inputs, self.weight, self.bias)

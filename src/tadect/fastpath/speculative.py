@@ -59,25 +59,25 @@ class SpeculativeDecoder:
         max_draft = self.decode_step.width(len(unfinished)) - 1
         rooms = [min(max_draft, max_tokens - len(report)) for report in prefixes]
         drafts = [
-            drafters[row].propose(reports[row], room)
+            self._before_end(drafters[row].propose(reports[row], room, self.decode_step.min_chance))
             for row, room in zip(unfinished, rooms, strict=True)
         ]
-        longest = max(map(len, drafts))
-        tokens = [
-            [report[-1], *draft, *[self.eos_id] * (longest - len(draft))]
-            for report, draft in zip(prefixes, drafts, strict=True)
-        ]
+        tokens = [[report[-1], *draft] for report, draft in zip(prefixes, drafts, strict=True)]
         chosen = self._predict(tokens, [len(report) - 1 for report in prefixes], unfinished)
         self.stats.passes += 1
         for report, room, draft, predicted in zip(prefixes, rooms, drafts, chosen, strict=True):
             matched = 0
-            while matched < len(draft) and draft[matched] == predicted[matched] != self.eos_id:
+            while matched < len(draft) and draft[matched] == predicted[matched]:
                 matched += 1
             report += predicted[: matched + 1]
             self.stats.generated += matched + 1
-            self.stats.drafted += sum(token != self.eos_id for token in draft)
+            self.stats.drafted += len(draft)
             self.stats.accepted += matched
             self.stats.missed += matched < room and report[-1] != self.eos_id
+
+    def _before_end(self, draft: Tokens) -> Tokens:
+        """No token follows the end of a report, so the end needs no place in a pass."""
+        return draft[: draft.index(self.eos_id)] if self.eos_id in draft else draft
 
     def _predict(
         self, tokens: list[list[int]], starts: list[int], rows: list[int]

@@ -32,7 +32,7 @@ class ForcedDecoding:
             search.decode_step(tokens, starts)
             if not any(starts):
                 self._rows = self._targets().tolist()
-            width = len(tokens[0])
+            width = max(map(len, tokens))
             positions = zip(rows, starts, strict=True)
             return [(self._rows[row][i:] + [self.eos_id] * width)[:width] for row, i in positions]
 
