@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 NGRAM_LENGTHS = (16, 6, 3, 1)
-WINDOW_TOKENS = 50_000
-"""The n-grams are counted in the latest reports, up to this many tokens."""
+WINDOW_TOKENS = 400_000
+"""The n-grams are counted in the latest reports, up to this many tokens. Fewer draft worse."""
 Tokens = tuple[int, ...]
 Tensors = dict[str, torch.Tensor]
 
@@ -25,16 +25,18 @@ class NgramDrafter:
         self.reports: deque[Tokens] = deque()
         """The counts depend on nothing else, so a checkpoint needs only these."""
         self.followers: dict[Tokens, dict[int, int]] = {}
+        self._tokens = 0
         self.update(reports)
 
     def update(self, reports: Iterable[Sequence[int]]) -> None:
         added = [tuple(report) for report in reports]
         self.reports += added
-        changes, tokens = Counter(added), sum(map(len, self.reports))
-        while tokens > WINDOW_TOKENS:
+        self._tokens += sum(map(len, added))
+        changes = Counter(added)
+        while self._tokens > WINDOW_TOKENS:
             oldest = self.reports.popleft()
             changes[oldest] -= 1
-            tokens -= len(oldest)
+            self._tokens -= len(oldest)
         for report, change in changes.items():
             if change:
                 self._count(report, change)
