@@ -25,7 +25,10 @@ def elsewhere(tmp_path, monkeypatch):
 def trained(folder, settings, seconds, steps=8):
     """Write a run's logs, with a slow start, a slow validation and a half-written last line."""
     times = [100 + seconds * step + 50 * (step > 4) for step in range(1, steps + 1)]
-    lines = [{"step": n, "loss": 1 / n, "seconds": time} for n, time in enumerate(times, start=1)]
+    lines = [
+        {"step": n, "steps": settings.training.steps, "loss": 1 / n, "seconds": time}
+        for n, time in enumerate(times, start=1)
+    ]
     write_text(
         "".join(f"{json.dumps(line)}\n" for line in lines) + '{"st', folder / "metrics.jsonl"
     )
@@ -52,6 +55,38 @@ def test_a_pilots_step_time_prices_the_papers_runs_and_the_rest_is_marked(config
     assert hours < 200 and basis == "measured, then scaled"
     assert training(paper, "ctrate", "tadect")[1] == "estimated"
     assert training(Plan(config("demo")), "mimic", "tadect")[1] == "estimated"
+
+
+def test_a_phase_that_no_run_has_timed_is_estimated_however_slow_the_others_were(config, tmp_path):
+    plan = Plan(config(methods={"no_dual": {"objective": {"minimax_weight": 0}}}))
+    decoding = training(plan, "mimic", "tadect")[0] - training(plan, "mimic", "no_dual")[0]
+    settings = plan.methods.get("mimic", "no_dual").settings
+    trained(tmp_path / "results/paper/runs/mimic/no_dual/seed1", settings, 9)
+    assert decoding > 1
+    expected = pytest.approx(80_000 * 9 / 3600 + decoding), "measured, partly estimated"
+    assert training(plan, "mimic", "tadect") == expected
+
+
+def test_the_benchmark_compares_the_planned_time_with_that_of_each_finished_run(
+    config, repository, tmp_path, capsys
+):
+    (tmp_path / "short.yaml").write_text("training: { steps: 8 }")
+    plan, runs = Plan(config("demo", training={"steps": 8})), tmp_path / "results/demo/runs/mimic"
+    for method, seconds, steps in [("tadect", 10, 8), ("no_comp", 20, 8), ("no_mask", 10, 7)]:
+        trained(runs / method / "seed1", plan.methods.get("mimic", method).settings, seconds, steps)
+    command = ["bench", "plan", "--run", str(runs / "tadect/seed1")]
+    command += ["--configfile", str(repository / "config/demo.yaml")]
+    with pytest.raises(SystemExit, match="has no finished run"):
+        main(command)
+    with pytest.raises(SystemExit, match="nowhere has no timed steps"):
+        main(["bench", "plan", "--run", "nowhere"])
+    main([*command, "short.yaml"])
+    compared = json.loads(capsys.readouterr().out)["runs"]
+    # Each log has 150 seconds beside its steps.
+    assert {name: run["ratio"] for name, run in compared.items()} == {
+        "mimic/tadect/seed1": round(80 / 230, 2),
+        "mimic/no_comp/seed1": round(80 / 310, 2),
+    }
 
 
 def test_the_steps_that_a_run_resumes_from_are_taken_off(config, tmp_path):

@@ -8,6 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from tadect.config.workflow import validate
 from tadect.methods.base import DryRun
 from tadect.methods.savings import Savings
+from tadect.methods.tadect.cost import encoded_share
 from tadect.methods.tadect.counts import Flops, ModelCounts
 from tadect.methods.tadect.dry_run import weightless_model
 from tadect.methods.tadect.work import Conditions, Rates, StepWork, step_work
@@ -120,6 +121,30 @@ def test_the_counted_tokens_flops_are_those_of_pytorchs_counter(make_task):
             layer(torch.zeros(1, layer.in_features))
     total = counts.token_flops.forward + counts.memory_token_flops.forward
     assert counter.get_total_flops() == total
+
+
+@pytest.mark.parametrize(("steps", "share"), [((0, 10), 1), ((5, 25), 0.25), ((10, 40), 0)])
+def test_a_token_cache_encodes_clean_images_only_in_the_first_epoch(config, steps, share):
+    settings = validate(config("open")).run("no_cf", "cxr")
+    assert encoded_share(settings, 320, range(*steps)) == share
+
+
+@pytest.mark.parametrize("grids", [[3], [3, 4]])
+def test_the_occluded_images_that_a_token_cache_lacks_match_a_simulation(config, grids):
+    changes = {"objective": {"counterfactual": {"grids": grids}}}
+    settings, rng = (
+        validate(config("open", **changes)).run("tadect", "cxr"),
+        np.random.default_rng(0),
+    )
+    seen, new = set(), []
+    for _ in range(12):
+        sizes, before = rng.choice(grids, 3200), len(seen)
+        seen |= set(zip(range(3200), sizes, rng.integers(sizes**2), strict=True))
+        new.append(len(seen) - before)
+    # An epoch has 100 steps, and after the first one the clean half of the images is cached.
+    for first, last in [(1, 4), (4, 12)]:
+        share = encoded_share(settings, 3200, range(100 * first, 100 * last))
+        assert share == pytest.approx(np.mean(new[first:last]) / 6400, rel=0.03)
 
 
 def test_a_small_decoder_and_a_fast_card_cost_less(config):

@@ -27,28 +27,31 @@ BENCHMARK = Path(RESULTS, "step.json")
 
 def step_times(plan: Plan) -> list[StepTime]:
     """Return every timed step, from the most trusted source to the least."""
-    return [*_timed_runs(plan), *_self_tested(), *_benchmarked()]
+    # The runs of every config count, so that the pilot's can price the paper's.
+    runs = (timed_run(plan, run_dir) for run_dir in runs_of_every_config())
+    return [*filter(None, runs), *_self_tested(), *_benchmarked()]
 
 
-def _timed_runs(plan: Plan) -> Iterator[StepTime]:
-    """Yield the step times of every config's runs, so that the pilot's can price the paper's."""
-    for run_dir in runs_of_every_config():
-        path, dataset = run_dir / PROVENANCE_FILE, RunName.from_folder(run_dir).dataset
-        if not path.is_file() or dataset not in plan.datasets.named:
-            continue
-        lines = last_lines(run_dir / METRICS_FILE)
-        job = next(reversed(read_json(path, "provenance")["jobs"]), None)
-        if job and (seconds := step_seconds(lines)):
-            yield StepTime(
-                stored_settings(job["settings"]),
-                dataset,
-                plan.datasets.modality(dataset),
-                seconds,
-                gpus=len(job["hardware"]),
-                step=lines[-1]["step"],
-                passes=mean(line.get("decode.passes", 0) for line in lines) or None,
-                acceptance=acceptance(lines),
-            )
+def timed_run(plan: Plan, run_dir: Path) -> StepTime | None:
+    """Return the time of a run's latest steps, if it has logged enough of them."""
+    if not (path := run_dir / PROVENANCE_FILE).is_file():
+        return None
+    if (dataset := RunName.from_folder(run_dir).dataset) not in plan.datasets.named:
+        return None
+    lines = last_lines(run_dir / METRICS_FILE)
+    job = next(reversed(read_json(path, "provenance")["jobs"]), None)
+    if not (job and (seconds := step_seconds(lines))):
+        return None
+    return StepTime(
+        stored_settings(job["settings"]),
+        dataset,
+        plan.datasets.modality(dataset),
+        seconds,
+        gpus=len(job["hardware"]),
+        step=lines[-1]["step"],
+        passes=mean(line.get("decode.passes", 0) for line in lines) or None,
+        acceptance=acceptance(lines),
+    )
 
 
 def _self_tested() -> Iterator[StepTime]:

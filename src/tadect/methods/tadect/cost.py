@@ -25,6 +25,7 @@ COUNTED_KEYS: dict[str, Any] = {
     "model": {"vision", "decoder", "lora", "cross_attention", "train_decoder"},
     "training": {"init_from"},
 }
+Phases = dict[str, float]
 _counts: dict[str, ModelCounts] = {}
 
 
@@ -35,18 +36,35 @@ class TrainingCost:
 
     def of(self, steps: int) -> Cost:
         """Return the cost of this many steps. A timed step of the same models sets the rate."""
-        settings = self.method.settings
-        work = self._work(settings, self.method.dataset)
-        seconds, basis = self._seconds(settings, work), "estimated"
+        settings, last = self.method.settings, self.method.steps
+        work = self._work(settings, self.method.dataset, range(last - steps, last))
+        phases = self._phases(settings, work)
+        seconds, basis = sum(phases.values()), "estimated"
         if times := self._similar_times():
-            best_source = [time for time in times if time.basis == times[0].basis]
-            scales = [(seconds / self._counted_seconds(time), time) for time in best_source]
-            scale, time = min(scales, key=lambda pair: abs(log(pair[0])))
-            seconds = time.seconds * time.gpus * scale
-            basis = time.basis if abs(scale - 1) < SAME_WORK else f"{time.basis}, then scaled"
+            seconds, basis = self._from_nearest(times, phases)
         disk_gb = self._counts(settings).trained_bytes / 1e9
         amounts = work.vision_flops, work.text_flops, work.passes
         return Cost(steps * seconds / 3600, disk_gb, basis, *(steps * each for each in amounts))
+
+    def _from_nearest(self, times: list[StepTime], phases: Phases) -> tuple[float, str]:
+        """Return a step's seconds and their basis, from its counted `phases` and a timed step."""
+        timed = [(time, self._timed_phases(time)) for time in times if time.basis == times[0].basis]
+
+        def distance(pair: tuple[StepTime, Phases]) -> tuple[bool, float]:
+            time, counted = pair
+            is_own = (time.settings, time.dataset) == (self.method.settings, self.method.dataset)
+            return not is_own, abs(log(sum(phases.values()) / sum(counted.values())))
+
+        time, counted = min(timed, key=distance)
+        measured = time.seconds * time.gpus
+        slowdown = measured / sum(counted.values())
+        # A step says nothing about a phase that it lacked, such as encoding with a warm cache.
+        untimed = sum(own for name, own in phases.items() if not counted[name])
+        seconds = untimed + slowdown * (sum(phases.values()) - untimed)
+        if untimed:
+            return seconds, f"{time.basis}, partly estimated"
+        is_same = abs(seconds / measured - 1) < SAME_WORK
+        return seconds, time.basis if is_same else f"{time.basis}, then scaled"
 
     def _similar_times(self) -> list[StepTime]:
         own = self.method.settings
@@ -68,16 +86,24 @@ class TrainingCost:
         measured = [time.acceptance for time in typical if time.acceptance is not None]
         return sum(measured) / len(measured) if measured else ASSUMED_ACCEPTANCE
 
-    def _counted_seconds(self, time: StepTime) -> float:
-        work = self._work(time.settings, time.dataset, time.lengths)
+    def _timed_phases(self, time: StepTime) -> Phases:
+        work = self._work(
+            time.settings, time.dataset, range(time.step, time.step + 1), time.lengths
+        )
         if time.passes is not None and not self._is_typical(time):
             work = work._replace(passes=time.passes * time.gpus)
-        return self._seconds(time.settings, work)
+        return self._phases(time.settings, work)
 
     def _work(
-        self, settings: RunSettings, dataset: str | None, lengths: tuple[int, ...] = ()
+        self,
+        settings: RunSettings,
+        dataset: str | None,
+        steps: range,
+        lengths: tuple[int, ...] = (),
     ) -> StepWork:
+        """Return the work of the mean one among a run's `steps`."""
         pricing, targets = self.pricing, self.method.targets
+        examples = pricing.examples.get(dataset or "", pricing.examples[self.method.dataset])
         conditions = Conditions(
             is_fast=settings.training.path == "fast",
             slices=settings.images.slices if self.method.modality == "ct" else 1,
@@ -85,15 +111,15 @@ class TrainingCost:
             acceptance=self._acceptance(),
             gpus=pricing.cluster.all_gpus,
             memory_bytes=1e9 * (pricing.cluster.gpu_memory_gb or pricing.card.memory_gb),
-            encoded_share=_encoded_share(settings, pricing.examples[self.method.dataset]),
+            encoded_share=encoded_share(settings, examples, steps),
             savings=pricing.savings,
         )
         return step_work(settings, self._counts(settings), conditions)
 
-    def _seconds(self, settings: RunSettings, work: StepWork) -> float:
+    def _phases(self, settings: RunSettings, work: StepWork) -> Phases:
         card = self.pricing.card
         rates = Rates.from_peak(card.flops, card.bandwidth)
-        return sum(work.seconds(self._counts(settings), rates).values())
+        return work.seconds(self._counts(settings), rates)
 
     def _counts(self, settings: RunSettings) -> ModelCounts:
         key = settings.model_dump_json(include=COUNTED_KEYS)
@@ -104,12 +130,18 @@ class TrainingCost:
         return _counts[key]
 
 
-def _encoded_share(settings: RunSettings, examples: int) -> float:
-    """With cached tokens, each image is encoded once, and once more for each occluded cell."""
-    if not settings.vision.cache_tokens:
+def encoded_share(settings: RunSettings, examples: int, steps: range) -> float:
+    """Return the share of these steps' images that the run has not put in its token cache yet."""
+    if not (settings.vision.cache_tokens and steps and examples):
         return 1
-    objective, seen = settings.objective, settings.training.steps * settings.training.batch
-    if objective.counterfactual_weight:
-        seen *= 2
-        examples *= 1 + sum(grid**2 for grid in objective.counterfactual.grids)
-    return min(examples / seen, 1)
+    objective, batch = settings.objective, settings.training.batch
+    grids = objective.counterfactual.grids if objective.counterfactual_weight else []
+
+    def distinct_images(step: int) -> float:
+        epochs = step * batch / examples
+        # In each epoch an image is occluded in one random cell of one random grid.
+        cells = (grid**2 * (1 - (1 - 1 / (len(grids) * grid**2)) ** epochs) for grid in grids)
+        return examples * (min(epochs, 1) + sum(cells))
+
+    seen = len(steps) * batch * (2 if grids else 1)
+    return min((distinct_images(steps.stop) - distinct_images(steps.start)) / seen, 1)
