@@ -1,7 +1,8 @@
 """A frozen linear layer's product, in the form that is fastest on this CPU.
 
 PyTorch's default, MKL, is slow on AMD's processors. With AVX-512, oneDNN is twice as fast there.
-With AVX2 it gains nothing, but MKL computes `weight @ inputs.T` faster than `functional.linear`.
+With AVX2 it gains only on a prepacked weight. For any other, MKL computes `weight @ inputs.T`
+faster than `functional.linear`.
 """
 
 from typing import Any
