@@ -14,14 +14,15 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def measure(options: Namespace) -> dict[str, Any]:
-    from tadect.cli.options import load_plan
+    from tadect.config.files import load_config
     from tadect.planning.costs import pricing_of
+    from tadect.planning.plan import Plan
     from tadect.planning.step_times import timed_run
     from tadect.schema.errors import InputError
     from tadect.schema.paths import METRICS_FILE
     from tadect.training.metrics_log import last_lines
 
-    plan = load_plan(options)
+    plan = Plan(load_config(options.configfile))
     if not (source := timed_run(plan, options.run.resolve())):
         raise InputError(
             f"{options.run} has no timed steps. Name the folder of a run that has trained on one "
