@@ -14,7 +14,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def measure(options: Namespace) -> dict[str, Any]:
-    from tadect.config.files import load_config
+    from tadect.config.files import default_overlays, load_config
     from tadect.planning.costs import pricing_of
     from tadect.planning.plan import Plan
     from tadect.planning.step_times import timed_run
@@ -22,7 +22,7 @@ def measure(options: Namespace) -> dict[str, Any]:
     from tadect.schema.paths import METRICS_FILE
     from tadect.training.metrics_log import last_lines
 
-    plan = Plan(load_config(options.configfile))
+    plan = Plan(load_config(options.configfile or default_overlays()))
     if not (source := timed_run(plan, options.run.resolve())):
         raise InputError(
             f"{options.run} has no timed steps. Name the folder of a run that has trained on one "
