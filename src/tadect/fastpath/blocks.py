@@ -4,8 +4,10 @@ Tokens are packed as [N, width], so no projection sees padding. Only attention n
 report, and a `Layout` does that: one for the text loss, and one for the KV cache.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from math import prod
+from typing import Any, NamedTuple
 
 import torch
 from torch.nn import functional
@@ -25,16 +27,27 @@ MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3")
 ProjectionFactory = Callable[[Sequence[LoraLayer]], Projection]
 
 
-class Layout(Protocol):
+class Layout(ABC):
     positions: torch.Tensor
     """Each token's position in its report, [N]."""
 
+    def __init__(self, shape: Sequence[int], index: torch.Tensor | None) -> None:
+        """`index` holds each token's place in the flattened [B, T], or is None without padding."""
+        self.shape, self.index = shape, index
+
     def unpack(self, flat: torch.Tensor) -> torch.Tensor:
         """[N, ...] → [B, T, ...]"""
+        if self.index is not None:
+            padded = flat.new_zeros(prod(self.shape), *flat.shape[1:])
+            flat = padded.index_copy_(0, self.index, flat)
+        return flat.unflatten(0, self.shape)
 
     def pack(self, by_report: torch.Tensor) -> torch.Tensor:
         """[B, T, ...] → [N, ...]"""
+        flat = by_report.flatten(0, 1)
+        return flat if self.index is None else flat.index_select(0, self.index)
 
+    @abstractmethod
     def attend(
         self, block: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
     ) -> torch.Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from tadect.fastpath.blocks import FunctionalDecoder
+from tadect.fastpath.blocks import FunctionalDecoder, Layout
 from tadect.fastpath.linear import prepacked
 from tadect.fastpath.projections import FusedProjection, MergedProjection, compute_dtype
 from tadect.models.tadect.cross_attention import KeysValues
@@ -74,8 +74,8 @@ class DecodeStep:
         """Return the argmax after each token. Rows begin at `starts`, and may differ in length."""
         widths = [len(row) for row in tokens]
         width, length = max(widths), max(map(sum, zip(starts, widths, strict=True)))
-        slots = [row * width + i for row, own in enumerate(widths) for i in range(own)]
-        inputs = torch.tensor([[*chain(*tokens)], slots], device=self.cache.device)
+        index = [row * width + i for row, own in enumerate(widths) for i in range(own)]
+        inputs = torch.tensor([[*chain(*tokens)], index], device=self.cache.device)
         cache = self.cache[:, :, : len(tokens), :, :length]
         layout = _CachedLayout(cache, inputs.new_tensor(starts), width, inputs[1])
         chosen = iter(self._logits(inputs[0], layout).argmax(dim=-1).tolist())
@@ -90,7 +90,7 @@ class DecodeStep:
         layout = _CachedLayout(self.cache[:, :, :rows, :, :length], inputs[:, 0], tokens.shape[1])
         return self._logits(tokens.flatten(), layout).unflatten(0, tokens.shape)
 
-    def _logits(self, tokens: torch.Tensor, layout: "_CachedLayout") -> torch.Tensor:
+    def _logits(self, tokens: torch.Tensor, layout: Layout) -> torch.Tensor:
         rows = layout.shape[0]
         memory = [pair and (pair[0][:rows], pair[1][:rows]) for pair in self.memory]
         return self.blocks.logits(self.blocks.hidden(tokens, memory, layout))
@@ -108,7 +108,7 @@ class CudaGraphDecodeStep(DecodeStep):
 
     def __init__(self, decoder: ReportDecoder, rows: int, max_tokens: int, tokens_in_a_pass: int):
         super().__init__(decoder, rows, max_tokens, tokens_in_a_pass)
-        self.min_chance = 0
+        self.min_chance = 0  # A fixed shape costs the same however long its drafts are.
         self.sizes = sorted({padded_rows(size, rows) for size in range(1, rows + 1)})
         self._static_inputs = {
             size: torch.zeros(
@@ -169,7 +169,7 @@ class CudaGraphDecodeStep(DecodeStep):
         return replay
 
 
-class _CachedLayout:
+class _CachedLayout(Layout):
     """The `Layout` for decoding. A rejected draft stays in the cache, masked, until overwritten."""
 
     def __init__(
@@ -177,26 +177,16 @@ class _CachedLayout:
         cache: torch.Tensor,
         starts: torch.Tensor,
         width: int,
-        slots: torch.Tensor | None = None,
+        index: torch.Tensor | None = None,
     ) -> None:
-        """`slots` are the tokens' places in the flattened [rows, width]. By default it is full."""
-        self.cache, self.shape = cache, (len(starts), width)
-        self.slots = None if slots is None or len(slots) == len(starts) * width else slots
+        is_padded = index is not None and len(index) < len(starts) * width
+        super().__init__((len(starts), width), index if is_padded else None)
+        self.cache = cache
         self.indices = starts[:, None] + torch.arange(width, device=starts.device)
         self.positions = self.pack(self.indices)
         rows = torch.arange(len(starts), device=starts.device)
         self.rows = self.pack(rows[:, None].expand(self.shape))
         self.mask: torch.Tensor | None = None
-
-    def unpack(self, flat: torch.Tensor) -> torch.Tensor:
-        if self.slots is not None:
-            padded = flat.new_zeros(self.indices.numel(), *flat.shape[1:])
-            flat = padded.index_copy_(0, self.slots, flat)
-        return flat.unflatten(0, self.shape)
-
-    def pack(self, by_report: torch.Tensor) -> torch.Tensor:
-        flat = by_report.flatten(0, 1)
-        return flat if self.slots is None else flat.index_select(0, self.slots)
 
     def attend(
         self, block: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor

@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional
 
-from tadect.fastpath.blocks import FunctionalDecoder
+from tadect.fastpath.blocks import FunctionalDecoder, Layout
 from tadect.models.tokens import IGNORE_INDEX
 
 
@@ -22,22 +22,15 @@ def packed_text_loss(
     return functional.cross_entropy(logits, labels, ignore_index=IGNORE_INDEX, reduction="sum")
 
 
-class _PackedLayout:
+class _PackedLayout(Layout):
     """The `Layout` for training. Sequences are padded on the right only inside attention."""
 
     def __init__(self, is_token: torch.Tensor) -> None:
         # Keep one token, so that a batch without any report still runs and gives 0.
         is_token[0, 0] = True
-        self.shape = is_token.shape
-        self.index = is_token.flatten().nonzero()[:, 0]
-        self.positions = self.index % is_token.shape[1]
-
-    def unpack(self, flat: torch.Tensor) -> torch.Tensor:
-        padded = flat.new_zeros(self.shape.numel(), *flat.shape[1:])
-        return padded.index_copy_(0, self.index, flat).unflatten(0, self.shape)
-
-    def pack(self, by_report: torch.Tensor) -> torch.Tensor:
-        return by_report.flatten(0, 1).index_select(0, self.index)
+        index = is_token.flatten().nonzero()[:, 0]
+        super().__init__(is_token.shape, index)
+        self.positions = index % is_token.shape[1]
 
     def attend(
         self, block: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
