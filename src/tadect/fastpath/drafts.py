@@ -13,7 +13,7 @@ import torch
 
 NGRAM_LENGTHS = (16, 6, 3, 1)
 WINDOW_TOKENS = 400_000
-"""The n-grams are counted in the latest reports, up to this many tokens. Fewer draft worse."""
+"""N-grams are counted in this many of the latest tokens. A shorter window costs passes."""
 Tokens = tuple[int, ...]
 Tensors = dict[str, torch.Tensor]
 
@@ -76,12 +76,12 @@ class StudyDrafter:
         return tokens[len(context) :]
 
     def _next_token(self, tokens: Tokens) -> tuple[int, float]:
-        """Return the commonest follower of the longest known n-gram, and its estimated chance."""
+        """Return the commonest token after the longest known n-gram, and its estimated chance."""
         for length in NGRAM_LENGTHS:
             ngram = tokens[-length:]
             if counts := self._own.followers.get(ngram) or self.recent.followers.get(ngram):
                 count, token = max(zip(counts.values(), counts, strict=True))
-                # A shorter n-gram is likelier to be followed by a token that it never was before.
+                # The smoothing leaves room for unseen tokens, and more after a shorter n-gram.
                 return token, count / (sum(counts.values()) + 1 / length)
         return 0, 0
 

@@ -35,9 +35,9 @@ def linear(
 
 
 def prepacked(weight: torch.Tensor) -> torch.Tensor:
-    """Return a weight for `linear` without gradients. A large one is copied into oneDNN's layout.
+    """Return a large CPU weight in oneDNN's layout, and any other unchanged. It is for inference.
 
-    Any other product rearranges the weight at each call, which dominates when the rows are few.
+    Otherwise `linear` rearranges the weight at each call, which dominates when the rows are few.
     """
     has_kernels = CAPABILITY in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
     if has_kernels and _is_large_frozen_cpu_product(weight, weight, None):

@@ -101,7 +101,7 @@ class TrainingCost:
         steps: range,
         lengths: tuple[int, ...] = (),
     ) -> StepWork:
-        """Return the work of the mean one among a run's `steps`."""
+        """Return the mean work of a step, over these `steps` of a run."""
         pricing, targets = self.pricing, self.method.targets
         examples = pricing.examples.get(dataset or "", pricing.examples[self.method.dataset])
         conditions = Conditions(
