@@ -22,8 +22,10 @@ def staged(index: Path, disk: str | None, ranks: Ranks) -> Iterator[Path]:
             try:
                 parent = Path(os.path.expandvars(disk)).expanduser()
                 copy = Path(cleanup.enter_context(TemporaryDirectory(prefix="tadect-", dir=parent)))
-                for path in (index, *index.parent.glob("*.pixels")):
+                for path in index.parent.glob("*.pixels"):
                     shutil.copyfile(path, copy / path.name)
+                # The index is read only once. As a link, it also leads to the shared token cache.
+                (copy / index.name).symlink_to(index.resolve())
                 local_index = copy / index.name
             except OSError as error:
                 cleanup.close()

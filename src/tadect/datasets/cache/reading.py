@@ -15,8 +15,8 @@ class ImageCache:
 
     def __init__(self, index: Path) -> None:
         rows = read_parquet(index, "cache_index")
-        self.token_folder = index.with_name("tokens")
-        """Where a frozen encoder's tokens of these images are kept."""
+        self.token_folder = index.resolve().with_name("tokens")
+        """Where a frozen encoder's tokens are kept. A staged index links to the shared one."""
         self.image_ids = pd.Index(rows["image_id"])
         files, names = pd.factorize(rows["file"])
         self._files = [index.with_name(name) for name in names]
