@@ -6,7 +6,7 @@ import pytest
 
 from tadect.cli import main
 from tadect.cli.workflow import pending_jobs
-from tadect.planning.costs import costs
+from tadect.planning.costs import costs, pricing_of
 from tadect.planning.outlook import Outlook
 from tadect.planning.plan import Plan
 from tadect.planning.requests import priority, request, training_request
@@ -22,13 +22,24 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def trained(folder, settings, seconds, steps=8):
-    """Write a run's logs, with a slow start, a slow validation and a half-written last line."""
+def trained(folder, settings, seconds, steps=8, encoded=None):
+    """Write a run's logs, with a slow start, a slow validation and a half-written last line.
+
+    With a token cache, `encoded` is each step's share of misses. Missing all takes 40 seconds.
+    """
     times = [100 + seconds * step + 50 * (step > 4) for step in range(1, steps + 1)]
     lines = [
-        {"step": n, "steps": settings.training.steps, "loss": 1 / n, "seconds": time}
+        {
+            "step": n,
+            "steps": getattr(settings.training, "steps", None),
+            "loss": 1 / n,
+            "seconds": time,
+        }
         for n, time in enumerate(times, start=1)
     ]
+    for index, share in enumerate(encoded or ()):
+        lines[index] |= {"encode.share": share, "encode.seconds": 40 * share}
+        lines[index]["seconds"] += 40 * sum(encoded[: index + 1])
     write_text(
         "".join(f"{json.dumps(line)}\n" for line in lines) + '{"st', folder / "metrics.jsonl"
     )
@@ -65,6 +76,63 @@ def test_a_phase_that_no_run_has_timed_is_estimated_however_slow_the_others_were
     assert decoding > 1
     expected = pytest.approx(80_000 * 9 / 3600 + decoding), "measured, partly estimated"
     assert training(plan, "mimic", "tadect") == expected
+
+
+def with_cached_tokens(config, **changes):
+    """Return a plan of 400 steps, whose first epoch is 10 steps of 32 phantoms."""
+    still = {"degrees": 0, "shift": 0, "zoom": 0, "contrast": 0}
+    cached = config(
+        "demo",
+        datasets={name: {"phantoms": {"studies": 320}} for name in ("mimic", "mscxr")},
+        model={"vision": {"cache_tokens": True}},
+        training={"steps": 400, "batch": 32, "augmentation": still},
+        objective={"counterfactual_weight": 0} | changes,
+        generators={
+            "r2gen": {
+                "vision": {"cache_tokens": True},
+                "images": {"crop": None},
+                "training": {"batch": 32, "micro_batch": 32, "augmentation": still},
+            }
+        },
+    )
+    return Plan(cached)
+
+
+@pytest.mark.parametrize("objective", [{}, {"text_weight": 0, "minimax_weight": 0}])
+@pytest.mark.parametrize("encoded", [[1] * 8, [1, 1, 0.5] + [0] * 5, [0.5] * 8])
+def test_the_price_does_not_depend_on_how_full_the_timed_runs_token_cache_was(
+    config, tmp_path, objective, encoded
+):
+    plan = with_cached_tokens(config, **objective)
+    settings = plan.methods.get("mimic", "tadect").settings
+    trained(tmp_path / "results/pilot/runs/mimic/tadect/seed1", settings, 2, encoded=encoded)
+    expected = pytest.approx((400 * 2 + 10 * 40) / 3600), "measured"
+    assert training(plan, "mimic", "tadect") == expected
+
+
+def test_encoding_is_priced_by_whichever_run_filled_the_token_cache(config, tmp_path):
+    plan, runs = with_cached_tokens(config), tmp_path / "results/demo/runs/mimic"
+    settings, other = (plan.methods.get("mimic", name).settings for name in ("tadect", "no_comp"))
+    trained(runs / "tadect/seed1", settings, 2)
+    assert training(plan, "mimic", "tadect")[1] == "estimated"
+    trained(runs / "tadect/seed1", settings, 2, encoded=[0] * 8)
+    assert training(plan, "mimic", "tadect")[1] == "measured, partly estimated"
+    trained(runs / "no_comp/seed1", other, 7, encoded=[1] * 8)
+    expected = pytest.approx((400 * 2 + 10 * 40) / 3600), "measured"
+    assert training(plan, "mimic", "tadect") == expected
+
+
+@pytest.mark.parametrize(("done", "encoded_steps"), [(0, 10), (4, 6), (12, 0)])
+def test_a_generator_fills_its_token_cache_in_its_first_epoch(
+    config, tmp_path, done, encoded_steps
+):
+    plan = with_cached_tokens(config)
+    method = plan.methods.trained("mimic", "r2gen")
+    trained_steps = method.settings.training.steps_on(320)
+    folder = tmp_path / "results/pilot/runs/mimic/r2gen/seed1"
+    trained(folder, method.settings, 2, encoded=[1] * 8)
+    hours = method.training_cost(done, pricing_of(plan)).gpu_hours
+    assert 3600 * hours == pytest.approx((trained_steps - done) * 2 + encoded_steps * 40)
 
 
 def test_the_benchmark_compares_the_planned_time_with_that_of_each_finished_run(

@@ -27,6 +27,8 @@ def test_each_image_is_encoded_once_for_all_models_with_the_same_weights(tmp_pat
     torch.testing.assert_close(first(images[[0, 1, 0]]), expected[[0, 1, 0]], atol=1e-4, rtol=2e-3)
     torch.testing.assert_close(second(images), expected, atol=1e-4, rtol=2e-3)
     assert (sum(by_first), sum(by_second)) == (2, 1)
+    stats = second.token_cache.stats
+    assert (stats.images, stats.misses) == (3, 1) and stats.seconds > 0
     assert not any(weight.requires_grad for weight in first.parameters()) and not first.training
 
 

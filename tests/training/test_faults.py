@@ -4,6 +4,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import time
 
@@ -11,6 +12,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from tadect.datasets.cache.reading import ImageCache
 from tadect.labelers import LABELERS
 from tadect.methods.kinds import train
 from tadect.schema.errors import InputError
@@ -162,6 +164,27 @@ def test_a_finished_run_keeps_no_optimiser_and_is_not_trained_twice(make_job, fo
     assert len(jobs()) == 1 and (folder / "model.safetensors").exists()
 
 
+def test_staged_jobs_share_their_tokens_and_log_how_many_they_encoded(
+    make_job, start, phantoms, tmp_path
+):
+    cache = shutil.copytree(phantoms / "cache/mimic", tmp_path / "cache")
+    changes = {
+        "model": {"vision": {"cache_tokens": True}},
+        "training": {"augmentation": {"degrees": 0, "shift": 0, "zoom": 0, "contrast": 0}},
+        "cluster": {"stage_to": str(tmp_path)},
+    }
+    last_lines = []
+    for name in ("the first", "the second"):
+        job = make_job(tmp_path / name, **changes)
+        run = start(job.model_copy(update={"images": cache / "index.parquet"}))
+        assert run.status() == 0
+        last_lines.append(run.lines()[-1])
+    first, second = last_lines
+    assert 0.5 <= first["encode.share"] <= 1 and 0 < first["encode.seconds"] < first["seconds"]
+    assert (second["encode.share"], second["encode.seconds"]) == (0, 0)
+    assert second["loss"] == first["loss"] and any((cache / "tokens").iterdir())
+
+
 def test_the_cache_is_staged_for_the_job_alone_or_else_read_in_place(
     phantoms, tmp_path, monkeypatch, caplog
 ):
@@ -171,6 +194,7 @@ def test_the_cache_is_staged_for_the_job_alone_or_else_read_in_place(
         (pixels,) = tmp_path.glob("*/*.pixels")
         assert copy.parent == pixels.parent
         assert pixels.read_bytes() == index.with_name(pixels.name).read_bytes()
+        assert ImageCache(copy).token_folder == index.with_name("tokens")
     assert not any(tmp_path.iterdir())
     with staged(index, "$SCRATCH/absent", SINGLE_PROCESS) as copy:
         assert copy == index and "read in place" in caplog.text

@@ -23,6 +23,7 @@ LOOP_NAMES = (
     *("step", "steps", "seconds", "skipped", "learning_rate", "gradient_norm", "validation"),
     *("loss", "extractor_disagreement", "tadect_format", "tadect_version"),
     *("decode.passes", "decode.tokens", "decode.accepted", "decode.missed"),
+    *("encode.share", "encode.seconds"),
 )
 """The keys of a line of `metrics.jsonl` that are no loss terms."""
 LOGGED_NAMES = (

@@ -57,6 +57,7 @@ class StepTime(NamedTuple):
     dataset: str | None
     modality: Modality | None
     seconds: float
+    """With a token cache, this leaves out the encoding."""
     gpus: int
     basis: str = "measured"
     step: int = 0
@@ -66,6 +67,8 @@ class StepTime(NamedTuple):
     acceptance: float | None = None
     lengths: tuple[int, ...] = ()
     """The lengths of the reports, if they were no dataset's and not the assumed ones."""
+    encoding_seconds: float | None = None
+    """What an empty token cache adds to the step, if the run encoded enough to tell."""
 
 
 class Cost(NamedTuple):

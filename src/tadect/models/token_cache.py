@@ -1,7 +1,8 @@
 """A frozen encoder's patch tokens, kept on disk so that each image goes through it once."""
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from random import Random
@@ -18,7 +19,15 @@ from tadect.schema.storage import atomic, check_stamp, stamp
 Encode = Callable[[torch.Tensor], torch.Tensor]
 
 
-@dataclass(frozen=True)
+@dataclass
+class CacheStats:
+    images: int = 0
+    misses: int = 0
+    seconds: float = 0
+    """The time spent encoding and storing the misses."""
+
+
+@dataclass
 class TokenCache:
     """Holds a file for each image. The folder is named by the weights and the file by the pixels.
 
@@ -27,6 +36,7 @@ class TokenCache:
     """
 
     folder: Path
+    stats: CacheStats = field(default_factory=CacheStats)
 
     @classmethod
     def of(cls, encoder: nn.Module, description: str, parent: Path) -> Self:
@@ -45,9 +55,13 @@ class TokenCache:
         order = Random().sample(range(len(paths)), len(paths))
         for group in [order] if images.is_cuda else ([index] for index in order):
             if missing := [index for index in group if not paths[index].is_file()]:
+                started = time.monotonic()
                 for index, tokens in zip(missing, encode(images[missing]).cpu(), strict=True):
                     with atomic(paths[index]) as draft:
                         draft.write_bytes(save({"tokens": tokens.contiguous()}, stamp("tokens")))
+                self.stats.misses += len(missing)
+                self.stats.seconds += time.monotonic() - started
+        self.stats.images += len(paths)
         return torch.stack([self._read(path) for path in paths]).to(images.device)
 
     def _read(self, path: Path) -> torch.Tensor:

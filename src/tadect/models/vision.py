@@ -172,6 +172,11 @@ def attach_token_cache(folder: Path, model: nn.Module) -> None:
             encoder.token_cache = TokenCache.of(encoder, encoder.description, folder)
 
 
+def find_token_cache(model: nn.Module) -> TokenCache | None:
+    encoders = (module for module in model.modules() if isinstance(module, VisionEncoder))
+    return next((encoder.token_cache for encoder in encoders), None)
+
+
 def vision_metadata(model: nn.Module) -> dict[str, Any]:
     """Return what a checkpoint must store to rebuild the model's vision encoder."""
     for encoder in model.modules():

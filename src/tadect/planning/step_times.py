@@ -20,7 +20,13 @@ from tadect.schema.paths import (
     runs_of_every_config,
 )
 from tadect.schema.storage import read_json
-from tadect.training.metrics_log import acceptance, last_lines, step_seconds
+from tadect.training.metrics_log import (
+    acceptance,
+    encoding_seconds,
+    first_lines,
+    last_lines,
+    step_seconds,
+)
 
 BENCHMARK = Path(RESULTS, "step.json")
 
@@ -40,10 +46,13 @@ def timed_run(plan: Plan, run_dir: Path) -> StepTime | None:
         return None
     lines = last_lines(run_dir / METRICS_FILE)
     job = next(reversed(read_json(path, "provenance")["jobs"]), None)
-    if not (job and (seconds := step_seconds(lines))):
+    if not (job and (seconds := step_seconds(lines, with_encoding=False))):
         return None
+    settings = stored_settings(job["settings"])
+    if settings.vision and settings.vision.cache_tokens and "encode.share" not in lines[-1]:
+        return None  # The log does not say whether its steps were still filling the cache.
     return StepTime(
-        stored_settings(job["settings"]),
+        settings,
         dataset,
         plan.datasets.modality(dataset),
         seconds,
@@ -51,6 +60,7 @@ def timed_run(plan: Plan, run_dir: Path) -> StepTime | None:
         step=lines[-1]["step"],
         passes=mean(line.get("decode.passes", 0) for line in lines) or None,
         acceptance=acceptance(lines),
+        encoding_seconds=encoding_seconds(first_lines(run_dir / METRICS_FILE)),
     )
 
 

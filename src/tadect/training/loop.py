@@ -15,6 +15,8 @@ from torch import nn
 from tqdm import tqdm
 
 from tadect.config.run import LoopSettings
+from tadect.models.token_cache import CacheStats
+from tadect.models.vision import find_token_cache
 from tadect.training.checkpointing import CheckpointManager, TaskState, TrainState
 from tadect.training.distributed import SINGLE_PROCESS, DataParallelLoss, Ranks
 from tadect.training.events import open_event_log
@@ -78,6 +80,7 @@ def fit(
     manager.restore_rng(rng_states, state.step)
 
     task.model.train()
+    token_cache = find_token_cache(task.model)
     saved_at = time.monotonic()
     started, quiet = saved_at - state.seconds, None if ranks.is_main_process else True
     bar = tqdm(steps, str(metrics.parent), settings.steps, initial=state.step, disable=quiet)
@@ -96,10 +99,13 @@ def fit(
                 "learning_rate": rate,
             }
             optimiser.zero_grad()
+            if token_cache:
+                token_cache.stats = CacheStats()
             sums = _backward(ddp_loss, micro_batches, ranks)
             sums["gradient_norm"] = clip_gradients(trainable, settings)
             record |= sums | _optimiser_step(optimiser, rate, sums, state)
             record |= task_state.end_step() if task_state else {}
+            record |= _cache_misses(token_cache.stats, ranks) if token_cache else {}
             bar.set_postfix(loss=f"{record['loss']:.3f}", refresh=False)
             is_last = state.step == settings.steps
             if state.step % settings.validate_every == 0 or is_last:
@@ -136,6 +142,16 @@ def _backward(
         micro_batch = upcoming
     by_rank = ranks.all_gather(local_sums)
     return {name: sum(sums[name] for sums in by_rank) for name in local_sums}
+
+
+def _cache_misses(local: CacheStats, ranks: Ranks) -> dict[str, float]:
+    """Return the share of the step's images that were encoded, and how long the ranks waited."""
+    stats = ranks.all_gather(local)
+    misses, images = sum(own.misses for own in stats), sum(own.images for own in stats)
+    return {
+        "encode.share": misses / max(images, 1),
+        "encode.seconds": round(max(own.seconds for own in stats), 3),
+    }
 
 
 def _optimiser_step(

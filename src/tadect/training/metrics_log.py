@@ -14,7 +14,7 @@ from tadect.config.run import LOOP_NAMES
 from tadect.schema.storage import stamp
 
 Line = Mapping[str, Any]
-TAIL_BYTES = 64_000
+SAMPLE_BYTES = 64_000
 
 
 @contextmanager
@@ -29,12 +29,17 @@ def open_metrics_log(path: Path, after_step: int) -> Iterator[Callable[[Line], o
         )
 
 
+def first_lines(path: Path) -> list[Line]:
+    with path.open("rb") as file:
+        return [json.loads(line) for line in file.read(SAMPLE_BYTES).split(b"\n")[:-1]]
+
+
 def last_lines(path: Path) -> list[Line]:
     """Return the last complete lines of a log, which may be growing or missing."""
     if not path.is_file():
         return []
     with path.open("rb") as file:
-        start = file.seek(max(path.stat().st_size - TAIL_BYTES, 0))
+        start = file.seek(max(path.stat().st_size - SAMPLE_BYTES, 0))
         return [json.loads(line) for line in file.read().split(b"\n")[1 if start else 0 : -1]]
 
 
@@ -42,16 +47,26 @@ def loss_terms(line: Line) -> list[str]:
     return [name for name in line if name not in LOOP_NAMES]
 
 
-def step_seconds(lines: list[Line]) -> float | None:
+def step_seconds(lines: list[Line], with_encoding: bool = True) -> float | None:
     """Return the mean step time, from medians, which start-up and validation do not affect.
 
     Steps that decode have a median of their own, since `decode_every` can make them rare.
     """
     gaps = defaultdict(list)
     for before, after in pairwise(lines):
-        gaps["minimax" in after].append(after["seconds"] - before["seconds"])
+        left_out = 0 if with_encoding else after.get("encode.seconds", 0)
+        gaps["minimax" in after].append(after["seconds"] - before["seconds"] - left_out)
     steps = len(lines) - 1
     return sum(len(own) / steps * median(own) for own in gaps.values()) if steps >= 3 else None
+
+
+def encoding_seconds(lines: list[Line]) -> float | None:
+    """Return the time to encode a whole step's images, if a token cache missed at least as many."""
+    # The first step also chooses the encoder's kernels.
+    share, seconds = (
+        sum(line.get(f"encode.{key}", 0) for line in lines[1:]) for key in ("share", "seconds")
+    )
+    return seconds / share if share >= 1 else None
 
 
 def acceptance(lines: list[Line]) -> float | None:

@@ -99,10 +99,16 @@ class GeneratorMethod(TrainedMethod[GeneratorSettings]):
         launch, per_example, disk = PRICES.get(self.settings.architecture, PRICES["r2gengpt"])
         arithmetic = pricing.on_this_card(per_example) * training.batch
         seconds, basis = launch * training.micro_batches + arithmetic, "guessed"
+        encoding_seconds = 0.0
         for time in pricing.times:
             if time.dataset == self.dataset and _same_step(self.settings, time.settings):
                 seconds, basis = time.seconds, time.basis
-        return Cost(max(steps - steps_done, 0) * seconds / 3600, disk, basis)
+                encoding_seconds = time.encoding_seconds or encoding_seconds
+        # A token cache is filled in the first epoch.
+        first_epoch = min(examples[self.dataset] / training.batch, steps)
+        total = max(steps - steps_done, 0) * seconds
+        total += max(first_epoch - steps_done, 0) * encoding_seconds
+        return Cost(total / 3600, disk, basis)
 
     @staticmethod
     def cluster(requested: ClusterSettings) -> ClusterSettings:

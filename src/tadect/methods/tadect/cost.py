@@ -1,7 +1,7 @@
 """What training TA-DECT costs: its counted work, priced by a timed step or else by the card."""
 
 from dataclasses import dataclass
-from math import log
+from statistics import median
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -36,35 +36,53 @@ class TrainingCost:
 
     def of(self, steps: int) -> Cost:
         """Return the cost of this many steps. A timed step of the same models sets the rate."""
-        settings, last = self.method.settings, self.method.steps
-        work = self._work(settings, self.method.dataset, range(last - steps, last))
+        settings, dataset, last = self.method.settings, self.method.dataset, self.method.steps
+        share = encoded_share(settings, self.pricing.examples[dataset], range(last - steps, last))
+        work = self._work(settings, dataset, share)
         phases = self._phases(settings, work)
         seconds, basis = sum(phases.values()), "estimated"
         if times := self._similar_times():
-            seconds, basis = self._from_nearest(times, phases)
+            seconds, basis = self._from_times(times, phases)
         disk_gb = self._counts(settings).trained_bytes / 1e9
         amounts = work.vision_flops, work.text_flops, work.passes
         return Cost(steps * seconds / 3600, disk_gb, basis, *(steps * each for each in amounts))
 
+    def _from_times(self, times: list[StepTime], phases: Phases) -> tuple[float, str]:
+        """Return a step's seconds and their basis, from its counted `phases` and timed steps."""
+        if not self.method.settings.vision.cache_tokens:
+            return self._from_nearest(times, phases)
+        seconds, basis = self._from_nearest(times, phases | {"vision": 0})
+        # Only the run that filled the cache has timed the encoder, and it may be another.
+        slowdowns = [
+            time.encoding_seconds * time.gpus / self._timed_phases(time, 1)["vision"]
+            for time in times
+            if time.encoding_seconds
+        ]
+        if phases["vision"] and not slowdowns:
+            basis = f"{times[0].basis}, partly estimated"
+        return seconds + phases["vision"] * median(slowdowns or [1]), basis
+
     def _from_nearest(self, times: list[StepTime], phases: Phases) -> tuple[float, str]:
-        """Return a step's seconds and their basis, from its counted `phases` and a timed step."""
-        timed = [(time, self._timed_phases(time)) for time in times if time.basis == times[0].basis]
+        share = 0 if self.method.settings.vision.cache_tokens else 1
+        trusted = (time for time in times if time.basis == times[0].basis)
+        timed = [(time, self._timed_phases(time, share)) for time in trusted]
 
         def distance(pair: tuple[StepTime, Phases]) -> tuple[bool, float]:
             time, counted = pair
             is_own = (time.settings, time.dataset) == (self.method.settings, self.method.dataset)
-            return not is_own, abs(log(sum(phases.values()) / sum(counted.values())))
+            own, other = sum(phases.values()), sum(counted.values())
+            return not is_own, abs(own - other) / (max(own, other) or 1)
 
         time, counted = min(timed, key=distance)
-        measured = time.seconds * time.gpus
-        slowdown = measured / sum(counted.values())
-        # A step says nothing about a phase that it lacked, such as encoding with a warm cache.
+        # A step says nothing about a phase that it lacked, such as decoding.
         untimed = sum(own for name, own in phases.items() if not counted[name])
-        seconds = untimed + slowdown * (sum(phases.values()) - untimed)
+        # Nothing is counted for a step that trains only a head, on cached tokens.
+        total = sum(counted.values())
+        scale = (sum(phases.values()) - untimed) / total if total else 1
+        seconds = untimed + scale * time.seconds * time.gpus
         if untimed:
             return seconds, f"{time.basis}, partly estimated"
-        is_same = abs(seconds / measured - 1) < SAME_WORK
-        return seconds, time.basis if is_same else f"{time.basis}, then scaled"
+        return seconds, time.basis if abs(scale - 1) < SAME_WORK else f"{time.basis}, then scaled"
 
     def _similar_times(self) -> list[StepTime]:
         own = self.method.settings
@@ -86,10 +104,8 @@ class TrainingCost:
         measured = [time.acceptance for time in typical if time.acceptance is not None]
         return sum(measured) / len(measured) if measured else ASSUMED_ACCEPTANCE
 
-    def _timed_phases(self, time: StepTime) -> Phases:
-        work = self._work(
-            time.settings, time.dataset, range(time.step, time.step + 1), time.lengths
-        )
+    def _timed_phases(self, time: StepTime, encoded_share: float) -> Phases:
+        work = self._work(time.settings, time.dataset, encoded_share, time.lengths)
         if time.passes is not None and not self._is_typical(time):
             work = work._replace(passes=time.passes * time.gpus)
         return self._phases(time.settings, work)
@@ -98,12 +114,10 @@ class TrainingCost:
         self,
         settings: RunSettings,
         dataset: str | None,
-        steps: range,
+        encoded_share: float,
         lengths: tuple[int, ...] = (),
     ) -> StepWork:
-        """Return the mean work of a step, over these `steps` of a run."""
         pricing, targets = self.pricing, self.method.targets
-        examples = pricing.examples.get(dataset or "", pricing.examples[self.method.dataset])
         conditions = Conditions(
             is_fast=settings.training.path == "fast",
             slices=settings.images.slices if self.method.modality == "ct" else 1,
@@ -111,7 +125,7 @@ class TrainingCost:
             acceptance=self._acceptance(),
             gpus=pricing.cluster.all_gpus,
             memory_bytes=1e9 * (pricing.cluster.gpu_memory_gb or pricing.card.memory_gb),
-            encoded_share=encoded_share(settings, examples, steps),
+            encoded_share=encoded_share,
             savings=pricing.savings,
         )
         return step_work(settings, self._counts(settings), conditions)
