@@ -20,6 +20,7 @@ from tadect.paper.render.writer import write_table
 from tadect.paper.targets import PAGES
 from tadect.planning.plan import Plan
 from tadect.schema.storage import write_json
+from tadect.typesetting.html import html_template
 
 HOSTILE = "<script>document.title = 'run'</script> 50% & a|b \\ *c*"
 CHROMIUM = (
@@ -150,3 +151,13 @@ def test_a_section_has_the_tables_caption_and_its_printed_cells_without_markup(t
     section = sections([tmp_path / "t.json"], {})["t"]
     assert section["caption"] == HOSTILE
     assert section["grids"] == [[["a_b", "c"], [HOSTILE, "0.500 [0.250, 0.750]"], ["", "1.000"]]]
+
+
+def test_a_control_character_is_a_space_on_a_page_and_in_a_table(tmp_path):
+    generated = "No\x00edema\x1b\x7f<b>."
+    (tmp_path / "page.html").write_text("{{ report }}\n{{ count }}")
+    page = html_template(tmp_path / "page.html").render(report=generated + "\n", count=2)
+    assert page == "No edema  &lt;b&gt;.\n\n2"
+    write_table(pd.DataFrame({"report": [generated]}), tmp_path / "cases.csv", "cases")
+    assert r"No edema \<b\>." in (tmp_path / "cases.md").read_text()
+    assert r"No edema \textless{}b" in (tmp_path / "cases.tex").read_text()

@@ -5,8 +5,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
-
 from tadect.analysis.results import Results
 from tadect.datasets.catalog import data_kind
 from tadect.paper.page import cases as page_cases
@@ -17,6 +15,7 @@ from tadect.paper.page.summary import printed, systems
 from tadect.paper.render.style import dataset_title
 from tadect.schema.storage import write_text
 from tadect.schema.tables import SPLITS
+from tadect.typesetting.html import html_template
 
 OF_PATIENTS = ("figure6", "nadm_figure4", "nadm_figure6", "nadm_figure7", "table10")
 """The targets that show single studies."""
@@ -38,9 +37,7 @@ def write(
     if claims := stored.pop("claims", None):
         claims["tested"], claims["not_run"] = split_claims(claims["grids"][0])
     datasets = dict.fromkeys([*results.methods, *results.analyses["text_scores"]])
-    template = (files(__package__) / "report.html").read_text("utf-8")
-    page = Environment(autoescape=True, undefined=StrictUndefined).from_string(template)
-    html = page.render(
+    html = html_template(files(__package__) / "report.html").render(
         name=results.folder.name,
         caveat=results.caveat,
         synthetic=results.synthetic,

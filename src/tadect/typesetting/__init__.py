@@ -1,1 +1,1 @@
-"""Turns a data frame into CSV, Markdown or LaTeX, for the workflow and for `tadect score`."""
+"""Turns tables and text into CSV, Markdown, LaTeX or HTML, for the workflow and `tadect score`."""

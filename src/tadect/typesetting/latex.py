@@ -7,6 +7,7 @@ from math import ceil
 
 from pylatexenc.latexencode import unicode_to_latex
 
+from tadect.typesetting.characters import printable
 from tadect.typesetting.grid import Cell, Column, Grid
 
 NEEDS = "% Needs the packages booktabs and graphicx."
@@ -43,7 +44,7 @@ def latex_text(grids: Sequence[Grid], label: str, caption: str, note: str, remin
 
 
 def escape(text: str) -> str:
-    escaped = " ".join(text.split()).translate(_ESCAPES)
+    escaped = " ".join(printable(text).split()).translate(_ESCAPES)
     return unicode_to_latex(escaped, non_ascii_only=True)
 
 

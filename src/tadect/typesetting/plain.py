@@ -7,6 +7,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from tadect.schema.formulas import escape_formula
+from tadect.typesetting.characters import printable
 from tadect.typesetting.grid import Cell, Column, Grid
 
 
@@ -50,4 +51,5 @@ def _with_interval(text: str, cell: Cell) -> str:
 
 
 def _escape(text: str) -> str:
-    return re.sub(r"([\\|*`<>&]|\b_|_\b|\](?=\())", r"\\\1", " ".join(text.split()))
+    one_line = " ".join(printable(text).split())
+    return re.sub(r"([\\|*`<>&]|\b_|_\b|\](?=\())", r"\\\1", one_line)

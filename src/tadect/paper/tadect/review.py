@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
 from tadect.analysis.failures import CATEGORIES, Failure
@@ -23,6 +22,7 @@ from tadect.files.tables.table import column_key
 from tadect.schema.errors import InputError
 from tadect.schema.formulas import escape_formula
 from tadect.schema.storage import write_text
+from tadect.typesetting.html import html_template
 
 MAX_SLICES = 8
 ANSWER_COLUMNS = ["case", "category"]
@@ -37,9 +37,7 @@ def write_review(results: Results, failures: Sequence[Failure], images: Mapping[
     if not sheet.exists():
         write_text(_blank_sheet(failures).to_csv(index=False, lineterminator="\n"), sheet)
     caches = {dataset: ImageCache(Path(index)) for dataset, index in images.items()}
-    template = (files(__package__) / "review.html").read_text("utf-8")
-    page = Environment(autoescape=True, undefined=StrictUndefined).from_string(template)
-    html = page.render(
+    html = html_template(files(__package__) / "review.html").render(
         failures=[(f, encode_slices(caches[f.dataset].load(f.image_id))) for f in failures],
         data={dataset: data_kind(dataset in results.synthetic) for dataset in images},
         findings=FINDINGS,
