@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -23,6 +24,11 @@ from tadect.cli import (
     submit,
 )
 from tadect.schema.errors import InputError
+
+# Unlike our own bars, those of `transformers` are drawn into log files too. This also
+# holds for the workflow's jobs, which import `tadect.cli.jobs`.
+if not sys.stderr.isatty():
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 # Each imports what it needs inside `run`, so that `--help` is quick.
 COMMANDS = {

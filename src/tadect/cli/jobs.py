@@ -3,7 +3,6 @@
 import atexit
 import gc
 import logging
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -23,9 +22,6 @@ from tadect.schema.stored_run import StoredRun
 gc.disable()
 # A last collection at exit would take a second to walk what a job has imported since.
 atexit.register(gc.freeze)
-# Unlike our own bars, those of `transformers` are drawn into a cluster's log files too.
-if not sys.stderr.isatty():
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 
 @contextmanager
