@@ -25,8 +25,8 @@ from tadect.cli import (
 )
 from tadect.schema.errors import InputError
 
-# Unlike our own bars, those of `transformers` are drawn into log files too. This also
-# holds for the workflow's jobs, which import `tadect.cli.jobs`.
+# Unlike our own bars, those of `transformers` are drawn into log files too. This is outside
+# `main` so that the workflow's jobs, which import `tadect.cli.jobs`, get it as well.
 if not sys.stderr.isatty():
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 

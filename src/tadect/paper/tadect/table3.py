@@ -23,8 +23,9 @@ from tadect.schema.mapping import evaluable
 
 TITLE = (
     "Table 3. Micro-averaged finding quality: the mean over seeds, with 95% intervals. The native "
-    "path scores the head, and the parser path the reports. A head with concepts that the labelers "
-    "lack is scored twice, on all and on theirs. findings_f1 and head_agreement, the F1 "
+    "path scores the head, and the parser path the reports. A head that has more concepts than the "
+    "labelers is scored twice: on all its concepts, and on the labelers' alone. "
+    "findings_f1 and head_agreement, the F1 "
     "between the reports and the head, leave out No Finding. best_constant sees no image, and "
     "retrieval copies a training report that matches a head. Reports that a labeler selected "
     "please that labeler, so they are marked, and a method's are also shown unselected. For a "
