@@ -123,7 +123,28 @@ rule score_reports:
         "../workflow/scripts/score_reports.py"
 
 
+rule fetch_scorer:
+    """Download the models of one of RadEval's metrics where there is internet."""
+    output:
+        PATHS.scorer_receipt("radeval_{metric}"),
+    log:
+        PATHS.log("fetch_scorer/{metric}"),
+    priority: 10000
+    threads: LIGHT.threads
+    resources:
+        **LIGHT.resources,
+    conda:
+        "../envs/tadect.yaml"
+    script:
+        "../workflow/scripts/fetch_scorer.py"
+
+
 use rule score_reports as score_with_radeval with:
+    input:
+        reports=f"{RUN}/reports.parquet",
+        record=f"{RUN}/run.json",
+        cohort=lambda w: PATHS.cohort(w.dataset),
+        models=PATHS.scorer_receipt("{scorer}"),
     wildcard_constraints:
         scorer="radeval_[a-z0-9]+",
     params:

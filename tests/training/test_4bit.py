@@ -1,5 +1,7 @@
 """A frozen decoder in 4 bits, which bitsandbytes also runs on a CPU."""
 
+import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -32,3 +34,16 @@ def test_it_trains_resumes_bit_for_bit_and_predicts(make_job, phantoms, tmp_path
     model = tadect.load(resumed.folder)
     assert sum(isinstance(m, bitsandbytes.nn.Linear4bit) for m in model.module.modules()) == 2 * 7
     assert model.predict(next(phantoms.rglob("*.jpg")))[0]["report"]
+
+
+def test_building_a_decoder_makes_bitsandbytes_fetch_no_kernel(base_decoder):
+    """It asks for one only on a processor with AVX-512 BF16."""
+    script = f"""
+import kernels, os, torch
+kernels.get_kernel = lambda *_, **__: os._exit(1)
+from tadect.models.language import load_language_model
+import tadect.models.tadect.decoder
+load_language_model({base_decoder!r}, torch.float32)
+import bitsandbytes
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

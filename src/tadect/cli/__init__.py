@@ -23,6 +23,7 @@ from tadect.cli import (
     status,
     submit,
 )
+from tadect.models.hub_code import NO_KERNELS
 from tadect.schema.errors import InputError
 
 # Unlike our own bars, those of `transformers` are drawn into log files too. This is outside
@@ -59,6 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         command.set_defaults(command=module.run)
 
     options = parser.parse_args(arguments)
+    os.environ.update(NO_KERNELS)
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     # These would print a line for each request to the hub, and for each resized encoder.
     for library in ("httpx", "httpx2", "timm"):

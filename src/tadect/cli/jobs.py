@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any
 
 from tadect.datasets.cohort import Cohort
 from tadect.models.hub import fetched_folder
+from tadect.models.hub_code import NO_KERNELS, go_offline
 from tadect.models.run_decoder import DECODER_COPY
 from tadect.schema.errors import InputError
 from tadect.schema.paths import on
@@ -25,8 +27,11 @@ atexit.register(gc.freeze)
 
 
 @contextmanager
-def logged_to(path: str, errors_only: bool = False) -> Iterator[None]:
-    """Log to the rule's log file. Warnings and errors also reach the terminal."""
+def logged_to(path: str, errors_only: bool = False, downloads: bool = False) -> Iterator[None]:
+    """Run a job that logs to this file. Warnings and errors also reach the terminal."""
+    os.environ.update(NO_KERNELS)
+    if not downloads:
+        go_offline()
     gc.freeze()
     gc.enable()
     terminal = logging.StreamHandler()

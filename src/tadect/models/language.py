@@ -16,6 +16,7 @@ from transformers import (
     PreTrainedModel,
 )
 
+from tadect.models.hub_code import BUILT_IN_CODE, import_bitsandbytes, load_pretrained
 from tadect.models.tokens import next_token_pairs
 from tadect.schema.errors import InputError
 
@@ -38,9 +39,7 @@ def load_language_model(
     """Load a model on the CPU or, in 4 bits, straight onto `device`, which quantises it."""
     options = _quantisation(dtype, device) if load_in_4bit else {}
     try:
-        model, info = AutoModelForCausalLM.from_pretrained(
-            name, dtype=dtype, output_loading_info=True, trust_remote_code=False, **options
-        )
+        model, info = load_pretrained(AutoModelForCausalLM, name, dtype=dtype, **options)
     except (OSError, ValueError) as error:
         raise _cannot_load(name, error) from error
     if mismatched := sorted({*info["missing_keys"], *info["unexpected_keys"]}):
@@ -62,7 +61,7 @@ def text_half(model: PreTrainedModel) -> PreTrainedModel:
     if text_config is model.config or not hasattr(model.base_model, "language_model"):
         return model
     with torch.device("meta"):
-        text = AutoModelForCausalLM.from_config(text_config)
+        text = AutoModelForCausalLM.from_config(text_config, **BUILT_IN_CODE)
     text.model, text.lm_head = model.base_model.language_model, model.lm_head
     # peft chooses its kind of LoRA layer by this flag.
     text.is_loaded_in_4bit = getattr(model, "is_loaded_in_4bit", False)
@@ -79,6 +78,7 @@ def require_bitsandbytes() -> None:
 def _quantisation(dtype: torch.dtype, device: str) -> dict[str, Any]:
     """Return the options of QLoRA's 4-bit NormalFloat, with its scales quantised too."""
     require_bitsandbytes()
+    import_bitsandbytes()
     config = BitsAndBytesConfig(
         load_in_4bit=True,
         bnb_4bit_quant_type="nf4",
@@ -92,7 +92,12 @@ def _quantisation(dtype: torch.dtype, device: str) -> dict[str, Any]:
 def random_language_model(
     shape: DecoderShape, dtype: torch.dtype = torch.float32
 ) -> PreTrainedModel:
-    return AutoModelForCausalLM.from_config(AutoConfig.for_model(**dict(shape)), dtype=dtype)
+    return build_language_model(AutoConfig.for_model(**dict(shape)), dtype)
+
+
+def build_language_model(config: Any, dtype: torch.dtype) -> PreTrainedModel:
+    import_bitsandbytes()
+    return AutoModelForCausalLM.from_config(config, dtype=dtype, **BUILT_IN_CODE)
 
 
 class ReportTokenizer:

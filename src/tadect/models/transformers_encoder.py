@@ -10,6 +10,7 @@ import torch
 from torch import nn
 from transformers import AutoConfig, AutoModel, ImageProcessingMixin, logging
 
+from tadect.models.hub_code import BUILT_IN_CODE, load_pretrained
 from tadect.schema.errors import InputError
 
 # Only these types are allowed, since another may silently shuffle or merge its patches.
@@ -41,13 +42,7 @@ class TransformersEncoder(nn.Module):
         # Silence the warnings about weights left out on purpose. Missing ones are checked below.
         logging.set_verbosity_error()
         try:
-            model, info = AutoModel.from_pretrained(
-                source,
-                config=config,
-                dtype=torch.float32,
-                output_loading_info=True,
-                trust_remote_code=False,
-            )
+            model, info = load_pretrained(AutoModel, source, config=config, dtype=torch.float32)
         finally:
             logging.set_verbosity(verbosity)
         if missing := [k for k in info["missing_keys"] if not UNUSED_WEIGHTS & {*k.split(".")}]:
@@ -65,7 +60,7 @@ class TransformersEncoder(nn.Module):
         """Build it with random weights from what `stored_config` gave, without any download."""
         _check_type(stored["model_type"], "This checkpoint's encoder")
         config = AutoConfig.for_model(**_portable(stored))
-        return cls(AutoModel.from_config(config, dtype=torch.float32, trust_remote_code=False))
+        return cls(AutoModel.from_config(config, dtype=torch.float32, **BUILT_IN_CODE))
 
     def stored_config(self) -> dict[str, Any]:
         return _portable(self.model.config.to_dict())

@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
+from transformers import AutoConfig, PreTrainedModel
 
 from tadect.config.run import DecoderSettings, VisionSettings
 from tadect.models.hub import HUB_SECONDS
-from tadect.models.language import random_language_model, text_half
+from tadect.models.language import build_language_model, random_language_model, text_half
 from tadect.models.transformers_encoder import encoder_config
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import in_transformers_format, is_folder
@@ -48,7 +48,7 @@ def weightless_decoder(
                 revision=revisions.get(name),
                 trust_remote_code=False,
             )
-            return text_half(AutoModelForCausalLM.from_config(config, dtype=dtype))
+            return text_half(build_language_model(config, dtype))
         except (OSError, ValueError) as error:
             raise InputError(
                 f"{name} is no language model that `transformers` can build "

@@ -17,6 +17,7 @@ from transformers import (
 )
 
 from tadect.models.device import Device
+from tadect.models.hub_code import load_pretrained
 from tadect.schema.errors import InputError
 
 STAND_IN_TEMPLATE = (
@@ -28,8 +29,8 @@ STAND_IN_TEMPLATE = (
 class ZeroShot:
     def __init__(self, folder: Path, prompt: str, device: Device) -> None:
         try:
-            self.model, info = AutoModelForImageTextToText.from_pretrained(
-                folder, dtype=device.dtype, output_loading_info=True, trust_remote_code=False
+            self.model, info = load_pretrained(
+                AutoModelForImageTextToText, folder, dtype=device.dtype
             )
             self.processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
             content = [{"type": "image"}, {"type": "text", "text": prompt}]

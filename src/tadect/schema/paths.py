@@ -90,6 +90,9 @@ class ResultsPaths:
         """The revision is part of the name, so that another revision is another input."""
         return f"{self.root}/models/{repository}@{revision}.json"
 
+    def scorer_receipt(self, scorer: str) -> str:
+        return f"{self.root}/models/{scorer}.json"
+
     def decoder(self, dataset: str) -> str:
         return f"{self.root}/decoders/{dataset}"
 

@@ -1,8 +1,12 @@
 """The adapter to RadEval. Tests of the real package skip without the `radeval` extra."""
 
+import json
+import os
+import shutil
 import socket
 import sys
 import warnings
+from contextlib import nullcontext
 from importlib.util import find_spec
 from types import SimpleNamespace
 
@@ -28,6 +32,7 @@ def stand_in(monkeypatch):
 
     class RadEval:
         def __init__(self, metrics, per_sample, show_progress):
+            assert os.environ["USE_HUB_KERNELS"] == "NO"
             warnings.filterwarnings("ignore")
             if metrics == ["radcliq"]:
                 raise OSError("No such model.\nSee the hub.")
@@ -36,7 +41,9 @@ def stand_in(monkeypatch):
             equal = [float(ref == hyp) for ref, hyp in zip(refs, hyps, strict=True)]
             return {"radgraph_partial": equal, "green": [0.5 if hyp else None for hyp in hyps]}
 
+    monkeypatch.delenv("USE_HUB_KERNELS", raising=False)
     monkeypatch.setattr(radeval, "import_radeval", lambda: SimpleNamespace(RadEval=RadEval))
+    monkeypatch.setattr(radeval, "_green_without_hub_code", nullcontext)
     monkeypatch.setattr(radeval, "version", lambda name: "0")
 
 
@@ -81,6 +88,27 @@ def test_a_configured_install_is_used_and_never_replaced_by_radevals(stand_in, t
         score("radgraph", configfile=tmp_path / "mine.yaml")
     with pytest.raises(ValueError, match="Remove it from `radeval`"):
         ScorerSettings(radgraph={"python": "p", "archive": "a"}, radeval=["radgraph"])
+
+
+def test_the_download_rule_fails_at_once_for_a_metric_that_cannot_load(stand_in, tmp_path):
+    with pytest.raises(tadect.InputError, match=r"radcliq is not available.*No such model"):
+        radeval.fetch_radeval("radcliq", tmp_path / "radcliq.json")
+    radeval.fetch_radeval("radgraph", tmp_path / "radgraph.json")
+    assert [path.name for path in tmp_path.iterdir()] == ["radgraph.json"]
+
+
+@needs_radeval
+def test_greens_repository_runs_no_code(base_decoder, tmp_path, monkeypatch):
+    folder = shutil.copytree(base_decoder, tmp_path / radeval.METRICS["green"].models)
+    (folder / "planted.py").write_text("raise SystemExit('The code of the repository ran.')")
+    for name, auto_map in {
+        "config.json": {"AutoModelForCausalLM": "planted.Model"},
+        "tokenizer_config.json": {"AutoTokenizer": ["planted.Tokenizer", None]},
+    }.items():
+        stored = json.loads((folder / name).read_text())
+        (folder / name).write_text(json.dumps(stored | {"auto_map": auto_map}))
+    monkeypatch.chdir(tmp_path)
+    assert isinstance(radeval.load_radeval("green"), radeval.RadevalScorer)
 
 
 @needs_radeval

@@ -13,12 +13,21 @@ import socketserver
 import sys
 import traceback
 from importlib import import_module
+from pathlib import Path
 
 LIBRARIES = (
     *("matplotlib.figure", "nibabel", "pandas", "peft", "pyarrow.parquet", "pydantic", "pydicom"),
     *("scipy.stats", "seaborn", "sklearn.metrics", "snakemake.cli", "snakemake.script", "timm"),
     *("torch._dynamo", "transformers.models.auto.tokenization_auto"),
 )
+
+
+def refuse_network(event, arguments):
+    """Only the download rules may use it. It ends the job, since libraries swallow exceptions."""
+    is_lookup = event == "socket.getaddrinfo"
+    if is_lookup or (event == "socket.connect" and arguments[0].family != socket.AF_UNIX):
+        traceback.print_stack()
+        os._exit(1)
 
 
 class Job(socketserver.StreamRequestHandler):
@@ -30,6 +39,8 @@ class Job(socketserver.StreamRequestHandler):
         os.environ.clear()
         os.environ.update(job["environment"])
         sys.path[:], sys.argv[:] = job["path"], job["arguments"]
+        if sys.argv[0] != "snakemake" and ".fetch_" not in Path(sys.argv[0]).name:
+            sys.addaudithook(refuse_network)
         status = 0
         try:
             run = runpy.run_module if sys.argv[0] == "snakemake" else runpy.run_path

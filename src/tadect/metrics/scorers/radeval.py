@@ -3,13 +3,16 @@
 Its other metrics are left out: some send the reports to a hosted model.
 """
 
+import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from textwrap import shorten
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +20,10 @@ import numpy as np
 from tadect.metrics.scorers.chexbert import ChexbertLabels
 from tadect.metrics.scorers.interface import MANUAL, StudyScores, Unavailable, encodable_pairs
 from tadect.metrics.scorers.radgraph_f1 import LOWERCASED
+from tadect.models.hub import download_snapshot
+from tadect.models.hub_code import NO_KERNELS
+from tadect.schema.errors import InputError
+from tadect.schema.storage import write_json
 
 
 class _Metric(NamedTuple):
@@ -70,7 +77,7 @@ def load_radeval(metric: str) -> RadevalScorer | Unavailable:
 
     use_own_gpu()
     try:
-        with _contained():
+        with _contained(), _green_without_hub_code() if metric == "green" else nullcontext():
             evaluator = import_radeval().RadEval([metric], per_sample=True, show_progress=False)
     except ImportError as error:
         cure = "In tadect's checkout, run: pip install -c requirements.lock -e '.[radeval]'"
@@ -81,18 +88,59 @@ def load_radeval(metric: str) -> RadevalScorer | Unavailable:
     return RadevalScorer(metric, evaluator)
 
 
+def fetch_radeval(metric: str, receipt: Path) -> None:
+    """Download a metric's models, for jobs that have no network."""
+    if metric == "green":
+        # It is too large to load on a login node.
+        download_snapshot(METRICS[metric].models, "main")
+    elif isinstance(scorer := load_radeval(metric), Unavailable):
+        raise InputError(f"{metric} is not available: {scorer.reason}. {scorer.cure}")
+    write_json({"models": METRICS[metric].models}, receipt, "scorer")
+
+
 def import_radeval() -> ModuleType:
-    import radeval
+    from unittest.mock import patch
+
+    # Importing it would ask NLTK's server for a tokenizer that none of our metrics uses.
+    with patch("nltk.download"):
+        import radeval
 
     # In 2.2.1, its RadGraph still imports the package by its former name.
     sys.modules.setdefault("RadEval", radeval)
     return radeval
 
 
+def _green_without_hub_code() -> AbstractContextManager[Any]:
+    """Load GREEN as the Llama that it is. RadEval would let its repository run its own code."""
+    from unittest.mock import patch
+
+    from transformers import LlamaForCausalLM, LlamaTokenizer
+
+    import_radeval()
+    from radeval.metrics.green_score import green
+
+    def distrusting(kind: Any) -> SimpleNamespace:
+        return SimpleNamespace(
+            from_pretrained=lambda name, trust_remote_code, **options: kind.from_pretrained(
+                name, **options
+            )
+        )
+
+    return patch.multiple(
+        green,
+        AutoModelForCausalLM=distrusting(LlamaForCausalLM),
+        AutoTokenizer=distrusting(LlamaTokenizer),
+        # With more, it would take other jobs' GPUs, in processes that load the model themselves.
+        GREEN=partial(green.GREEN, num_gpus=1),
+    )
+
+
 @contextmanager
 def _contained() -> Iterator[None]:
-    """Keep RadEval from printing into our table, and from silencing every warning for good."""
-    with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+    """Keep RadEval from fetching kernels, printing into our table, and silencing every warning."""
+    from unittest.mock import patch  # Not at the top, since it slows every command's start.
+
+    with patch.dict(os.environ, NO_KERNELS), warnings.catch_warnings(), redirect_stdout(sys.stderr):
         yield
 
 
