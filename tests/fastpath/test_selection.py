@@ -1,5 +1,6 @@
 """The start-up check, and the path that a job takes when it passes or fails."""
 
+import errno
 import json
 from functools import partial
 
@@ -84,11 +85,34 @@ def test_a_broken_compiler_is_an_error_even_if_the_user_suppresses_its_errors(
 ):
     compile_with(partial(torch.compile, backend=lambda *_: 1 / 0))
     with torch._dynamo.config.patch(suppress_errors=True):
-        with pytest.raises(InputError, match=r"`torch.compile` failed.*needs a C compiler"):
+        with pytest.raises(
+            InputError, match=r"`torch.compile` failed.*division by zero\. Run `tadect"
+        ):
             make_task()
         task = make_task(training={"allow_slow_path": True})
         assert torch._dynamo.config.suppress_errors
     assert task.path[:3] == ("fast", True, False) and "division by zero" in task.path.reason
+
+
+@pytest.mark.parametrize(
+    ("error", "compiler", "said"),
+    [
+        (RuntimeError("No kernel for sm_75"), "sh", r"sm_75\. Run `tadect selftest`"),
+        (RuntimeError("No such file"), "no-such-cc", "needs a C compiler"),
+        (OSError(errno.EDQUOT, "Disk quota exceeded"), "sh", r"quota exceeded\. Set TORCHINDUCTOR"),
+        (torch.OutOfMemoryError("Tried to allocate"), "sh", "gradient_checkpointing"),
+    ],
+)
+def test_a_failed_compilation_names_its_own_cause(
+    make_task, compile_with, monkeypatch, error, compiler, said
+):
+    def backend(*_):
+        raise error
+
+    monkeypatch.setenv("CC", compiler)
+    compile_with(partial(torch.compile, backend=backend))
+    with pytest.raises(InputError, match=said):
+        make_task()
 
 
 def test_training_runs_the_graphs_that_were_checked_and_compiles_no_others(

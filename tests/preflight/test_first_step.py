@@ -9,6 +9,7 @@ from transformers import GPT2Config
 
 from tadect.fastpath import recomputation
 from tadect.methods.base import DryRun
+from tadect.planning.memory import peak_gigabytes
 from tadect.planning.plan import Plan
 from tadect.preflight.first_step import check_first_step
 from tadect.schema.errors import InputError
@@ -106,3 +107,11 @@ def test_a_fault_in_a_users_loss_is_named(check, tmp_path, monkeypatch, function
     monkeypatch.delitem(sys.modules, "faulty", raising=False)
     with pytest.raises(InputError, match=message):
         check(objective={"terms": {"mine": {"function": function}}})
+
+
+def test_a_card_without_bf16_is_estimated_in_float32(config):
+    def peak(gpu_type):
+        plan = Plan(config("smoke", cluster={"gpu_type": gpu_type}, **ONE_RUN))
+        return peak_gigabytes(plan, [plan.methods.trained("mimic", "tadect")])["mimic/tadect"]
+
+    assert peak("tesla_t4") == peak("rtx2080ti") > peak("a100-80gb") == peak(None)

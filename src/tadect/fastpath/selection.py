@@ -1,6 +1,11 @@
 """Which path a training job takes. It takes a slower one only if the config asks or allows it."""
 
+import errno
 import logging
+import os
+import shutil
+import sysconfig
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -21,6 +26,7 @@ VARIANTS = {
     "cuda": [(True, True), (True, False), (False, True), (False, False)],
 }
 """Whether to use CUDA graphs and to compile, from the fastest variant to the slowest."""
+CANNOT_WRITE = (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT)
 
 
 class Selection(NamedTuple):
@@ -70,7 +76,9 @@ def fastest_path(
         except InputError:
             raise  # The settings are at fault, and the plain path would refuse them too.
         except Exception as error:  # Drivers and compilers fail in many ways.
-            cause = f"{' '.join(str(error).split()) or repr(error):.400}".rstrip(".")
+            # The compiler wraps the error that says what went wrong.
+            inner = getattr(error, "inner_exception", error)
+            cause = f"{' '.join(str(inner).split()) or repr(inner):.400}".rstrip(".")
             failure = f"{TrainingPath('fast', graphs, compiled)} failed its start-up check: {cause}"
             log.warning("The start-up check failed here:", exc_info=True)
             if not allow_slow_path:
@@ -110,16 +118,24 @@ def _checked(
 
 
 def _cure(error: Exception) -> str:
-    if isinstance(error, torch.OutOfMemoryError):
+    inner = getattr(error, "inner_exception", error)
+    is_compiling = isinstance(error, torch._dynamo.exc.TorchDynamoException)
+    if isinstance(inner, torch.OutOfMemoryError):
         cure = "Set `training.gradient_checkpointing: true`, or raise `cluster.gpus`."
-    elif isinstance(error, torch._dynamo.exc.TorchDynamoException):
-        cure = (
-            "`torch.compile` needs a C compiler, Python's headers and a writable "
-            "TORCHINDUCTOR_CACHE_DIR on this machine."
-        )
+    elif is_compiling and isinstance(inner, OSError) and inner.errno in CANNOT_WRITE:
+        cure = "Set TORCHINDUCTOR_CACHE_DIR and TRITON_CACHE_DIR to folders that have room."
+    elif is_compiling and not _has_c_compiler():
+        cure = "`torch.compile` needs a C compiler, and this machine has none. Name one in CC."
+    elif is_compiling and not Path(sysconfig.get_path("include"), "Python.h").is_file():
+        cure = "`torch.compile` needs Python.h, which this Python lacks. Install its headers."
     else:
         cure = "Run `tadect selftest` on this machine, and attach its file to a bug report."
     return (
         f"{cure} To train anyway, set `training.allow_slow_path: true`. The job then takes the "
         "fastest variant that passes, or else the plain path, at several times the cost."
     )
+
+
+def _has_c_compiler() -> bool:
+    """Look where Triton does."""
+    return any(map(shutil.which, [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]))

@@ -30,6 +30,12 @@ CARDS = (
     Card("RTX 4090", 165.2e12, 1.008e12, 24),
     Card("RTX 3090", 71e12, 0.936e12, 24),
 )
+WITHOUT_BF16 = {"t4", "t4g", "p100", "v100", "v100s", "2060", "2070", "2080", "2080ti"}
+"""Words in the names of common cards that are older than Ampere."""
+
+
+def lacks_bf16(name: str) -> bool:
+    return not WITHOUT_BF16.isdisjoint(_words(name))
 
 
 def find_card(name: str) -> Card | None:

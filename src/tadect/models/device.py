@@ -23,13 +23,16 @@ class Device:
 
     @classmethod
     def current(cls, threads: int = 1) -> Self:
-        """Return torch's GPU, in bf16 and with the spare cores as loader workers, or else the CPU.
+        """Return torch's GPU, with the spare cores as loader workers, or else the CPU.
 
         It raises `InputError` if the process should have a GPU and can't use it.
         """
         if not use_gpu():
             return cls()
-        dtype = torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+        # A T4 only emulates bf16, which is slow and does not compile. float16 would need loss
+        # scaling, and overflows in decoders that were trained in bf16.
+        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        dtype = torch.bfloat16 if has_bf16 else torch.float32
         return cls("cuda", dtype, loader_workers=threads - 1)
 
     def autocast(self) -> torch.autocast:

@@ -1,6 +1,8 @@
 """The GPU memory of a config's trainings, from a step of each that has no weights or data."""
 
 import logging
+import os
+import shutil
 import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -8,8 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tadect.config.cluster import ClusterSettings
 from tadect.config.user_code import source_file
 from tadect.methods.base import DryRun, TrainedMethod
+from tadect.models.cards import lacks_bf16
 from tadect.planning.plan import Plan
 from tadect.schema.concepts import CHEXPERT_CONCEPTS, CTRATE_CONCEPTS
 from tadect.schema.errors import InputError, all_of
@@ -37,13 +41,29 @@ def describe_peak(peaks: Mapping[str, float]) -> str:
     return f"{name} needs the most, an estimated {peaks[name]:,.1f} GB for its tensors"
 
 
+def local_cards() -> list[Any]:
+    """Return the properties of this machine's GPUs, or none if it only submits jobs."""
+    import torch
+
+    if torch.cuda.is_available() and ("SLURM_JOB_ID" in os.environ or not shutil.which("sbatch")):
+        return [*map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))]
+    return []
+
+
+def expected_dtype(cluster: ClusterSettings) -> str:
+    """Return the type that jobs will compute in, on this machine's cards or on the cluster's."""
+    is_old = lacks_bf16(cluster.gpu_type or "") or any(card.major < 8 for card in local_cards())
+    return "float32" if is_old else "bfloat16"
+
+
 def _peak_bytes(plan: Plan, name: str, method: TrainedMethod[Any]) -> int | None:
     from tadect.training.tracing import needs_values
 
     known = CTRATE_CONCEPTS if method.modality == "ct" else CHEXPERT_CONCEPTS
     concepts = (*known, *plan.datasets.source(method.dataset).findings)
+    cluster, revisions = plan.settings.cluster, plan.settings.revisions
     try:
-        return method.dry_run(DryRun(concepts, plan.settings.cluster, plan.settings.revisions))
+        return method.dry_run(DryRun(concepts, cluster, revisions, expected_dtype(cluster)))
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except Exception as error:  # The user's own code may raise anything.

@@ -1,15 +1,13 @@
 """Checks that each training can start, and that it fits on the GPU."""
 
 import logging
-import os
-import shutil
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from tadect.config.cluster import ClusterSettings
 from tadect.planning.jobs import check_parent
-from tadect.planning.memory import describe_peak, peak_gigabytes
+from tadect.planning.memory import describe_peak, local_cards, peak_gigabytes
 from tadect.planning.plan import Plan
 from tadect.preflight.models import check_hub_run
 from tadect.schema.errors import InputError, all_of
@@ -46,12 +44,8 @@ def check_first_step(config: Mapping[str, Any]) -> str:
 
 def card_gigabytes(cluster: ClusterSettings) -> float | None:
     """Return the least of the config's figure and this machine's cards, unless it only submits."""
-    import torch
-
     sizes = [cluster.gpu_memory_gb] if cluster.gpu_memory_gb else []
-    if torch.cuda.is_available() and ("SLURM_JOB_ID" in os.environ or not shutil.which("sbatch")):
-        cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
-        sizes += [card.total_memory / 1e9 for card in cards]
+    sizes += [card.total_memory / 1e9 for card in local_cards()]
     return min(sizes, default=None)
 
 
