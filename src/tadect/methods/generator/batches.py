@@ -47,10 +47,7 @@ class Stage:
 
 @dataclass
 class ReportBatches(Dataset[Examples]):
-    """Item i is micro-batch `i % accum_steps` of step `i
-
-    accum_steps`.
-    """
+    """Item i is micro-batch `i % accum_steps` of step `i // accum_steps`."""
 
     stages: Sequence[Stage]
     word_classes: Mapping[str, bytes]
