@@ -17,6 +17,7 @@ from tadect.preflight.partitions import check_partitions
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import repository_of
 from tadect.schema.paths import GAMED_REPORTS, LABELLED_REPORTS, TRAIN_LOG, RunName, on
+from tadect.slurm.folder_lock import release_dead_lock, sign_lock
 
 OVERLAYS, OVERRIDES = workflow.config_settings.configfiles, workflow.config_settings.overwrite_config
 try:
@@ -26,6 +27,9 @@ try:
     plan = Plan(config)
 except InputError as error:
     raise WorkflowError(str(error)) from None
+
+if workflow.is_main_process and (unknown_owner := release_dead_lock()):
+    logger.warning(unknown_owner)
 
 SETTINGS, PATHS = plan.settings, plan.paths
 LIGHT = request(SETTINGS.resources.light, SETTINGS.cluster)
@@ -81,6 +85,7 @@ wildcard_constraints:
 
 # A dry run skips this, and so needs no data. Neither do tables from stored predictions.
 onstart:
+    sign_lock()
     # Not at the top, since it loads pandas, which a dry run can do without.
     from tadect.planning.jobs import check_parent
     from tadect.planning.migration import protect_runs

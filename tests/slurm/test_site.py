@@ -1,5 +1,7 @@
 """Limits, job states and held jobs, without a cluster. `tests/workflow/test_slurm.py` has one."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tadect.config.cluster import ClusterSettings
@@ -8,6 +10,7 @@ from tadect.planning.requests import request
 from tadect.schema.errors import InputError
 from tadect.slurm.commands import QueuedJob
 from tadect.slurm.limits import lowest_limit, slots
+from tadect.slurm.plugin import gpu_option
 from tadect.slurm.states import settled
 from tadect.slurm.submission import Submitter
 
@@ -92,5 +95,16 @@ def test_a_request_states_its_nodes_and_the_sites_own_options():
         return {name: value for name, value in resources.items() if not callable(value)}
 
     assert fixed(ClusterSettings(), 4) == {"nodes": 1, "gpu": 4}
-    assert fixed(site, 0) == {"nodes": 1, "qos": "long"}
+    assert fixed(site, 0) == {"qos": "long"}
     assert fixed(site, 4) == {"nodes": 1, "qos": "long", "constraint": "80g", "gres": "gpu:h100:4"}
+
+
+@pytest.mark.parametrize(
+    ("gpu_request", "option"),
+    [("gpus", " --gpus=a100-80gb:2"), ("gres", " --gres=gpu:a100-80gb:2")],
+)
+def test_a_gpu_type_may_have_a_hyphen(gpu_request, option):
+    asked = JobResources(threads=1, mem_mb=1000, minutes=10)
+    site = ClusterSettings(gpu_request=gpu_request, gpu_type="a100-80gb")
+    jobs = (SimpleNamespace(resources=request(asked, site, gpus).resources) for gpus in (2, 0))
+    assert [*map(gpu_option, jobs)] == [option, ""]

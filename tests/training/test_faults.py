@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 import time
+from threading import Timer
 
 import pytest
 import torch
@@ -78,15 +79,30 @@ def test_a_run_killed_ten_times_ends_bit_for_bit_as_an_uninterrupted_one(
     assert len(json.loads((folder / "provenance.json").read_text())["jobs"]) == 11
 
 
+def test_without_slurm_a_second_job_waits_for_the_first_and_keeps_its_work(
+    make_job, start, folder, caplog
+):
+    job = make_job(folder, training=LONG)
+    orphan = start(job)
+    orphan.wait_for_step(1)
+    os.kill(orphan.process.pid, signal.SIGSTOP)
+    Timer(4, os.kill, [orphan.process.pid, signal.SIGCONT]).start()
+    train(job)
+    assert "so this one waits" in caplog.text and orphan.status() == 0
+    assert len(json.loads((folder / "provenance.json").read_text())["jobs"]) == 1
+
+
 def test_the_warning_signal_saves_the_step_at_hand_and_a_second_job_is_turned_away(
-    make_job, start, folder, ends_as_if_uninterrupted
+    make_job, start, folder, ends_as_if_uninterrupted, monkeypatch
 ):
     job = make_job(folder, training=LONG)
     run = start(job)
     run.wait_for_step(4)
     os.kill(run.process.pid, signal.SIGSTOP)
-    with pytest.raises(InputError, match="Another job is training"):
-        train(job)
+    with monkeypatch.context() as on_slurm:
+        on_slurm.setenv("SLURM_JOB_ID", "7")
+        with pytest.raises(InputError, match=f"Another job is training.*{run.process.pid} on"):
+            train(job)
     assert run_status(folder, STEPS).state == "training"
     os.kill(run.process.pid, signal.SIGURG)
     os.kill(run.process.pid, signal.SIGCONT)

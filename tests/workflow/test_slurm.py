@@ -30,7 +30,7 @@ CUT_DOWN = {
     "training": {"steps": STEPS, "validate_every": 20},
     "resources": {"train": {"minutes": 4}},
 }
-CLUSTER = {"partition": "cpu", "gpu_partition": "gpu", "gpu_type": "pipe"}
+CLUSTER = {"partition": "cpu", "gpu_partition": "gpu", "gpu_type": "pipe-1gb"}
 CLUSTER |= {"checkpoint_minutes": 0.01, "longest_minutes": 60}
 # This cluster's jobs take seconds.
 OPTIONS = ["--slurm-init-seconds-before-status-checks", "3"]
@@ -120,7 +120,7 @@ def interfere(clone):
         return (run, job_count) in paused
 
     wait_until(lambda: sum(pause(run, 1) for run in runs) == 2)
-    urgent = ["--partition=urgent", "--qos=normal", "--gpus=pipe:1", "--chdir=/"]
+    urgent = ["--partition=urgent", "--qos=normal", "--gpus=pipe-1gb:1", "--chdir=/"]
     subprocess.run(["srun", *urgent, "true"], check=True)
     wait_until(lambda: any(len(jobs_of(run)) == 2 for run in runs))
     troubled, slow = sorted(runs, key=lambda run: -len(jobs_of(run)))
@@ -167,7 +167,7 @@ def test_all_finishes_after_preemption_cancellation_a_time_limit_and_a_killed_co
     jobs = [job for job in jobs if job[0].startswith("rule_")]
     for comment, partition, gpus, *_ in jobs:
         needs_gpu = comment.startswith(("rule_train", "rule_predict"))
-        assert (partition == "gpu", "gpu:pipe:1" in gpus) == (needs_gpu, needs_gpu), jobs
+        assert (partition == "gpu", "gpu:pipe-1gb:1" in gpus) == (needs_gpu, needs_gpu), jobs
     assert {job[-1] for job in jobs} == {"1"}
     assert {("4:00", "2000M"), ("8:00", "3000M"), ("12:00", "4000M")} == {
         tuple(job[3:5]) for job in jobs if job[0].startswith("rule_train")
@@ -191,7 +191,7 @@ def test_a_full_queue_uses_no_retry_and_a_gpu_that_cuda_cannot_use_stops_the_job
     ((_, state, qos, gres, _),) = (
         j for j in jobs if j[0].startswith("rule_train") and j[4] == str(clone)
     )
-    assert (state, qos) == ("FAILED", "normal") and gres.endswith("gpu:pipe:1")
+    assert (state, qos) == ("FAILED", "normal") and gres.endswith("gpu:pipe-1gb:1")
 
 
 def test_stop_cancels_the_controller_its_successor_and_its_jobs(clone):

@@ -15,7 +15,7 @@ class ClusterSettings(Section):
     account: str | int | None = None
     partition: str | None = None
     gpu_partition: str | None = None
-    gpu_type: Annotated[str, Field(pattern=r"^[\w.]+$")] | None = None
+    gpu_type: Annotated[str, Field(pattern=r"^[\w.+-]+$")] | None = None
     gpu_request: Literal["gpus", "gres"] = "gpus"
     qos: str | None = None
     gpu_qos: str | None = None

@@ -31,7 +31,8 @@ def request(
         "slurm_partition": (gpus and cluster.gpu_partition) or cluster.partition,
         "qos": (gpus and cluster.gpu_qos) or cluster.qos,
         "constraint": (gpus and cluster.gpu_constraint) or cluster.constraint,
-        "nodes": nodes,
+        # A job without GPUs is one task. Snakemake would add up the nodes of a group's jobs.
+        "nodes": gpus and nodes,
     }
     if nodes > 1 or (gpus and cluster.gpu_request == "gres"):
         # `gpu` counts a whole job's, however they fall on its nodes.

@@ -12,11 +12,10 @@ from tadect.config.workflow import WorkflowSettings
 from tadect.schema.errors import InputError
 from tadect.schema.storage import write_text
 from tadect.slurm.commands import CONTROLLER, call, queued_jobs
+from tadect.slurm.folder_lock import OWN_JOB
 
 LOG = Path("controller.log")
 SCRIPT = Path(".snakemake", "controller.sh")
-RUNNING = Path(".snakemake", "controller.running")
-"""If this is there when a controller starts, Snakemake's lock is that of a dead controller."""
 LOCAL_JOBS = 2
 """The profile's `local-cores`."""
 
@@ -68,7 +67,7 @@ def stop() -> int:
 
 def control(snakemake: Sequence[str]) -> int:
     """Run Snakemake. The successor takes over only if this job ends before Snakemake does."""
-    own = os.environ["SLURM_JOB_ID"]
+    own = os.environ[OWN_JOB] = os.environ["SLURM_JOB_ID"]
     # This job's allocation must not leak into the jobs that it submits.
     for name in [name for name in os.environ if name.startswith("SLURM") and name != "SLURM_CONF"]:
         del os.environ[name]
@@ -76,13 +75,7 @@ def control(snakemake: Sequence[str]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(f"Controller {own} was ended by SLURM."))
     successor = _queue(f"--dependency=afterany:{own}")
     print(f"Controller {own} starts. If it is ended, {successor} takes over.", flush=True)
-    command = [sys.executable, "-m", "snakemake", *snakemake]
-    if RUNNING.exists():
-        subprocess.call([sys.executable, "-m", "snakemake", "--unlock", *snakemake])
-    RUNNING.touch()
-    status = subprocess.call(command)
-    if status >= 0:
-        RUNNING.unlink()
+    status = subprocess.call([sys.executable, "-m", "snakemake", *snakemake])
     call("scancel", successor)
     print(f"Snakemake ended with status {status}, so no controller follows.")
     return status

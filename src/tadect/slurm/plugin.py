@@ -1,5 +1,9 @@
-"""Fits a running workflow's SLURM executor to the site. Only this module touches the plugin."""
+"""Fits a running workflow's SLURM executor to the site. Only this module touches the plugin.
 
+Neither it nor Snakemake has an option for any of this, so `pyproject.toml` bounds their versions.
+"""
+
+import shlex
 import time
 from logging import Logger
 from threading import Thread
@@ -32,8 +36,19 @@ def fit_to_site(workflow: Any, cluster: ClusterSettings, logger: Logger) -> None
             f"An earlier Snakemake's jobs are still queued: {', '.join(j.id for j in earlier)}. "
             "The work of each waits until it has ended."
         )
+    if cluster.gpu_type:
+        plugin.set_gres_string = gpu_option
     _settle_states()
     _guard_submissions(executor, earlier, logger)
+
+
+def gpu_option(job: Any) -> str:
+    """Return sbatch's request for a job's GPUs. The plugin's own refuses the type `a100-80gb`."""
+    if gres := job.resources.get("gres"):
+        return f" --gres={shlex.quote(gres)}"
+    if count := job.resources.get("gpu"):
+        return f" --gpus={shlex.quote(job.resources.get('gpu_model'))}:{count}"
+    return ""
 
 
 def _settle_states() -> None:
@@ -47,13 +62,7 @@ def _settle_states() -> None:
 
 
 def _guard_submissions(executor: Any, earlier: list[QueuedJob], logger: Logger) -> None:
-    run_job, report_job_error = executor.run_job, executor.report_job_error
-
-    def submit(job: Any) -> None:
-        if job.is_group():
-            # Snakemake sums the nodes of a group's jobs, which run on one.
-            job.resources.nodes = 1
-        run_job(job)
+    report_job_error = executor.report_job_error
 
     def report_unless_refused(info: Any, msg: str | None = None, **options: Any) -> None:
         if submitter.hold_if_refused(info.job, msg):
@@ -66,7 +75,7 @@ def _guard_submissions(executor: Any, earlier: list[QueuedJob], logger: Logger) 
             time.sleep(executor.workflow.executor_settings.init_seconds_before_status_checks)
             submitter.try_again()
 
-    submitter = Submitter(submit, _is_copy, earlier)
+    submitter = Submitter(executor.run_job, _is_copy, earlier)
     executor.run_job, executor.report_job_error = submitter, report_unless_refused
     Thread(target=keep_trying, daemon=True).start()
 

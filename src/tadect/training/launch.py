@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def launch(job: TrainingJob, prepare: "PrepareTask") -> None:
-    with locked(job.folder):
+    # A training outlives a Snakemake that is killed. On SLURM the queue has waited for it already,
+    # and waiting here would keep a GPU idle.
+    with locked(job.folder, wait="SLURM_JOB_ID" not in os.environ):
         if job.cluster.all_gpus == 1:
             from tadect.training.run import train
 

@@ -2,6 +2,8 @@
 
 import fcntl
 import logging
+import os
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +19,8 @@ TRIES, SECONDS_BETWEEN = 10, 0.2
 
 
 @contextmanager
-def locked(run_dir: Path) -> Iterator[None]:
+def locked(run_dir: Path, wait: bool = False) -> Iterator[None]:
+    """Hold the lock. If another process has it, raise `InputError`, or with `wait` wait for it."""
     run_dir.mkdir(parents=True, exist_ok=True)
     with (run_dir / NAME).open("a") as file:
         for _ in range(TRIES):
@@ -32,7 +35,15 @@ def locked(run_dir: Path) -> Iterator[None]:
                 )
             break
         else:
-            raise InputError(f"Another job is training in {run_dir}. Wait for it, or cancel it.")
+            owner = (run_dir / NAME).read_text()
+            if not wait:
+                raise InputError(
+                    f"Another job is training in {run_dir} ({owner}). Wait for it, or cancel it."
+                )
+            log.warning("Another job is training in %s (%s), so this one waits.", run_dir, owner)
+            fcntl.flock(file, fcntl.LOCK_EX)
+        file.truncate(0)
+        print(f"process {os.getpid()} on {socket.gethostname()}", end="", file=file, flush=True)
         yield
 
 
