@@ -62,7 +62,8 @@ def test_scores_by_hand_with_the_rules_that_made_them(score, capsys):
 def test_two_files_in_another_order_and_json_lines_score_as_the_pairs_do(score):
     PAIRS[::-1].to_csv("a.csv", columns=["generated", "study_id"], sep=";", encoding="utf-16")
     PAIRS.to_json("b.jsonl", orient="records", lines=True)
-    assert score("a.csv", "--references", "b.jsonl") == score("b.jsonl") == score("pairs.csv")
+    found = score("a.csv", "--references", "b.jsonl", "--encoding", "utf-16", "--encoding", "utf-8")
+    assert found == score("b.jsonl") == score("pairs.csv")
 
 
 def test_two_systems_give_their_paired_difference(score):

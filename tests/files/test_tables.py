@@ -54,8 +54,8 @@ FORMS = {
     "plain.csv": lambda f: f.to_csv(index=False),
     "indexed.csv": lambda f: f.to_csv(),
     "packed.csv.gz": lambda f: gzip.compress(f.to_csv(index=False).encode()),
-    "german.csv": lambda f: delimited(f, ";", "cp1252", "sep=;\r\nMy results, 2026\r\n\r\n"),
-    "unicode.txt": lambda f: delimited(f, "\t", "utf-16"),
+    "german.csv": lambda f: delimited(f, ";", "utf-8", "sep=;\r\nMy results, 2026\r\n\r\n"),
+    "unicode.txt": lambda f: delimited(f, "\t", "utf-8"),
     "bars.csv": lambda f: delimited(f, "|", "utf-8-sig", quoting=csv.QUOTE_ALL),
     "renamed.csv": lambda f: f.set_axis(["StudyID", " Report Text"], axis=1).to_csv(index=False),
     "sheets.xlsx": lambda f: workbook([["Notes"]], [["Title"], [], [*f], *f.to_numpy().tolist()]),
@@ -167,9 +167,14 @@ def test_ids_match_however_they_were_saved(tmp_path):
     assert ReportFile(tmp_path / "a.xlsx").ids() == ["007", "8"]
 
 
-def test_an_encoding_that_is_not_unicode_is_named(tmp_path, caplog):
-    assert read_reports(saved(tmp_path, "a.csv", b"id,report\n\xe9,a\n")) == {"é": "a"}
-    assert "is read as windows-1252" in caplog.text
+@pytest.mark.parametrize("encoding", ["cp1250", "iso-8859-2", "utf-16"])
+def test_another_encoding_is_refused_until_it_is_named(tmp_path, encoding):
+    path = saved(tmp_path, "a.csv", "id,report\nŁódź-1,a\n".encode(encoding))
+    with pytest.raises(InputError, match=r"a\.csv, line \d: is not UTF-8 text.*--encoding"):
+        read_reports(path)
+    assert read_reports(path, ColumnOptions(encoding=encoding)) == {"Łódź-1": "a"}
+    with pytest.raises(InputError, match="'polish' is no text encoding"):
+        read_reports(path, ColumnOptions(encoding="polish"))
 
 
 HEADER = ["id", "report"]
@@ -195,7 +200,7 @@ HEADER = ["id", "report"]
         ("a.csv", "My results.\nreport\nEdema.\n", "row 2: 'report' may be a header"),
         ("a.csv", "", "is empty"),
         ("a.csv", "<!DOCTYPE html><p>Sign in", "a web page"),
-        ("a.csv", "id,report\n1,a".encode("utf-16")[:-1], "damaged text"),
+        ("a.csv", "id,report\n1,a".encode("utf-16"), "line 1: is not UTF-8 text.* utf-16"),
         ("a.jsonl", '{"id": 1, "text": "a"}\n{"id": 2', "line 2: is not JSON"),
         ("a.json", '{"1": ["a", "b"]}', "Make it one string"),
         ("a.json", '{"refs": ["a", "b"], "hyps": ["a"]}', "2 in `refs` and 1 in `hyps`"),

@@ -50,6 +50,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("--id-column", metavar="NAME", help="the ids")
     parser.add_argument("--report-column", metavar="NAME", help="the reports")
     add_header(parser)
+    parser.add_argument("--encoding", metavar="NAME", help="of the reports; default: UTF-8")
 
 
 def run(options: Namespace) -> None:
@@ -63,7 +64,12 @@ def run(options: Namespace) -> None:
     if options.reports is None and len(options.configfile) > 1:
         *options.configfile, options.reports = options.configfile
     _check_options(options)
-    columns = ColumnOptions(options.id_column, report=options.report_column, header=options.header)
+    columns = ColumnOptions(
+        options.id_column,
+        report=options.report_column,
+        header=options.header,
+        encoding=options.encoding,
+    )
     labeler = named_labeler(options.labeler, options.configfile, options.concepts)
     reports = read_reports(options.reports, columns)
     if empty := [study for study, report in reports.items() if not report.strip()]:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from tadect.comparison.systems import Request
     from tadect.files.pairs import Pairs
 
+Encodings = dict[Path, str | None]
+
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -64,6 +66,7 @@ def declare(parser: ArgumentParser) -> None:
     for flag, meaning in (
         ("--id-column", "the ids; once for all files, or once for each in the order above"),
         ("--generated-column", "the outputs; once for all systems, or once for each"),
+        ("--encoding", "default: UTF-8; once for all files, or once for each in the order above"),
     ):
         parser.add_argument(flag, metavar="NAME", action="append", default=[], help=meaning)
     parser.add_argument("--reference-column", metavar="NAME", help="the references")
@@ -84,8 +87,12 @@ def run(options: Namespace) -> None:
     _check_outputs(options)
     names = _system_names(options)
     check_names(names)
-    pairs = _read_pairs(options.reports, options)
-    comparison = compare(pairs, names, _request(options, names, pairs))
+    inputs = _inputs(options)
+    encodings = dict(
+        zip(inputs, _one_each(options.encoding, len(inputs), "--encoding"), strict=True)
+    )
+    pairs = _read_pairs(options.reports, options, encodings)
+    comparison = compare(pairs, names, _request(options, names, pairs, encodings))
     # Printed first, so that a full disk does not cost the scores.
     print(format_comparison(comparison), flush=True)
     log_cautions(comparison)
@@ -97,11 +104,15 @@ def run(options: Namespace) -> None:
         export(pairs, options.export)
 
 
+def _inputs(options: Namespace) -> list[Path]:
+    paths = [*options.reports, options.references, *options.study_scores, options.train_reports]
+    return [path for path in paths if path]
+
+
 def _check_outputs(options: Namespace) -> None:
     from tadect.files.pairs import EXPORTED
 
-    inputs = [*options.reports, options.references, options.train_reports, *options.study_scores]
-    taken = {path.resolve() for path in inputs if path}
+    taken = {path.resolve() for path in _inputs(options)}
     exported = (options.export / name for name in EXPORTED if options.export)
     for path in filter(None, [*dict.fromkeys(options.out), options.save_study_scores, *exported]):
         if path.is_dir() or path.resolve() in taken:
@@ -134,18 +145,24 @@ def _system_names(options: Namespace) -> list[str]:
     )
 
 
-def _request(options: Namespace, names: list[str], pairs: "Pairs") -> "Request":
+def _request(
+    options: Namespace, names: list[str], pairs: "Pairs", encodings: Encodings
+) -> "Request":
     from tadect.comparison.study_scores import read_study_scores
     from tadect.comparison.systems import Request, computed_metrics
-    from tadect.files.report_files import ReportFile
+    from tadect.files.report_files import ColumnOptions, ReportFile
     from tadect.labelers.named import configured_scorers, named_labeler
 
     train_reports = None
     if options.train_reports:
-        file = ReportFile(options.train_reports, split="train")
+        columns = ColumnOptions(encoding=encodings[options.train_reports])
+        file = ReportFile(options.train_reports, columns, split="train")
         train_reports = file.texts("report")
         file.log_columns(report=file.column("report"))
-    computed = computed_metrics(options.metrics)
+    scores = [
+        ReportFile(path, ColumnOptions(encoding=encodings[path]), also_known="system")
+        for path in options.study_scores
+    ]
     return Request(
         named_labeler(options.labeler, options.configfile),
         meteor=not options.no_meteor,
@@ -155,12 +172,12 @@ def _request(options: Namespace, names: list[str], pairs: "Pairs") -> "Request":
         metrics=options.metrics,
         scorers=configured_scorers(options.configfile),
         train_reports=train_reports,
-        study_scores=read_study_scores(options.study_scores, names, pairs.ids, computed),
+        study_scores=read_study_scores(scores, names, pairs.ids, computed_metrics(options.metrics)),
         smaller_is_better=options.smaller_is_better,
     )
 
 
-def _read_pairs(systems: list[Path], options: Namespace) -> "Pairs":
+def _read_pairs(systems: list[Path], options: Namespace, encodings: Encodings) -> "Pairs":
     from tadect.files.pairs import pair_files
     from tadect.files.report_files import ColumnOptions, ReportFile
 
@@ -171,7 +188,9 @@ def _read_pairs(systems: list[Path], options: Namespace) -> "Pairs":
     files = []
     for index, path in enumerate(paths):
         reference = options.reference_column if index == truth else None
-        columns = ColumnOptions(ids[index], outputs[index], reference, header=options.header)
+        columns = ColumnOptions(
+            ids[index], outputs[index], reference, header=options.header, encoding=encodings[path]
+        )
         files.append(ReportFile(path, columns))
     return pair_files(files[: len(systems)], files[-1] if options.references else None)
 

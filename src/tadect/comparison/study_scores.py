@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Collection, Sequence
 from math import isfinite
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -33,7 +32,10 @@ def study_frame(comparison: Comparison) -> pd.DataFrame:
 
 
 def read_study_scores(
-    paths: Sequence[Path], systems: Sequence[str], ids: Sequence[str], computed: Collection[str]
+    files: Sequence[ReportFile],
+    systems: Sequence[str],
+    ids: Sequence[str],
+    computed: Collection[str],
 ) -> dict[str, np.ndarray]:
     """Return each column of numbers as [system, study], with the constant report last.
 
@@ -41,7 +43,6 @@ def read_study_scores(
     are named as a `computed` metric are left out.
     """
     names, scores = [*systems, CONSTANT], dict[str, np.ndarray]()
-    files = [ReportFile(path, also_known="system") for path in paths]
     unnamed = [file for file in files if not file.table.find("system")]
     if len(unnamed) not in (0, len(systems), len(names)):
         raise InputError(
@@ -65,7 +66,7 @@ def read_study_scores(
         for name, missing in zip(names, np.isnan(grid), strict=True):
             if missing.any() and not (name == CONSTANT and missing.all()):
                 raise InputError(
-                    f"{', '.join(map(str, paths))}: `{metric}` of {name} is missing for "
+                    f"{', '.join(str(file.path) for file in files)}: `{metric}` of {name} is missing for "
                     f"{missing.sum()} of the {len(ids)} studies, such as "
                     f"{ids[missing.argmax()]!r:.100}. Score every study, or remove the column."
                 )

@@ -35,13 +35,14 @@ _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 
 @dataclass(frozen=True)
 class ColumnOptions:
-    """The columns that the user names outright."""
+    """The columns, and the encoding, that the user names outright."""
 
     id: str | None = None
     generated: str | None = None
     reference: str | None = None
     report: str | None = None
     header: bool | None = None
+    encoding: str | None = None
     in_config: bool = False
     """Whether they are config keys and not flags, so that a message says what to type."""
 
@@ -73,6 +74,8 @@ class ReportFile:
             options.how_to_deny_header,
             one_report,
             split,
+            options.encoding,
+            "the key `encoding`" if options.in_config else "--encoding",
         )
         self.table = read_user_table(path, expected)
         self.id_column = self._named("id") or next(iter(self.known_id_columns()), None)

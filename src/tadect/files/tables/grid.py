@@ -31,6 +31,9 @@ class Expected:
     """Whether a `.txt` file that is no table is one report, and not one on each line."""
     split: str = "test"
     """The part to read of a JSON file that holds several splits, as R2Gen's does."""
+    encoding: str | None = None
+    encoding_option: str = ""
+    """What the user types to name an encoding, if there is a way."""
 
 
 def is_blank(row: Row) -> bool:

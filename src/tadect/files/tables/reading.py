@@ -20,7 +20,7 @@ def read_user_table(path: Path, expected: Expected) -> Table:
     """Read a CSV, Excel, JSON or JSON Lines file, or a folder with a `.txt` file for each study."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Name a CSV, Excel, JSON or JSON Lines file.")
-    table = _read_folder(path) if path.is_dir() else _read_file(path, expected)
+    table = _read_folder(path, expected) if path.is_dir() else _read_file(path, expected)
     if not len(table):
         raise InputError(f"{path} has no rows. Check that it was saved whole.")
     return table
@@ -37,7 +37,7 @@ def _read_file(path: Path, expected: Expected) -> Table:
         raise InputError(
             f"{path} is an Excel 97-2003 workbook, or has a password. Save it as .xlsx without one."
         )
-    text = decode(path, data)
+    text = decode(path, data, expected.encoding, expected.encoding_option)
     del data
     suffix = suffix_of(path)
     if not text.strip() and not (expected.one_report and suffix == ".txt"):
@@ -49,7 +49,7 @@ def _read_file(path: Path, expected: Expected) -> Table:
     return read_delimited(path, text, expected)
 
 
-def _read_folder(folder: Path) -> Table:
+def _read_folder(folder: Path, expected: Expected) -> Table:
     files = [
         file
         for file in sorted(folder.rglob("*"))
@@ -59,5 +59,6 @@ def _read_folder(folder: Path) -> Table:
     ]
     if not files:
         raise InputError(f"{folder} holds no reports. Put a .txt file for each study in it.")
-    columns = [[file.stem for file in files], [decode(file, read_bytes(file)) for file in files]]
+    texts = [decode(f, read_bytes(f), expected.encoding, expected.encoding_option) for f in files]
+    columns = [[file.stem for file in files], texts]
     return Table(folder, ["study_id", "report"], columns, range(1, len(files) + 1), files=files)

@@ -1,16 +1,11 @@
 """A user's file as text."""
 
 import gzip
-import logging
 import zlib
 from pathlib import Path
 
-from ftfy import guess_bytes
-
 from tadect.files.tables.limits import check_bytes
 from tadect.schema.errors import InputError
-
-log = logging.getLogger(__name__)
 
 GZIP_MAGIC = b"\x1f\x8b"
 CHUNK_BYTES = 2**24
@@ -37,22 +32,24 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path} can't be read ({error}). Check it, or copy it again.") from error
 
 
-def decode(path: Path, data: bytes) -> str:
-    """Decode UTF-8, UTF-16 or a spreadsheet's Western encoding, and say if it was the last."""
+def decode(path: Path, data: bytes, encoding: str | None, option: str) -> str:
+    """Decode UTF-8 or the user's encoding. `option` is what the user types to name one."""
+    encoding, cure = encoding or "UTF-8", "Save it as UTF-8"
+    if option:
+        cure += f", or name its encoding with {option}, such as cp1252, cp1250 or utf-16"
     try:
-        text, encoding = guess_bytes(data)
-    except UnicodeError as error:
-        raise InputError(f"{path} is damaged text ({error.args[-1]}). Save it as UTF-8.") from error
+        text = data.decode(encoding)
+    except LookupError:
+        raise InputError(f"{path}: {encoding!r} is no text encoding. {cure}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: is not {encoding} text, at the byte "
+            f"0x{data[error.start]:02X}. {cure}."
+        ) from error
     if (nul := text.find("\0")) >= 0:
         line = text.count("\n", 0, nul) + 1
         raise InputError(
-            f"{path}, line {line}: has a NUL character, as binary data and UTF-16 without a "
-            "byte-order mark do. Remove it, or save the file as UTF-8."
-        )
-    if not encoding.startswith("utf"):
-        log.warning(
-            "%s is not UTF-8, and is read as %s. If it has another encoding, save it as UTF-8.",
-            path,
-            encoding.removeprefix("sloppy-"),
+            f"{path}, line {line}: has a NUL character, as binary data and UTF-16 do. {cure}."
         )
     return text.lstrip("\ufeff")
