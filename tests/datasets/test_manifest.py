@@ -107,10 +107,17 @@ def test_a_folder_may_hold_the_manifest_in_any_format(converted, tmp_path, table
         "xlsx": lambda: frame.to_excel(path),
         "json": lambda: frame.to_json(path),
         "jsonl": lambda: frame.to_json(path, orient="records", lines=True),
-        "tsv": lambda: frame.to_csv(path, sep="\t", encoding="utf-16"),
+        "tsv": lambda: frame.to_csv(path, sep="\t"),
     }[ending]()
     for kind, table in vars(tables_of("manifest", tmp_path)).items():
         pd.testing.assert_frame_equal(table, getattr(clean, kind))
+
+
+def test_a_manifest_in_another_encoding_is_refused_until_it_is_named(tmp_path, tables_of):
+    (path := tmp_path / "m.csv").write_text(f"{HEADER}\na.png,Łódź-1,test,No edema.,0,0", "cp1250")
+    with pytest.raises(InputError, match=r"line 2: is not UTF-8 text.*`encoding`"):
+        tables_of("manifest", path)
+    assert list(tables_of("manifest", path, encoding="cp1250").studies.patient_id) == ["Łódź-1"]
 
 
 def labels_of(tables, study):

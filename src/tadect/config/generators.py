@@ -166,6 +166,7 @@ class OutputsSettings(EntrySettings):
     generated_column: str | None = None
     reference_column: str | None = None
     header: bool | None = None
+    encoding: str | None = None
 
 
 class Listing(Section):

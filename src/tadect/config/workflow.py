@@ -55,6 +55,7 @@ class DatasetSettings(Section):
     findings: Annotated[tuple[Annotated[str, Field(pattern=r"^\w+$")], ...], Distinct] = ()
     """A manifest's label columns that are added to the labels which its reports give."""
     blanks: BlankPolicy = "excluded"
+    encoding: str | None = None
     unboxed_images: PositiveInt | None = None
     phantoms: PhantomSettings | None = None
 

@@ -27,7 +27,9 @@ MIN_TRUNCATED_WORDS = 50
 
 def read_imported(settings: OutputsSettings) -> tuple[ReportFile, ReportFile | None]:
     """Read an entry's outputs and any references, and say which columns are taken."""
-    options = partial(ColumnOptions, header=settings.header, in_config=True)
+    options = partial(
+        ColumnOptions, header=settings.header, encoding=settings.encoding, in_config=True
+    )
     outputs = ReportFile(settings.file, options(settings.id_column, settings.generated_column))
     outputs.log_columns(output=outputs.column("generated"))
     if not settings.references:

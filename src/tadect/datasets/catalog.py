@@ -276,7 +276,7 @@ DATASETS = {
             Anchor("own labels", ("manifest",), "excluded", "as given in the manifest"),
             MACHINE_LABELS,
         ),
-        keys=("modality", "findings", "blanks"),
+        keys=("modality", "findings", "blanks", "encoding"),
         lacks="validation",
         tables={"root": MANIFEST_NAMES},
     ),

@@ -38,7 +38,7 @@ QUICK_REPORTS = 3000
 
 
 def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
-    raw = read_manifest(root)
+    raw = read_manifest(root, source.encoding)
     labels = label_columns(raw, source.findings)
     text_columns = [] if raw.find("report") else SECTIONS
     table = UserColumns(raw, ["path", *labels], [*OPTIONAL, *text_columns])

@@ -43,12 +43,14 @@ OTHER_NAMES = {
 """If such a column were passed over, the split that is made in its place could leak."""
 
 
-def read_manifest(root: Path) -> Table:
+def read_manifest(root: Path, encoding: str | None = None) -> Table:
     """Read the manifest that `root` is or holds."""
     found = [root / name for name in MANIFEST_NAMES if (root / name).is_file()] or [root]
     if len(found) > 1:
         log.warning("%s is read, and not %s. To choose, name the file as `root`.", *found[:2])
-    table = read_user_table(found[0], Expected(_is_known, has_header=True))
+    option = "the dataset's key `encoding` in a config"
+    expected = Expected(_is_known, has_header=True, encoding=encoding, encoding_option=option)
+    table = read_user_table(found[0], expected)
     table.require(["path"])  # A missing column is named before any unknown one.
     return table
 
