@@ -18,6 +18,7 @@ from tadect.files.study_finder import find_studies
 from tadect.inference.predict import predict
 from tadect.methods.kinds import train
 from tadect.models.device import Device
+from tadect.schema.checksums import seal_folder
 from tadect.schema.stored_run import StoredRun
 
 
@@ -129,6 +130,7 @@ def test_a_run_whose_decoder_brings_its_own_code_is_refused_and_the_code_is_not_
         "auto_map": {"AutoConfig": "own.A", "AutoModelForCausalLM": "own.B"},
     }
     (run / "decoder/config.json").write_text(json.dumps(own))
+    seal_folder(run / "decoder")
     with pytest.raises(tadect.InputError, match="Can't load"):
         tadect.predict(study[1], run)
     assert not (tmp_path / "ran").exists()

@@ -88,15 +88,16 @@ def test_five_in_a_row_stop_the_run_and_none_is_ever_saved(fitted, tmp_path):
     assert saved and all(tensor.isfinite().all() for file in saved for tensor in file.values())
 
 
-@pytest.mark.parametrize("damage", ["cut", "flipped bit", "best is gone"])
+@pytest.mark.parametrize("damage", ["cut", "flipped bit", "best is gone", "best is flipped"])
 def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(fitted, tmp_path, damage, caplog):
     warnings = iter([False, False, False, True])
     with pytest.raises(Paused, match="step 4 of 6"):
         fitted(Slope([0.1, 0.2, 0.3, 0.9]), seconds=0, should_pause=warnings.__next__)
     _, newest = sorted(tmp_path.glob("saved/step-*"))
+    newest = max(tmp_path.glob("saved/best-*")) if "best" in damage else newest
     content = newest.read_bytes()
     if damage == "best is gone":
-        max(tmp_path.glob("saved/best-*")).unlink()
+        newest.unlink()
     else:
         newest.write_bytes(content[:-1] + (b"" if damage == "cut" else bytes([content[-1] ^ 1])))
     # Step 4 scores lower this time, as it might on a GPU, so step 3's weights must be the best.

@@ -64,6 +64,8 @@ def _restore(plan: "Plan", saved: "SavedRun") -> None:
             f"Nothing was changed. {saved.folder} was not trained with this config's settings. "
             "`tadect set-aside` lists the keys to change back."
         )
+    if damage := saved.damage:
+        raise InputError(f"Nothing was changed. {damage.fault}. Copy it again.")
     retire(plan, name)
     set_comes_back(saved, True)
     print(f"The next call of snakemake that needs {name} brings it back, if its data is unchanged.")
@@ -76,12 +78,10 @@ def _row(plan: "Plan", saved: "SavedRun") -> list[object]:
     keys = ", ".join(_differing_keys(plan, saved))
     when = f"with its own {keys}" if keys else "with its own data and models"
     state = "finished" if saved.finished else f"at step {saved.step}"
-    return [
-        saved.folder,
-        state,
-        sum(sizes.values()) / 1e9,
-        when if comes_back(saved) else "only by --restore",
-    ]
+    when = when if comes_back(saved) else "only by --restore"
+    if saved.damage:
+        state, when = "damaged", "not until it is mended"
+    return [saved.folder, state, sum(sizes.values()) / 1e9, when]
 
 
 def _differing_keys(plan: "Plan", saved: "SavedRun") -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Show each run's progress and path, why one failed, and which are out of date."""
+"""Show each run's progress and path, why one failed or is damaged, and which are out of date."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from tadect.cli.options import add_configfile, load_plan
 if TYPE_CHECKING:
     from tadect.planning.plan import Plan
     from tadect.schema.paths import RunName
+    from tadect.training.saved import SavedRun
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -25,27 +26,28 @@ def run(options: Namespace) -> None:
     for name in plan.methods.trained_runs():
         steps = plan.methods.trained(name.dataset, name.method).steps
         status = run_status(plan.paths.run_dir(name), steps)
-        saved = SavedRun.read(plan.paths.run_dir(name))
+        saved = None if status.state == "damaged" else SavedRun.read(plan.paths.run_dir(name))
         path = saved.path if saved else None
         progress = status.loss, status.step_seconds, status.hours_left, path and path.name
         rows.append([str(name), status.state, f"{status.step}/{status.steps or '?'}", *progress])
         if status.cause:
-            notes.append(f"{name}: {status.cause}\n  See {status.log}")
+            notes.append(
+                f"{name}: {status.cause}" + (f"\n  See {status.log}" if status.log else "")
+            )
         if path and path.reason:
             notes.append(f"{name}: It takes {path.explanation}.")
-        notes += [f"{name}: {note}" for note in _notes(plan, name)]
+        notes += [f"{name}: {note}" for note in _notes(plan, name, saved)]
     headers = ["run", "state", "step", "loss", "s/step", "hours left", "path"]
     print(tabulate(rows, headers, floatfmt=".3f"), *notes, sep="\n")
 
 
-def _notes(plan: "Plan", name: "RunName") -> Iterator[str]:
+def _notes(plan: "Plan", name: "RunName", saved: "SavedRun | None") -> Iterator[str]:
     from tadect.planning.outlook import differing_settings
     from tadect.training.archive import runs_set_aside
-    from tadect.training.saved import SavedRun
     from tadect.training.versions import is_older_labeler, older_code
 
     folder = plan.paths.run_dir(name)
-    if (saved := SavedRun.read(folder)) and saved.finished:
+    if saved and saved.finished:
         if keys := differing_settings(plan, name, saved):
             yield f"Trained with another {', '.join(keys)} than this config has."
         if commits := older_code(folder):

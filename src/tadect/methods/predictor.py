@@ -23,6 +23,7 @@ from tadect.models.hub import download_snapshot
 from tadect.models.run_decoder import decoder_of_run
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import is_hub_run
+from tadect.schema.storage import DamageError
 from tadect.schema.stored_run import StoredRun
 
 log = logging.getLogger(__name__)
@@ -53,8 +54,7 @@ class Predictor:
         except InputError:
             raise
         except (SafetensorError, ValueError, KeyError) as error:
-            cause = " ".join(str(error).split())
-            raise InputError(f"{run_dir} is damaged ({cause:.200}). Copy it again.") from error
+            raise DamageError(run_dir, error, "Copy it again.") from error
 
     @property
     def module(self) -> nn.Module:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import nn
 
+from tadect.schema.checksums import BLANK, check_weights, read_metadata, seal_weights
 from tadect.schema.errors import InputError
 from tadect.schema.storage import atomic, check_stamp, stamp
 
@@ -18,22 +18,21 @@ def save_checkpoint(
     weights: Mapping[str, torch.Tensor], description: Mapping[str, Any], path: Path
 ) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}
+    metadata = stamp("checkpoint") | {"description": json.dumps(description), "sha256": BLANK}
     with atomic(path) as draft:
-        save_file(tensors, draft, {**stamp("checkpoint"), "description": json.dumps(description)})
+        save_file(tensors, draft, metadata)
+        seal_weights(draft)
 
 
 def read_checkpoint(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-    with safe_open(path, "pt") as file:
-        metadata, names = file.metadata() or {}, file.keys()
-        check_stamp(metadata, "checkpoint", path)
-        return {name: file.get_tensor(name) for name in names}, json.loads(metadata["description"])
+    check_weights(path)
+    return load_file(path), read_description(path)
 
 
 def read_description(path: Path) -> dict[str, Any]:
     """Return the second half of `read_checkpoint`, without reading any weight."""
-    with safe_open(path, "pt") as file:
-        check_stamp(metadata := file.metadata() or {}, "checkpoint", path)
-        return json.loads(metadata["description"])
+    check_stamp(metadata := read_metadata(path), "checkpoint", path)
+    return json.loads(metadata["description"])
 
 
 def load_strict(

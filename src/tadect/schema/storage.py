@@ -29,7 +29,8 @@ FORMAT_VERSIONS = {
     "cache_contents": 1,
     "cache_index": 1,
     "tokens": 1,
-    "checkpoint": 1,
+    "checkpoint": 2,
+    "checksums": 1,
     "progress": 1,
     "finished": 1,
     "provenance": 1,
@@ -67,6 +68,18 @@ FORMAT_VERSIONS = {
     "plan": 1,
     "printed_table": 1,
 }
+REMAKE = "Copy it again, or move it away and run the workflow again."
+
+
+class DamageError(InputError):
+    """A stored file is not what was written."""
+
+    def __init__(self, path: Path, cause: object, cure: str = REMAKE) -> None:
+        super().__init__(path, str(cause), cure)
+        self.fault, self.cure = f"{path} is damaged ({' '.join(str(cause).split()):.200})", cure
+
+    def __str__(self) -> str:
+        return f"{self.fault}. {self.cure}"
 
 
 def stamp(kind: str) -> dict[str, str]:
@@ -129,9 +142,13 @@ def write_parquet(frame: pd.DataFrame, path: Path, kind: str) -> None:
 
 
 def read_parquet(path: Path, kind: str) -> pd.DataFrame:
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
-    table = pq.read_table(path)
+    try:
+        table = pq.read_table(path)
+    except pa.ArrowInvalid as error:
+        raise DamageError(path, error) from error
     metadata = table.schema.metadata or {}
     check_stamp({key.decode(): value.decode() for key, value in metadata.items()}, kind, path)
     return table.to_pandas()
@@ -146,7 +163,10 @@ def write_json(record: Mapping[str, Any], path: Path, kind: str) -> None:
 
 
 def read_json(path: Path, kind: str) -> dict[str, Any]:
-    record = json.loads(path.read_text("utf-8"))
+    try:
+        record = json.loads(path.read_text("utf-8"))
+    except ValueError as error:
+        raise DamageError(path, error) from error
     check_stamp(record, kind, path)
     return {key: value for key, value in record.items() if key not in stamp(kind)}
 

@@ -44,9 +44,10 @@ def set_comes_back(run: SavedRun, value: bool) -> None:
 
 
 def best_match(run_dir: Path, matches: Callable[[SavedRun], bool]) -> SavedRun | None:
-    """Return the matching run that has come furthest, whether it is current or set aside."""
+    """Return the sound, matching run that has come furthest, be it current or set aside."""
     runs = [SavedRun.read(run_dir), *filter(comes_back, runs_set_aside(run_dir)[::-1])]
-    return max((r for r in runs if r and matches(r)), key=lambda run: run.progress, default=None)
+    sound = (run for run in runs if run and matches(run) and not run.damage)
+    return max(sound, key=lambda run: run.progress, default=None)
 
 
 def switch_to(
@@ -57,6 +58,8 @@ def switch_to(
     best = best_match(run_dir, matches)
     if best and best.folder == run_dir:
         return best
+    if (current := SavedRun.read(run_dir)) and (damage := current.damage):
+        log.warning("%s, so this run is not used.", damage.fault)
     set_aside(run_dir, spare)
     if best:
         log.warning("The run in %s has these settings and data, so it comes back.", best.folder)

@@ -14,8 +14,9 @@ from safetensors.torch import save_file
 from torch import nn
 
 from tadect.models.checkpoint import strip_prefix
+from tadect.schema.checksums import check_weights
 from tadect.schema.errors import InputError
-from tadect.schema.storage import atomic, check_stamp, stamp
+from tadect.schema.storage import DamageError, atomic, check_stamp, stamp
 from tadect.training.distributed import Ranks
 
 log = logging.getLogger(__name__)
@@ -124,14 +125,16 @@ class CheckpointManager:
             try:
                 best = _read(path)[0].best
                 if best:
-                    with safe_open(self.best_file(best["step"]), "pt"):
-                        pass
+                    check_weights(self.best_file(best["step"]))
                 return path
+            except DamageError as error:
+                cause = error.fault
             except InputError:
                 raise  # It is of a later release, and not damaged.
             except (SafetensorError, FileNotFoundError, ValueError, KeyError) as error:
-                log.warning("%s is damaged (%s), so the one before it is tried.", path, error)
-                path.replace(path.with_suffix(".damaged"))
+                cause = str(error)
+            log.warning("%s is damaged (%s), so the one before it is tried.", path, cause)
+            path.replace(path.with_suffix(".damaged"))
         return None
 
     def _prune(self) -> None:

@@ -12,7 +12,8 @@ from tadect.config.user_code import source_digest
 from tadect.labelers.choice import chosen_labelers
 from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
-from tadect.models.run_decoder import DECODER_COPY, store_decoder
+from tadect.models.run_decoder import DECODER_COPY, restore_decoder, store_decoder
+from tadect.schema.checksums import check_folder, damage_of
 from tadect.schema.errors import InputError
 from tadect.schema.paths import METRICS_FILE, PROVENANCE_FILE
 from tadect.schema.storage import write_json
@@ -94,6 +95,7 @@ def _open_run(job: TrainingJob, extractors: Sequence[str]) -> SavedRun:
     matcher = RunMatcher(job, extractors)
     dependencies = matcher.dependencies
     back_up_outputs(job.folder)
+    _mend_decoder(job)
     saved = archive.switch_to(job.folder, matcher, spare=[job.log])
     if job.has_own_decoder:
         store_decoder(job.folder, str(job.decoder), None)
@@ -101,6 +103,19 @@ def _open_run(job: TrainingJob, extractors: Sequence[str]) -> SavedRun:
     record = record | {"depends_on": dependencies}
     write_json(record, job.folder / PROVENANCE_FILE, "provenance")
     return SavedRun(job.folder, record)
+
+
+def _mend_decoder(job: TrainingJob) -> None:
+    """Restore the run's damaged copy, if the job's decoder is still the one that it began with."""
+    if not (job.has_own_decoder and (saved := SavedRun.read(job.folder))):
+        return
+    original, damage = (
+        Path(str(job.decoder)),
+        damage_of(lambda: check_folder(job.folder / DECODER_COPY)),
+    )
+    if damage and saved.provenance.get("decoder") == provenance.model_hash(original):
+        log.warning("%s, so it is copied again from %s.", damage.fault, original)
+        restore_decoder(job.folder, original)
 
 
 def _fit(

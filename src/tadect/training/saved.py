@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from tadect.models.run_decoder import DECODER_COPY
+from tadect.schema.checksums import check_folder, check_weights, damage_of
 from tadect.schema.paths import CHECKPOINTS_FOLDER, PROVENANCE_FILE, RECORD_FILE
-from tadect.schema.storage import atomic, read_json, write_json
+from tadect.schema.storage import DamageError, atomic, read_json, write_json
 from tadect.schema.stored_run import StoredRun
 from tadect.schema.training_path import TrainingPath
 
@@ -33,6 +35,11 @@ class SavedRun:
     def finished(self) -> dict[str, Any] | None:
         """The name of the final weights and the record of the run, if both are there."""
         return read_finished(self.checkpoints)
+
+    @property
+    def damage(self) -> DamageError | None:
+        """What is wrong with its decoder or its final weights. This reads them whole."""
+        return damage_of(self._check)
 
     @property
     def step(self) -> int:
@@ -62,29 +69,43 @@ class SavedRun:
         link(self.checkpoints / finished["weights"], StoredRun(self.folder).checkpoint)
         write_json(finished["record"], self.folder / RECORD_FILE, "run")
 
+    def _check(self) -> None:
+        check_folder(self.folder / DECODER_COPY)
+        if finished := self.finished:
+            check_weights(self.checkpoints / finished["weights"])
+
 
 def read_finished(checkpoints: Path) -> dict[str, Any] | None:
-    if not (checkpoints / FINISHED).is_file():
+    try:
+        finished = read_json(checkpoints / FINISHED, "finished")
+    except (FileNotFoundError, DamageError):
+        # `back_up_outputs` writes a damaged one again.
         return None
-    finished = read_json(checkpoints / FINISHED, "finished")
     return finished if (checkpoints / finished["weights"]).is_file() else None
 
 
 def back_up_outputs(folder: Path) -> None:
     """Make sure that `checkpoints/` holds the two outputs, which Snakemake deletes before a job.
 
-    It may not, if a user tidied it away or an earlier release wrote it.
+    It may not, if a user tidied it away, if it is damaged, or if an earlier release wrote it.
     """
     run = StoredRun(folder)
     if not run.is_trained:
         return
-    record = run.record()
+    saved = SavedRun.read(folder)
+    try:
+        record = run.record()
+    except DamageError:
+        if not (saved and saved.finished):
+            raise
+        record = saved.finished["record"]
     for checkpoints in folder.glob(f"{CHECKPOINTS_FOLDER}/*/"):
         if (finished := read_finished(checkpoints)) and _is_part_of(finished["record"], record):
             if finished["record"] != record:
                 write_json(finished | {"record": record}, checkpoints / FINISHED, "finished")
+            _mend(checkpoints / finished["weights"], run.checkpoint)
             return
-    saved, checkpoints = SavedRun.read(folder), folder / CHECKPOINTS_FOLDER / UNRECORDED
+    checkpoints = folder / CHECKPOINTS_FOLDER / UNRECORDED
     jobs = saved.provenance["jobs"] if saved and not saved.finished else []
     if saved and jobs and jobs[-1]["settings"] == record["settings"]:
         checkpoints = saved.checkpoints
@@ -100,6 +121,14 @@ def link(source: Path, target: Path) -> None:
             draft.hardlink_to(source)
         except OSError:
             shutil.copyfile(source, draft)
+
+
+def _mend(backup: Path, output: Path) -> None:
+    """In a folder that was copied, the two are separate files, and one may have survived."""
+    if backup.samefile(output) or not damage_of(lambda: check_weights(backup)):
+        return
+    if not damage_of(lambda: check_weights(output)):
+        link(output, backup)
 
 
 def _is_part_of(part: dict[str, Any], whole: dict[str, Any]) -> bool:

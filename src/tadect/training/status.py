@@ -5,9 +5,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from tadect.models.run_decoder import DECODER_COPY
+from tadect.schema.checksums import check_folder, check_weights, damage_of
 from tadect.schema.paths import METRICS_FILE, RECORD_FILE, SET_ASIDE_FOLDER, TRAIN_LOG
+from tadect.schema.stored_run import StoredRun
 from tadect.training.lock import is_locked
 from tadect.training.metrics_log import last_lines, step_seconds
+from tadect.training.saved import SavedRun
 
 QUIET_SECONDS = 300
 KILLED = "It ended without a word: cancelled, or killed for its time or memory, or its node failed."
@@ -38,6 +42,8 @@ def _state(run_dir: Path) -> tuple[str, str | None, Path | None]:
     """Return the state, a failure's cause and its log. A log covers only the last attempt."""
     if is_locked(run_dir):
         return "training", None, None
+    if damage := damage_of(lambda: _check(run_dir)):
+        return "damaged", str(damage), None
     train_log = run_dir / TRAIN_LOG
     set_aside, is_trained = run_dir / SET_ASIDE_FOLDER, (run_dir / RECORD_FILE).is_file()
     paths = (path for path in sorted(run_dir.rglob("*.log")) if not path.is_relative_to(set_aside))
@@ -56,3 +62,11 @@ def _state(run_dir: Path) -> tuple[str, str | None, Path | None]:
     if time.time() - written < QUIET_SECONDS:
         return "training", None, None
     return "failed", KILLED, train_log
+
+
+def _check(run_dir: Path) -> None:
+    SavedRun.read(run_dir)
+    check_folder(run_dir / DECODER_COPY)
+    if (run := StoredRun(run_dir)).is_trained:
+        run.record()
+        check_weights(run.checkpoint)
