@@ -15,6 +15,7 @@ from tadect.datasets.cohort import Cohort
 from tadect.models.hub import fetched_folder
 from tadect.models.hub_code import NO_KERNELS, go_offline
 from tadect.models.run_decoder import DECODER_COPY
+from tadect.schema.checksums import check_folder
 from tadect.schema.errors import InputError
 from tadect.schema.paths import on
 from tadect.schema.stored_run import StoredRun
@@ -66,6 +67,7 @@ def decoder_of(job: Any) -> Any:
         # The shared decoder may have been pretrained again since the run was trained.
         decoder_copy = Path(checkpoint).with_name(DECODER_COPY)
         if decoder_copy.is_dir():
+            check_folder(decoder_copy)
             return str(decoder_copy)
     receipts = [path for path in job.input.decoder if path.endswith(".json")]
     return str(fetched_folder(Path(receipts[0]))) if receipts else job.params.decoder

@@ -10,7 +10,7 @@ from typing import Any
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets.catalog import describe
 from tadect.schema.errors import InputError
-from tadect.schema.storage import read_json, write_json
+from tadect.schema.storage import DamageError, read_json, write_json
 
 log = logging.getLogger(__name__)
 
@@ -108,8 +108,8 @@ def _digest(hashes: Hashes) -> str:
 def _read(path: Path) -> dict[str, Any]:
     try:
         return read_json(path, "raw_tables")
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it, and run again.") from error
+    except DamageError as error:
+        raise InputError(f"{error.fault}. Delete it, and run again.") from error
 
 
 def _save(record: Mapping[str, Any], path: Path) -> None:

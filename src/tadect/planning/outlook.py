@@ -97,6 +97,8 @@ def _matcher(plan: Plan, name: RunName) -> RunMatcher | None:
 def _differing(
     plan: Plan, name: RunName, run: SavedRun, matcher: RunMatcher | None
 ) -> tuple[str, ...]:
+    if damage := run.damage:
+        return (damage.fault,)
     if matcher and "depends_on" in run.provenance:
         return tuple(differences(run.provenance["depends_on"], matcher.dependencies)) or (
             "decoder",

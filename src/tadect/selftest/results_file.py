@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
 from tadect.schema.errors import InputError
-from tadect.schema.storage import read_json, write_json
+from tadect.schema.storage import DamageError, read_json, write_json
 
 
 class ResultsFile:
@@ -37,7 +36,7 @@ class ResultsFile:
     def _stored_parts(self) -> dict[str, Any]:
         try:
             return read_json(self.path, "selftest")["parts"] if self.path.exists() else {}
-        except (JSONDecodeError, UnicodeError, AttributeError, KeyError) as error:
+        except (DamageError, AttributeError, KeyError) as error:
             raise InputError(
                 f"{self.path} is not a self-test's file. Move it away, or name another with --out."
             ) from error

@@ -8,6 +8,7 @@ from typing import Any
 from tadect.models.checkpoint import read_checkpoint, save_checkpoint
 from tadect.models.hub import needed_files
 from tadect.models.run_decoder import DECODER_COPY, decoder_of_run
+from tadect.schema.checksums import seal_folder
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import VISION_SCHEMES, is_folder, is_hub_run
 from tadect.schema.paths import RECORD_FILE
@@ -57,6 +58,7 @@ def export_run(run_dir: Path, folder: Path) -> list[str]:
             (draft.folder / DECODER_COPY).mkdir()
             for name in needed_files([path.name for path in decoder.iterdir()]):
                 shutil.copyfile(decoder / name, draft.folder / DECODER_COPY / name)
+            seal_folder(draft.folder / DECODER_COPY)
         draft.folder.replace(folder.resolve())
     return warnings
 

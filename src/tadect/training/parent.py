@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from tadect.config.run import ModelSettings, RunSettings
 from tadect.models.run_decoder import DECODER_COPY
+from tadect.schema.checksums import check_folder, check_weights
 from tadect.schema.errors import InputError
 from tadect.schema.storage import file_hash
 from tadect.schema.stored_run import StoredRun
@@ -37,6 +38,8 @@ class Parent:
                 f"The run in {folder} only writes reports. `training.init_from` needs a run of "
                 "`tadect`, `guided` or another entry of `methods`."
             )
+        check_weights(run.checkpoint)
+        check_folder(folder / DECODER_COPY)
         return cls(run, record)
 
     @property

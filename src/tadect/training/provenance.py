@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tadect.datasets.cohort import Cohort
+from tadect.schema.checksums import CHECKSUMS_FILE
 from tadect.schema.mapping import BlankPolicy
 from tadect.schema.model_names import in_transformers_format
 from tadect.schema.paths import PROVENANCE_FILE
@@ -137,7 +138,7 @@ def _pixels_hash(index: Path) -> str:
 def model_hash(folder: Path) -> str:
     """Hash the start and end of each file, since reading 14 GB would delay every job."""
     samples = []
-    for path in sorted(path for path in folder.glob("*") if path.is_file()):
+    for path in sorted(p for p in folder.glob("*") if p.is_file() and p.name != CHECKSUMS_FILE):
         with path.open("rb") as file:
             samples += [path.name.encode(), file.read(SAMPLED_BYTES)]
             file.seek(max(path.stat().st_size - SAMPLED_BYTES, 0))
