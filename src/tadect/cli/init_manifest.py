@@ -11,12 +11,12 @@ from tadect.config.files import DEFAULT_PROFILE, load_config, shipped_workflow
 from tadect.config.overlays import merge
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets.cohort import Cohort
+from tadect.datasets.label_balance import check_labels
 from tadect.datasets.manifest_columns import possible_findings, read_manifest
 from tadect.datasets.release import read_release
 from tadect.datasets.sources import why_missing
 from tadect.datasets.splits import choose_examples
 from tadect.planning.plan import Plan
-from tadect.preflight.labels import check_labels
 from tadect.schema.concepts import CHEXPERT_CONCEPTS, CTRATE_CONCEPTS
 from tadect.schema.errors import InputError
 
@@ -70,7 +70,7 @@ def study_files(manifest: Path, overlays: Sequence[Path]) -> dict[Path, str]:
     try:
         log.info("It has %s.", check_labels(Cohort(DATASET, examples, release.table("tuples"))))
     except InputError as error:
-        log.warning("%s\n`tadect check` fails until that is mended.", error)
+        log.warning("%s\nNothing trains until that is mended.", error)
 
     profile = (shipped / DEFAULT_PROFILE).read_text("utf-8")
     profile += "# These overlays are read unless the command has a --configfile.\n"

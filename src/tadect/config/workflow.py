@@ -51,6 +51,7 @@ class DatasetSettings(Section):
     split_file: UserPath | None = None
     test_set: UserPath | None = None
     keep_sign_off: bool = False
+    keep_identifiers: bool = False
     modality: Modality | None = None
     findings: Annotated[tuple[Annotated[str, Field(pattern=r"^\w+$")], ...], Distinct] = ()
     """A manifest's label columns that are added to the labels which its reports give."""

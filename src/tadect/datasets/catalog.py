@@ -45,6 +45,8 @@ class Dataset:
     reread: Anchor | None = None
     """The anchor made by labelling the reports, for a release without report-derived labels."""
     has_boxes: bool = False
+    is_public: bool = False
+    """Whether anyone may download its reports, so that a model which recites them leaks nothing."""
     only_boxes: bool = False
     """Whether boxes are its only labels, so that it never says that a finding is absent."""
     held_out: str | None = None
@@ -226,6 +228,7 @@ DATASETS = {
         url="https://openi.nlm.nih.gov/faq#collection",
         landmarks=("NLMCXR_reports.tgz", "ecgen-radiology", "indiana_reports.csv*"),
         training_sources=("mesh",),
+        is_public=True,
         anchors=(Anchor("MeSH coding", ("mesh",), "negative", "its coders, on the report"),),
         keys=("phantoms", "split_file"),
         tables={
@@ -276,8 +279,9 @@ DATASETS = {
             Anchor("own labels", ("manifest",), "excluded", "as given in the manifest"),
             MACHINE_LABELS,
         ),
-        keys=("modality", "findings", "blanks", "encoding"),
+        keys=("modality", "findings", "blanks", "encoding", "keep_identifiers"),
         lacks="validation",
+        reader_version=1,
         tables={"root": MANIFEST_NAMES},
     ),
 }

@@ -11,7 +11,14 @@ import pandas as pd
 from tadect.datasets.catalog import MACHINE_LABELS, Anchor, describe
 from tadect.schema.concepts import in_inventory_order
 from tadect.schema.errors import InputError
-from tadect.schema.mapping import PAPER_PRECEDENCE, BlankPolicy, Precedence, apply_blank_policy
+from tadect.schema.mapping import (
+    PAPER_PRECEDENCE,
+    BlankPolicy,
+    Precedence,
+    apply_blank_policy,
+    parser_indicator,
+    rules_out_no_finding,
+)
 from tadect.schema.storage import read_table
 from tadect.schema.tables import is_in, state_matrix
 from tadect.schema.tuples import State
@@ -101,6 +108,9 @@ class Cohort:
         states = state_matrix(tuples, list(examples["study_id"]), concepts, precedence)
         labelled = labelled_by(examples, sources)
         states[labelled] = apply_blank_policy(states[labelled], blanks)
+        # Label files never write a 0 for No Finding, so a head would learn to assert it always.
+        ruled_out = rules_out_no_finding(parser_indicator(states), concepts)
+        states[ruled_out & (states == State.BLANK)] = State.NEGATIVE
         return states
 
 

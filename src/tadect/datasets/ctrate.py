@@ -1,7 +1,6 @@
 """CT-RATE, v1 or v2. A study is a scan, and its images are the scan's reconstructions."""
 
 import json
-import logging
 from functools import partial
 from pathlib import Path
 
@@ -14,10 +13,8 @@ from tadect.datasets.release import Release
 from tadect.datasets.sections import clean_text
 from tadect.files.csv_files import CsvFile, find_csv
 from tadect.schema.concepts import released_names
-from tadect.schema.errors import all_of
+from tadect.schema.errors import InputError, all_of
 from tadect.schema.tables import label_tuples
-
-log = logging.getLogger(__name__)
 
 LABELS = released_names("ctrate")
 SOURCE = "classifier"
@@ -122,7 +119,6 @@ def _axis_codes(cosines: str) -> str | None:
 
 def _not_chest(path: Path) -> set[str]:
     if not path.is_file():
-        log.warning("%s is missing, so some scans will be of heads. Download it.", path)
-        return set()
+        raise InputError(f"{path} is missing, and it lists the scans of heads. Download it.")
     lines = path.read_text("utf-8-sig").replace("\\", "/").split()
     return {line.rpartition("/")[2] for line in lines}

@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Hashable
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +11,7 @@ import pandas as pd
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets.catalog import MACHINE_LABELS
 from tadect.datasets.hashing import hash_share
+from tadect.datasets.identifiers import without_identifiers
 from tadect.datasets.leaks import check_patients
 from tadect.datasets.machine_labels import machine_labels
 from tadect.datasets.manifest_columns import (
@@ -20,6 +23,7 @@ from tadect.datasets.manifest_columns import (
 )
 from tadect.datasets.release import Release
 from tadect.datasets.sections import report_sections
+from tadect.datasets.twins import id_spelling, identical_files, one_id_each
 from tadect.files.checked_columns import UserColumns
 from tadect.schema.concepts import ConceptSet
 from tadect.schema.errors import InputError
@@ -34,7 +38,9 @@ SPLIT_NAMES = {split: split for split in SPLITS} | {"training": "train", "testin
 SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "validate")
 VIEWS = dict.fromkeys(["", "frontal", "pa", "ap"], "frontal") | {"lateral": "lateral"}
 TEST_SHARE = 0.2
-QUICK_REPORTS = 3000
+QUICK_REPORTS, QUICK_FILES = 3000, 20_000
+Twins = dict[str, list[list[Hashable]]]
+"""Groups of rows that are one patient's, by the reason for thinking so."""
 
 
 def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
@@ -42,7 +48,7 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     labels = label_columns(raw, source.findings)
     text_columns = [] if raw.find("report") else SECTIONS
     table = UserColumns(raw, ["path", *labels], [*OPTIONAL, *text_columns])
-    images = _images(table, source)
+    images = _images(table, source, quick)
     states = table.states(labels)
     if source.blanks == "negative":
         states = states.mask(states == State.BLANK, State.NEGATIVE)
@@ -51,11 +57,14 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     table.check("study_id", ~studies["study_id"].duplicated(), expected)
 
     check_patients(studies, table.path, "Give all of a patient's rows one split.")
-    _warn_of_similar_patients(table.path, studies)
 
     sections = [report_sections(report) for report in studies["report"]]
     texts = pd.DataFrame(sections, studies.index, SECTIONS, dtype="str")
     studies = studies[["study_id", "patient_id", "split"]].join(texts)
+    # Labels are read from the whole text, and test references stay as they were written.
+    if not source.keep_identifiers and (trained := studies["split"] != "test").any():
+        patients = studies.loc[trained, "patient_id"]
+        studies.loc[trained, SECTIONS] = without_identifiers(texts[trained], patients)
     is_labelled = not set(labels.values()) <= set(map(finding_name, source.findings))
     if is_labelled or (labels and texts.isna().all(axis=None)):
         tuples = label_tuples(states, studies["study_id"], SOURCE)
@@ -82,7 +91,7 @@ def _with_machine_labels(
     return Release(studies.assign(label_sources=sources), images, pd.concat(tuples))
 
 
-def _images(table: UserColumns, source: DatasetSettings) -> pd.DataFrame:
+def _images(table: UserColumns, source: DatasetSettings, quick: bool) -> pd.DataFrame:
     """Return a row for each image, with its study's patient, split and report."""
     for column in {"path", "patient_id", "study_id"} & set(table.rows):
         table.rows[column] = table.rows[column].map(unescape_formula)
@@ -97,13 +106,19 @@ def _images(table: UserColumns, source: DatasetSettings) -> pd.DataFrame:
     studies = table.ids("study_id") if "study_id" in table.rows else paths
     if "patient_id" in table.rows:
         patients = table.ids("patient_id")
-    else:
+    elif "split" in table.rows:
         patients = studies
-        log.warning(
-            "%s has no column patient_id, so each study counts as another patient. If a patient "
-            "has several, add the column, or the test scores will be too high.",
-            table.path,
+        log.warning("%s has no column patient_id, so its split can't be checked.", table.path)
+    else:
+        raise InputError(
+            f"{table.path} has no column patient_id, so one patient's studies could be both "
+            "trained and tested on. Add it. If every study is another patient's, copy the column "
+            f"{'study_id' if 'study_id' in table.rows else 'path'} into it."
         )
+    twins = _same_patients(table, paths, patients, quick)
+    if "split" in table.rows:
+        _check_twins(table, twins, patients, _splits(table, patients))
+    patients = one_id_each(patients, chain(*twins.values()))
     images = pd.DataFrame(
         {
             "image_id": paths,
@@ -126,8 +141,12 @@ def _splits(table: UserColumns, patients: pd.Series) -> pd.Series:
     """Without a column, a hash picks the test patients, who are then the same in any manifest."""
     if "split" in table.rows:
         return table.choices("split", SPLIT_NAMES, "train, validate or test")
-    return _spelling(patients).map(
-        lambda patient: "test" if hash_share("test patients", patient) < TEST_SHARE else "train"
+    return (
+        patients.str.casefold()
+        .str.lstrip("0")
+        .map(
+            lambda patient: "test" if hash_share("test patients", patient) < TEST_SHARE else "train"
+        )
     )
 
 
@@ -137,11 +156,6 @@ def _reports(table: UserColumns) -> pd.Series:
         section = table.rows[name]
         reports = reports + section.mask(section != "", f"{name.upper()}: " + section + "\n")
     return reports
-
-
-def _spelling(patients: pd.Series) -> pd.Series:
-    """Return the same text for ids such as `P1` and `p1`, or `007` and `7`."""
-    return patients.str.casefold().str.lstrip("0")
 
 
 def _check_files_differ(table: UserColumns, paths: pd.Series) -> None:
@@ -159,14 +173,29 @@ def _check_files_differ(table: UserColumns, paths: pd.Series) -> None:
         )
 
 
-def _warn_of_similar_patients(path: Path, studies: pd.DataFrame) -> None:
-    patients = studies.drop_duplicates("patient_id")
-    spelling = _spelling(patients["patient_id"])
-    mixed = spelling[patients.groupby(spelling)["split"].transform("nunique") > 1]
-    if not mixed.empty:
-        similar = " and ".join(patients.loc[spelling == mixed.iloc[0], "patient_id"])
-        log.warning(
-            "%s: the patients %s are in different splits. If they are one, that is a leak.",
-            path,
-            similar,
-        )
+def _same_patients(table: UserColumns, paths: pd.Series, patients: pd.Series, quick: bool) -> Twins:
+    """Return the groups of rows that have the same image, or the same id in other spellings."""
+    twins: Twins = {}
+    if not (quick and len(paths) > QUICK_FILES):
+        files = paths.map(lambda name: table.path.parent / name)
+        twins["their images are the same file under two names"] = identical_files(files)
+    if "patient_id" in table.rows:
+        distinct = patients.drop_duplicates()
+        spellings = distinct.map(id_spelling)
+        alike = spellings[spellings.duplicated(keep=False)]
+        twins["their ids differ only in spelling"] = [
+            *map(list, alike.groupby(alike).groups.values())
+        ]
+    return twins
+
+
+def _check_twins(table: UserColumns, twins: Twins, patients: pd.Series, splits: pd.Series) -> None:
+    for reason, groups in twins.items():
+        if leaks := [rows for rows in groups if splits[rows].nunique() > 1]:
+            first, second = splits[leaks[0]].drop_duplicates().index[:2]
+            raise InputError(
+                f"{table.path}, {table.unit}s {first} and {second}: the patients {patients[first]} "
+                f"({splits[first]}) and {patients[second]} ({splits[second]}) seem to be one, "
+                f"since {reason}. Such leaks: {len(leaks)}. Give each pair one split, or correct "
+                "its rows. Without the column `split`, such patients are kept together."
+            )

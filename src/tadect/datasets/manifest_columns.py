@@ -47,7 +47,7 @@ def read_manifest(root: Path, encoding: str | None = None) -> Table:
     """Read the manifest that `root` is or holds."""
     found = [root / name for name in MANIFEST_NAMES if (root / name).is_file()] or [root]
     if len(found) > 1:
-        log.warning("%s is read, and not %s. To choose, name the file as `root`.", *found[:2])
+        raise InputError(f"{root} has {found[0].name} and {found[1].name}. Name one as `root`.")
     option = "the dataset's key `encoding` in a config"
     expected = Expected(_is_known, has_header=True, encoding=encoding, encoding_option=option)
     table = read_user_table(found[0], expected)

@@ -7,8 +7,10 @@ from typing import Literal
 import pandas as pd
 
 from tadect.datasets.catalog import describe
+from tadect.datasets.cohort import Cohort
 from tadect.datasets.deoverlap import deoverlap
 from tadect.datasets.hashing import hash_share, in_hashed_order
+from tadect.datasets.label_balance import check_labels
 from tadect.datasets.leaks import check_held_out, check_patients
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_table, write_json, write_parquet
@@ -40,6 +42,8 @@ def write_splits(
     if deoverlap_by:
         check_held_out(examples, read_table(held_out, "images"), folder)
     check_patients(examples, folder)
+    if describe(dataset).reader == "manifest":
+        check_labels(Cohort(dataset, examples, read_table(folder, "tuples")))
     write_parquet(examples, folder / "splits.parquet", "splits")
     write_json(counts | chosen, folder / "splits.json", "counts")
     log.info("%s: %s", dataset, counts | chosen)

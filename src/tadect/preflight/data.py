@@ -15,13 +15,13 @@ from tadect.config.workflow import DatasetSettings
 from tadect.datasets.cache.store import ShardStore
 from tadect.datasets.catalog import describe
 from tadect.datasets.cohort import Cohort, require_reports
+from tadect.datasets.label_balance import check_labels
 from tadect.datasets.release import read_release
 from tadect.datasets.sources import require
 from tadect.datasets.splits import choose_examples
 from tadect.files.images.doubts import doubts_about
 from tadect.files.images.faults import ImageError
 from tadect.files.images.loading import image_path, load_original
-from tadect.preflight.labels import check_labels
 from tadect.preflight.targets import TargetsCheck
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.tables import is_in

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from tadect.schema.concepts import NO_FINDING
 from tadect.schema.regions import GLOBAL, REGIONS, Box, region_of_box
 from tadect.schema.tuples import STATE_FIELDS, AtomicTuple, State
 
@@ -67,3 +68,21 @@ def apply_blank_policy(states: np.ndarray, policy: BlankPolicy) -> np.ndarray:
 def evaluable(states: np.ndarray) -> np.ndarray:
     """Return a mask of the positive and negative labels, which count in Eqs. 3, 10 and 11."""
     return (states == State.POSITIVE) | (states == State.NEGATIVE)
+
+
+def rules_out_no_finding(present: np.ndarray, concepts: Sequence[str]) -> np.ndarray:
+    """Return a [..., concept] mask of No Finding, where `present` has a finding beside it.
+
+    As in CheXpert, a support device is no such finding.
+    """
+    names = np.array(concepts, str)
+    is_abnormal = (present & ~np.isin(names, (NO_FINDING, "support_devices"))).any(axis=-1)
+    return is_abnormal[..., None] & (names == NO_FINDING)
+
+
+def asserted_findings(
+    probabilities: np.ndarray, concepts: Sequence[str], threshold: float | np.ndarray
+) -> np.ndarray:
+    """Binarise a head's [..., concept] probabilities. No Finding never stands beside a finding."""
+    asserted = native_indicator(probabilities, threshold)
+    return asserted & ~rules_out_no_finding(asserted, concepts)

@@ -1,15 +1,18 @@
-"""The images that could not be cached, and the index of those that were."""
+"""The images that could not be cached or would leak, and the index of the others."""
 
 import logging
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path
 
 import pandas as pd
 
 from tadect.datasets.cache.building import TOLERATED_ERRORS
+from tadect.datasets.cache.store import read_pixels
 from tadect.schema.errors import InputError
 from tadect.schema.formulas import escape_formula
 from tadect.schema.storage import read_parquet, read_table, write_parquet, write_text
+from tadect.schema.tables import SPLITS
 
 log = logging.getLogger(__name__)
 
@@ -19,12 +22,20 @@ COLUMNS = ["image_id", "study_id", "split", "path", "reason"]
 def write_exclusions(folder: Path, receipts: Sequence[Path], max_share: float) -> None:
     """List the unusable images of the dataset in `folder`, and stop if they are too many."""
     examples = read_table(folder, "splits")
-    failed = _read_receipts(receipts).dropna(subset="reason")
+    cached = _read_receipts(receipts)
+    failed = cached.dropna(subset="reason")
     excluded = examples.merge(failed, on="image_id").sort_values("image_id")
-    csv_path = folder / "exclusions.csv"
-    write_text(
-        excluded[COLUMNS].map(escape_formula).to_csv(index=False, lineterminator="\n"), csv_path
-    )
+    leaking = _leaking(examples.merge(cached[cached["reason"].isna()], on="image_id"))
+    listed, csv_path = pd.concat([excluded[COLUMNS], leaking[COLUMNS]]), folder / "exclusions.csv"
+    write_text(listed.map(escape_formula).to_csv(index=False, lineterminator="\n"), csv_path)
+    if not leaking.empty:
+        log.warning(
+            "%s: %d images are left out, since their patients have a picture that is also held "
+            "out under another id. %s lists them.",
+            folder.name,
+            len(leaking),
+            csv_path,
+        )
     if not excluded.empty:
         share, scope = _largest_share(excluded, examples)
         first = excluded.iloc[0]
@@ -42,7 +53,7 @@ def write_exclusions(folder: Path, receipts: Sequence[Path], max_share: float) -
                 f"(now {max_share:g}) to go on without them."
             )
         log.warning("%s", message)
-    write_parquet(excluded[COLUMNS], folder / "exclusions.parquet", "exclusions")
+    write_parquet(listed, folder / "exclusions.parquet", "exclusions")
 
 
 def write_index(folder: Path, receipts: Sequence[Path], index: Path) -> None:
@@ -57,6 +68,22 @@ def write_index(folder: Path, receipts: Sequence[Path], index: Path) -> None:
             f"original of {first['image_id']} is {first['reason']}. Download them and run again."
         )
     write_parquet(rows.drop(columns=["reason", "receipt"]), index, "cache_index")
+
+
+def _leaking(cached: pd.DataFrame) -> pd.DataFrame:
+    """Return the images of the patients who have a picture that a later split has too.
+
+    The test split is left as it is, so that it stays the released one.
+    """
+    alike = cached[cached["checksum"].duplicated(keep=False)]
+    # A large dataset has equal checksums by chance.
+    locations = alike[["receipt", "file", "offset", "length", "checksum"]].to_numpy().tolist()
+    pixels = (read_pixels(Path(at).with_name(file), *where) for at, file, *where in locations)
+    digests = [sha256(image).digest() for image in pixels]
+    alike = alike.assign(pixels=digests, order=alike["split"].map(SPLITS.index))
+    is_leak = alike["order"] < alike.groupby("pixels")["order"].transform("max")
+    leaking = cached[cached["patient_id"].isin(alike.loc[is_leak, "patient_id"])]
+    return leaking.assign(reason="of a patient with the same picture as a held-out study")
 
 
 def _largest_share(excluded: pd.DataFrame, examples: pd.DataFrame) -> tuple[float, str]:

@@ -30,7 +30,7 @@ from tadect.models.tadect.model import TaDect
 from tadect.objective.structured import slot_weights
 from tadect.objective.total import Batch, Objective
 from tadect.schema.errors import InputError
-from tadect.schema.mapping import native_indicator
+from tadect.schema.mapping import asserted_findings
 from tadect.schema.regions import GLOBAL_INDEX
 from tadect.schema.tuples import State
 from tadect.training.data_loader import load_steps
@@ -142,7 +142,7 @@ class TaDectTask:
             scored = is_finding(self.model.concepts)
             chosen = {"threshold": best_threshold(probabilities[:, scored], states[:, scored])}
             self.model.summary.threshold.fill_(chosen["threshold"])
-        predicted = native_indicator(probabilities, self.model.threshold)
+        predicted = asserted_findings(probabilities, self.model.concepts, self.model.threshold)
         positive_rates = np.round(predicted.mean(axis=0), 4).tolist()
         return {
             "score": micro_f1(predicted[:, scored], states[:, scored]),
