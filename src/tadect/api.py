@@ -124,13 +124,15 @@ def score(
     )
 
 
-def predict(image: str | PathLike[str], run: str | PathLike[str]) -> list[dict[str, Any]]:
-    """Return what `tadect predict --json` saves: one result for a file, or one for each study."""
+def predict(
+    image: str | PathLike[str], run: str | PathLike[str], *, any_image: bool = False
+) -> list[dict[str, Any]]:
+    """Return one result for a file, or one for each study, as `load(run).predict` does."""
     from tadect.files.given_images import studies_of
 
     # The images are looked for first, since a model can take minutes to load.
     studies = studies_of(image)
-    return [prediction.record() for prediction in load(run).predictions(studies)]
+    return load(run).records(studies, 1, any_image)
 
 
 def load(run: str | PathLike[str]) -> "Predictor":

@@ -159,7 +159,8 @@ def test_a_dicom_series_in_any_file_order_is_read_as_its_nifti_is(moved, tmp_pat
         found.load(ImageSettings(size=8, slices=3)) for found in find_studies(tmp_path).originals
     )
     np.testing.assert_array_equal(first, second)
-    assert "trained on radiographs" in tadect.predict(tmp_path / "ct", moved)[0]["notices"][-1]
+    (found,) = tadect.predict(tmp_path / "ct", moved, any_image=True)
+    assert "trained on radiographs" in found["notices"][-1]
     with pytest.raises(tadect.InputError, match="whole series"):
         find_studies(tmp_path / "ct/0")
 

@@ -14,9 +14,11 @@ from tadect.files.images.loading import load_radiograph
 
 @pytest.fixture
 def predict(repository, cases, tmp_path, capsys):
+    """The run is of radiographs, and these tests are of how any file is read."""
+
     def run(name):
         options = ["--run", repository / "tests/released/16edeca/run", "--out", tmp_path / ".out"]
-        main(["predict", *map(str, [cases / "images" / name, *options]), "--json"])
+        main(["predict", *map(str, [cases / "images" / name, *options]), "--json", "--any-image"])
         return json.loads(capsys.readouterr().out)["predictions"]
 
     return run
@@ -50,7 +52,8 @@ def test_the_same_picture_gives_the_same_result(predict, caplog, name, same, sai
     # Eight bits, or an inversion, tips the pixels that lie halfway between two grey levels.
     tolerance = 0.01 if name in ("cr_rgb.dcm", "cr_inverse.dcm") else 1e-6
     assert probabilities(found) == pytest.approx(probabilities(expected), abs=tolerance)
-    assert said in caplog.text and bool(said) == bool(caplog.text)
+    assert said in caplog.text
+    assert said or found["notices"] == expected["notices"]
 
 
 def test_two_phases_are_predicted_apart(predict):
@@ -120,4 +123,4 @@ def test_monochrome1_that_also_says_inverse_is_inverted_once(predict, cases, tmp
     header.PhotometricInterpretation = "MONOCHROME1"
     header.save_as(tmp_path / "a.dcm")
     assert predict(tmp_path / "a.dcm")[0]["findings"] == expected
-    assert not caplog.text
+    assert "inverted" not in caplog.text

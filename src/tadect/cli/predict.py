@@ -2,11 +2,14 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections import Counter
+from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tadect.schema.errors import InputError
+
+if TYPE_CHECKING:
+    from tadect.files.originals import Original
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -20,10 +23,16 @@ def declare(parser: ArgumentParser) -> None:
         "--out", type=Path, default=Path("overlays"), metavar="DIR", help="default: overlays"
     )
     parser.add_argument("--json", action="store_true", help="print JSON in place of text")
+    parser.add_argument(
+        "--any-image",
+        action="store_true",
+        help="answer even for an image that the model was not trained for, such as a lateral",
+    )
 
 
 def run(options: Namespace) -> None:
-    from tadect.files.study_finder import OVERLAY_SUFFIX, find_studies
+    from tadect.files.given_images import Refusal
+    from tadect.files.study_finder import find_studies
 
     studies = find_studies(options.image)
     if not studies.originals:
@@ -33,28 +42,33 @@ def run(options: Namespace) -> None:
     from tadect.methods.predictor import Predictor
     from tadect.schema.storage import stamp
 
-    predictor, records, errors = Predictor(options.run), [], [*studies.errors]
-    names: Counter[str] = Counter()
-    for original in studies.originals:
-        try:
-            (prediction,) = predictor.predictions([original])
-        except InputError as error:
-            errors.append(str(error))
+    records, refusals = [], [Refusal(str(options.image), error) for error in studies.errors]
+    outcomes = Predictor(options.run).outcomes(studies.originals, 1, options.any_image)
+    for original, outcome in zip(studies.originals, outcomes, strict=True):
+        if isinstance(outcome, Refusal):
+            refusals.append(outcome)
             continue
-        names[name := original.path.resolve().name] += 1
-        stem = f"{name}.{names[name]}" if names[name] > 1 else name
-        overlay = options.out / f"{stem}{OVERLAY_SUFFIX}"
-        save_overlay(prediction, overlay)
-        records.append(prediction.record() | {"overlay": str(overlay)})
+        save_overlay(outcome, overlay := options.out / _overlay_name(original))
+        records.append(outcome.record() | {"overlay": str(overlay)})
         if not options.json:
             print(_format_record(records[-1]), flush=True)
     if options.json:
-        print(json.dumps(stamp("predictions") | {"predictions": records}, indent=2))
-    if errors:
+        results = {"predictions": records, "refused": [one.record() for one in refusals]}
+        print(json.dumps(stamp("predictions") | results, indent=2))
+    if errors := [refusal.message for refusal in refusals]:
         passed_over = sum(map(len, studies.passed_over.values()))
         counts = f"Predicted: {len(records)}. Unusable: {len(errors)}. Passed over: {passed_over}."
         is_one_study = len(errors) == 1 and not records
         raise InputError("\n".join(errors if is_one_study else [*errors, counts]))
+
+
+def _overlay_name(original: "Original") -> str:
+    """Add a hash of the study's place, so that no namesake replaces it, even in a later call."""
+    from tadect.files.study_finder import OVERLAY_SUFFIX
+
+    path = original.path.resolve()
+    place = repr([path, *((one.file.resolve(), one.frame) for one in original.series[:1])])
+    return f"{path.name:.50}.{sha256(place.encode()).hexdigest()[:12]}{OVERLAY_SUFFIX}"
 
 
 def _format_record(record: dict[str, Any]) -> str:

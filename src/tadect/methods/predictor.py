@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,8 @@ from torch import nn
 
 from tadect.config.architectures import is_import_path
 from tadect.config.user_code import source_digest, source_file
-from tadect.files.given_images import Study, studies_of
+from tadect.files.given_images import Refusal, Study, require_any, studies_of
+from tadect.files.images.doubts import UNSURE_POLARITY
 from tadect.inference.prediction import Prediction
 from tadect.methods.kinds import kind_of, stored_settings
 from tadect.models.checkpoint import read_description
@@ -25,11 +26,19 @@ from tadect.schema.errors import InputError
 from tadect.schema.model_names import is_hub_run
 from tadect.schema.storage import DamageError
 from tadect.schema.stored_run import StoredRun
+from tadect.training.image_check import image_check_of
 
 log = logging.getLogger(__name__)
 
 RESEARCH = "For research, not for diagnosis."
 PHANTOMS = "This model saw only drawn phantoms. On a real image its output means nothing."
+OVERRIDE = "To predict anyway, pass --any-image, or `any_image=True` in Python."
+
+
+class Input(NamedTuple):
+    name: str
+    pixels: np.ndarray
+    notices: list[str]
 
 
 class Predictor:
@@ -51,62 +60,100 @@ class Predictor:
             kind = kind_of(stored_settings(self._record["settings"]))
             _check_own_model(run)
             self._model = kind.load(run, decoder_of_run(run_dir, self._record), self._device)
+            self._reads_ct = self._record["modality"] == "ct"
+            self._image_check = image_check_of(run_dir, self._record)
         except InputError:
             raise
         except (SafetensorError, ValueError, KeyError) as error:
             raise DamageError(run_dir, error, "Copy it again.") from error
+        if not self._image_check:
+            log.warning(
+                "%s has no image check, so it may answer for the wrong kind of picture. "
+                "An older run gains one if it is exported from its results folder.",
+                name,
+            )
 
     @property
     def module(self) -> nn.Module:
         """The network itself, in evaluation mode. `predict` uses any change to its weights."""
         return self._model.model
 
-    def predict(self, images: Any, batch_size: int = 8) -> list[dict[str, Any]]:
+    def predict(
+        self, images: Any, batch_size: int = 8, *, any_image: bool = False
+    ) -> list[dict[str, Any]]:
         """Return a result for each study, in order, as `tadect predict --json` saves it.
 
-        `images` is a path, a PIL image or an array, or a list of them.
+        `images` is a path, a PIL image or an array, or a list of them. A study that can't be read,
+        or that the model was not trained for, has only `image` and `error`. If every study is such
+        a one, InputError is raised. `any_image` gives an answer for whatever can be read.
         """
         if batch_size < 1:
             raise InputError("`batch_size` must be at least 1.")
-        studies = studies_of(images, allow_stacks=self._record["modality"] != "ct")
-        return [prediction.record() for prediction in self.predictions(studies, batch_size)]
+        return self.records(studies_of(images, not self._reads_ct), batch_size, any_image)
 
-    def predictions(self, studies: Sequence[Study], batch_size: int = 1) -> Iterator[Prediction]:
-        # A radiograph and a volume differ in their slices, and so can't share a batch.
-        for _, alike in groupby(studies, lambda study: study.is_volume):
-            group = list(alike)
-            for start in range(0, len(group), batch_size):
-                yield from self._predict_batch(group[start : start + batch_size])
+    def records(
+        self, studies: Sequence[Study | Refusal], batch_size: int, any_image: bool
+    ) -> list[dict[str, Any]]:
+        records, refusals = [], []
+        for outcome in self.outcomes(studies, batch_size, any_image):
+            records.append(outcome.record())
+            if isinstance(outcome, Refusal):
+                refusals.append(outcome)
+        if len(refusals) == len(records):
+            require_any(refusals)
+        for refusal in refusals:
+            log.warning("%s", refusal.message)
+        return records
 
-    @torch.no_grad()
-    def _predict_batch(self, studies: Sequence[Study]) -> list[Prediction]:
-        pixels = np.stack([study.load(self._model.image_settings) for study in studies])
-        self.module.eval()
-        with self._device.autocast():
-            outputs = self._model(torch.from_numpy(pixels).to(self._device.name))
-        predictions = []
-        for study, loaded, (slices, findings, report, heatmaps) in zip(
-            studies, pixels, outputs, strict=True
-        ):
-            middle, notices = (
-                slices[(len(slices) - 1) // 2].cpu().numpy(),
-                self._notices(study, loaded),
-            )
-            predictions.append(Prediction(study.name, findings, report, notices, middle, heatmaps))
-        return predictions
+    def outcomes(
+        self, studies: Sequence[Study | Refusal], batch_size: int, any_image: bool
+    ) -> Iterator[Prediction | Refusal]:
+        for start in range(0, len(studies), batch_size):
+            batch = [
+                study if isinstance(study, Refusal) else self._admit(study, any_image)
+                for study in studies[start : start + batch_size]
+            ]
+            inputs = (one for one in batch if isinstance(one, Input))
+            # A radiograph and a volume differ in their slices, and so can't share a pass.
+            groups = groupby(inputs, lambda one: one.pixels.shape)
+            answers = iter([p for _, alike in groups for p in self._predict_batch([*alike])])
+            yield from (one if isinstance(one, Refusal) else next(answers) for one in batch)
 
-    def _notices(self, study: Study, pixels: np.ndarray) -> list[str]:
+    def _admit(self, study: Study, any_image: bool) -> Input | Refusal:
+        try:
+            pixels = study.load(self._model.image_settings)
+        except InputError as error:
+            return Refusal(study.name, str(error))
+        doubts = study.doubts(pixels)
+        if study.is_volume != self._reads_ct:
+            trained_on = "CT volumes" if self._reads_ct else "radiographs"
+            doubts.append(f"This model was trained on {trained_on}, and this is not one.")
+        elif self._image_check:
+            doubts += self._image_check.doubts(pixels)
+        # An image that was wrongly inverted would have failed the check.
+        is_settled = self._image_check and doubts == [UNSURE_POLARITY]
+        if doubts and not (any_image or is_settled):
+            return Refusal(study.name, f"{study.name} is refused. {' '.join(doubts)} {OVERRIDE}")
+        for doubt in doubts:
+            log.warning("%s: %s", study.name, doubt)
         notices = [RESEARCH, PHANTOMS] if self._record["synthetic"] else [RESEARCH]
         if study.description:
             notices.append(f"Of the volumes at this path, this one has {study.description}.")
-        for doubt in study.doubts(pixels):
-            log.warning("%s: %s", study.name, doubt)
-            notices.append(doubt)
-        trained_on_ct = self._record["modality"] == "ct"
-        if study.is_volume != trained_on_ct:
-            trained_on = "CT volumes" if trained_on_ct else "radiographs"
-            notices.append(f"This model was trained on {trained_on}, and this is not one.")
-        return notices
+        return Input(study.name, pixels, notices + doubts)
+
+    @torch.no_grad()
+    def _predict_batch(self, inputs: Sequence[Input]) -> list[Prediction]:
+        pixels = torch.from_numpy(np.stack([one.pixels for one in inputs]))
+        self.module.eval()
+        with self._device.autocast():
+            outputs = self._model(pixels.to(self._device.name))
+        predictions = []
+        for one, (slices, findings, report, heatmaps) in zip(inputs, outputs, strict=True):
+            middle = slices[(len(slices) - 1) // 2].cpu().numpy()
+            predictions.append(
+                Prediction(one.name, findings, report, one.notices, middle, heatmaps)
+            )
+        return predictions
 
 
 def _check_own_model(run: StoredRun) -> None:

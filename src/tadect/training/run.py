@@ -20,6 +20,7 @@ from tadect.schema.storage import write_json
 from tadect.schema.training_path import TrainingPath
 from tadect.training import archive, provenance, time_limit
 from tadect.training.distributed import SINGLE_PROCESS, Ranks
+from tadect.training.image_check import calibrated_record
 from tadect.training.job import TrainingJob
 from tadect.training.loop import CheckpointConfig, Paused, Task, fit
 from tadect.training.matching import RunMatcher
@@ -162,6 +163,8 @@ def _publish(job: TrainingJob, saved: SavedRun) -> None:
     source = job.decoder and store_decoder(job.folder, job.decoder, job.decoder_weights)
     portable = {"modality": job.modality, "decoding": job.decoding, "decoder_source": source}
     finished["record"] |= portable
+    if not finished["record"].get("image_check"):
+        finished["record"]["image_check"] = calibrated_record(job.dataset, job.tables, job.images)
     write_json(finished, saved.checkpoints / FINISHED, "finished")
     saved.write_outputs()
     for path in saved.checkpoints.iterdir():

@@ -16,6 +16,10 @@ RADIOGRAPHS = ("", "CR", "DX", "DR", "RG", "OT", "SC")
 _CHEST = re.compile(r"^$|CHEST|THORA|TORAX|LUNG|RIB|HEART|CARDI|MEDIAST|BODY|TRUNK|CXR|PORT")
 _LATERAL = re.compile(r"^(LL|RL)$|\bLAT(ERAL)?\b(?! DECUB)")
 MIN_CONTRAST = 0.1
+UNSURE_POLARITY = (
+    "Its PhotometricInterpretation and PresentationLUTShape disagree, and it was inverted. Check "
+    "that bone is white."
+)
 
 
 def doubts_about(path: Path | None, pixels: np.ndarray, view: str) -> list[str]:
@@ -50,9 +54,7 @@ def doubts_about(path: Path | None, pixels: np.ndarray, view: str) -> list[str]:
         doubts.append("Its tags say that the view is lateral, and the model reads frontal views.")
     shown, shape = tag("PhotometricInterpretation"), tag("PresentationLUTShape")
     if (shown, shape) in (("MONOCHROME2", "INVERSE"), ("MONOCHROME1", "IDENTITY")):
-        doubts.append(
-            f"Its tags {shown} and {shape} disagree, and it was inverted. Check that bone is white."
-        )
+        doubts.append(UNSURE_POLARITY)
     return doubts
 
 
