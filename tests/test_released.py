@@ -16,10 +16,14 @@ def released(repository):
     return repository / "tests/released/16edeca"
 
 
-def test_a_released_run_gives_the_probabilities_and_the_report_that_it_gave_then(released):
+@pytest.mark.parametrize("commit", ["16edeca", "c2cc800"])
+def test_a_released_run_gives_the_probabilities_and_the_report_that_it_gave_then(
+    repository, commit
+):
+    released = repository / "tests/released" / commit
     (then,) = json.loads((released / "prediction.json").read_text())["predictions"]
     (now,) = tadect.predict(released / "phantom.jpg", released / "run")
-    assert now["report"] == then["report"]
+    assert (now["report"], now["notices"]) == (then["report"], then["notices"])
     for new, old in zip(now["findings"], then["findings"], strict=True):
         assert (new["concept"], new["present"]) == (old["concept"], old["present"])
         assert new["probability"] == pytest.approx(old["probability"], abs=1e-4)
