@@ -165,6 +165,23 @@ def test_a_dicom_series_in_any_file_order_is_read_as_its_nifti_is(moved, tmp_pat
         find_studies(tmp_path / "ct/0")
 
 
+def test_a_ct_generators_findings_are_those_of_a_ct(
+    make_job, config, phantoms, tmp_path, monkeypatch
+):
+    job = {
+        "settings": validate(config("smoke")).entries().settings("ct2rep", "ctrate", "ct"),
+        "tables": phantoms / "data/ctrate",
+        "images": phantoms / "cache/ctrate/index.parquet",
+    }
+    job |= {"dataset": "ctrate", "modality": "ct", "decoder": None}
+    train(make_job(tmp_path).model_copy(update=job))
+    model = tadect.load(tmp_path)
+    monkeypatch.setattr(model.module, "write", lambda *_: ["There is a hiatal hernia."])
+    volume = Cohort.read("ctrate", job["tables"]).split("test").path[0]
+    (found,) = model.predict(phantoms / "raw/ctrate" / volume)
+    assert "hiatal_hernia" in [finding["concept"] for finding in found["findings"]]
+
+
 def test_a_model_without_a_head_gives_a_report_and_no_probabilities(
     make_job, config, study, tmp_path
 ):
