@@ -8,6 +8,7 @@ import sys
 import pandas as pd
 import pytest
 import yaml
+from PIL import Image
 
 import tadect
 from tadect.cli import main
@@ -86,6 +87,8 @@ def test_a_users_model_loads_only_as_it_was_trained(study, rows, tmp_path, monke
     (tmp_path / "my_model.py").write_text(f"# A comment changes nothing.\n{code}")
     stored = pd.read_parquet(run / "reports.parquet").iloc[0]
     assert tadect.load(run).predict(stored.study_id)[0]["report"] == stored.report
+    with pytest.raises(tadect.InputError, match="does not look like"):
+        tadect.load(run).predict(Image.open(stored.study_id).rotate(90))
     (tmp_path / "my_model.py").write_text(f"{code}\nEDITED = True\n")
     with pytest.raises(tadect.InputError, match="not the code that trained"):
         tadect.load(run)

@@ -15,6 +15,7 @@ from tadect.schema.paths import RECORD_FILE
 from tadect.schema.storage import write_json, write_text
 from tadect.schema.stored_run import StoredRun
 from tadect.sharing.model_card import cautions, model_card
+from tadect.training.image_check import image_check_of
 
 RECORD_KEYS = (
     *("dataset", "synthetic", "modality", "seed", "vision", "decoder", "concepts", "parent"),
@@ -42,6 +43,7 @@ def export_run(run_dir: Path, folder: Path) -> list[str]:
         name = parent["source"] if is_hub_run(parent["source"]) else "a run that is not public"
         record["parent"] = parent | {"source": name}
     record["decoding"] = run.decoding()
+    record["image_check"] = (check := image_check_of(run_dir, stored)) and check.record()
     record["decoder_source"] = source and source | {
         "folder": DECODER_COPY if is_copied else Path(source["folder"]).name
     }
