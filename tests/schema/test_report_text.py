@@ -32,6 +32,18 @@ def test_a_report_as_it_arrives_has_the_sections_and_labels_of_the_plain_one(pla
         assert (report[first.start : first.end], first.cue) == ("pneumothorax", "No")
 
 
+@pytest.mark.parametrize("mark", "\uff0e\uff01\uff1f\uff1b\u3002\uff61", ids=ascii)
+def test_full_width_punctuation_ends_a_sentence(mark):
+    for labeler in LABELERS.values():
+        (states,) = labeler.states([f"no pneumothorax{mark}effusion or mass"])
+        assert states["pleural_effusion"] != 0
+
+
+def test_full_width_characters_become_plain_ones():
+    report = "FINDINGS\uff1aNodule\u3001\uff11\uff0e\uff15 cm\u3002Edema"
+    assert clean_report(report) == "FINDINGS: Nodule,1.5 cm. Edema"
+
+
 @pytest.mark.parametrize(
     "text", ["a <unk> nodule <5 mm, >2 mm", "left\\right mass\\nodule", "A&E; rib # 5", "___ *"]
 )

@@ -6,6 +6,7 @@ line breaks are kept, because the labelers read them.
 
 import html
 import re
+import unicodedata
 
 MAX_REPORT_CHARACTERS = 50_000
 """The longest report that is scored or read from a user's file. A long CT report has 6,000."""
@@ -30,6 +31,7 @@ _ARTEFACT = re.compile(
       | \x1b\[[\d;]{0,20}m                           # a terminal's colours
       | [\xad\u200b-\u200f\u2060\ufeff]
       )
+    | (?P<full_width>[\uff01-\uff5e\uff61\uff64\u3001\u3002])
     | (?P<entity>&(?:[a-z]{2,8}|\#\d{1,7}|\#x[0-9a-fA-F]{1,6});)
     )""",
     re.X,
@@ -54,6 +56,12 @@ def source_offsets(report: str) -> list[int]:
 
 
 def _replacement(artefact: re.Match[str]) -> str:
+    if artefact.lastgroup == "full_width":
+        plain = unicodedata.normalize("NFKC", artefact[0]).translate({0x3001: ",", 0x3002: "."})
+        # A full-width mark includes the space after it, unless it lies within a number.
+        return plain + " " * (
+            plain in ".,;:!?" and artefact.string[artefact.end() : artefact.end() + 1].isalpha()
+        )
     if artefact.lastgroup != "entity":
         return _REPLACEMENTS[str(artefact.lastgroup)]
     character = html.unescape(artefact[0])
