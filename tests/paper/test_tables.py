@@ -27,7 +27,7 @@ REPORTS = ["Possible cardiomegaly.", "", "No cardiomegaly.", "Clear lungs."]  # 
 
 @pytest.fixture
 def results(store):
-    references = dict(zip("abc", ["Large heart.", "Fine.", "Fine."], strict=True))
+    references = dict(zip("abc", ["Large heart.", "No change.", "No change."], strict=True))
     store.dataset("ctrate", CONCEPTS, LABELS, references)
     for seed, values in PROBABILITIES.items():
         store.run("ctrate", "tadect", seed, dict(zip("abcd", values, strict=True)), REPORTS)
@@ -145,7 +145,7 @@ def test_report_scores_are_means_over_seeds_on_the_studies_with_a_reference(resu
     by_seed = iter([[0.9, 0.3, 0.0], [0.6, 0.6, 0.6]])
 
     def scorer(name, settings, written, references):
-        assert (written, references) == (REPORTS[:3], ["Large heart.", "Fine.", "Fine."])
+        assert (written, references) == (REPORTS[:3], ["Large heart.", "No change.", "No change."])
         if name == "chexbert":
             return ChexbertLabels("CheXbert abc", generated, reference)
         return StudyScores("RadGraph abc on lower-cased reports", np.array(next(by_seed)))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tadect.config.labelers import RADEVAL, ScorerSettings
 from tadect.datasets.cohort import Cohort
+from tadect.labelers.language import is_english
 from tadect.metrics.scorers import (
     CHEXBERT_14,
     CHEXBERT_METRICS,
@@ -55,6 +56,8 @@ def load_scorer(scorer: str, settings: ScorerSettings) -> Scorer | Unavailable:
 def _on_clean_text(
     scorer: Scorer, generated: Sequence[str], references: Sequence[str]
 ) -> ScorerOutput:
+    if sum(map(is_english, references)) < len(references) / 2:
+        return Unavailable("most references are not in English", "It reads no other language.")
     return scorer([*map(clean_report, generated)], [*map(clean_report, references)])
 
 

@@ -14,7 +14,8 @@ from tadect.analysis.answers import Reference, Scored
 from tadect.config.entries import CONSTANT
 from tadect.config.workflow import ScoringSettings
 from tadect.datasets.catalog import Anchor, data_kind, describe
-from tadect.datasets.cohort import Cohort
+from tadect.datasets.cohort import Cohort, target_texts
+from tadect.labelers.statements import mostly_unreadable
 from tadect.metrics.bootstrap import Estimate, Statistics, estimate
 from tadect.metrics.classification import is_finding, prevalence
 from tadect.metrics.thresholds import best_constant
@@ -167,8 +168,19 @@ class Results:
         reference = replace(primary, anchor=anchor, studies=primary.studies[has_report])
         return replace(reference, states=self.report_states(reference, [references])[0])
 
+    def is_readable(self, dataset: str) -> bool:
+        """Return whether the labelers can read the test reports, and so what imitates them."""
+
+        def read() -> bool:
+            texts = target_texts(self.cohort(dataset).split("test"), "findings")
+            return not mostly_unreadable([text or "" for text in texts])
+
+        return self.cached((dataset, mostly_unreadable), read)
+
     def parseable(self, reference: Reference) -> Reference:
-        """Restrict the reference to the concepts that the labelers cover."""
+        """Restrict the reference to the concepts that the labelers cover in its reports."""
+        if not self.is_readable(reference.dataset):
+            return reference.subset(())
         is_ct = reference.dataset in self.read_as_ct
         return reference.subset({*CHEXPERT_CONCEPTS, *CTRATE_CONCEPTS * is_ct})
 

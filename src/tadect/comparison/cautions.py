@@ -6,6 +6,7 @@ from math import isnan
 
 from tadect.comparison.systems import Comparison
 from tadect.config.entries import CONSTANT
+from tadect.labelers.statements import mostly_unreadable
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,11 @@ def cautions(comparison: Comparison) -> Iterator[str]:
     references, named = comparison.pairs.references, len(comparison.pairs.systems) > 1
     total = len(references)
     if count := comparison.systems[CONSTANT].rules["unreadable_references"]:
-        yield f"{count} of the {total} references don't read as English chest reports."
+        yield f"{count} of the {total} references don't read as English chest reports. " + (
+            "So there are no clinical scores."
+            if mostly_unreadable(references)
+            else "The clinical scores leave out any that are not in English."
+        )
     for name, system in comparison.systems.items():
         if name == CONSTANT:
             continue

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tadect.config.labelers import ChexbertSettings
 from tadect.labelers.interface import Mention
+from tadect.labelers.language import is_english
 from tadect.schema.concepts import CHEXBERT_14, CHEXPERT_CONCEPTS
 from tadect.schema.errors import InputError
 from tadect.schema.report_text import clean_report
@@ -42,14 +43,14 @@ class ChexbertLabeler:
     def states(self, reports: Sequence[str]) -> list[dict[str, State]]:
         texts = [clean_report(report) for report in reports]
         rows = self._model.classify(texts).tolist()
-        # CheXbert would give an empty text No Finding, and so reward a silent model.
+        # CheXbert would give an empty or foreign text No Finding, and so reward a silent model.
         return [
             {
                 name: CLASS_STATES[index]
                 for name, index in zip(CHEXBERT_14, row, strict=True)
                 if index
             }
-            if any(map(str.isalpha, text))
+            if any(map(str.isalpha, text)) and is_english(text)
             else {}
             for text, row in zip(texts, rows, strict=True)
         ]

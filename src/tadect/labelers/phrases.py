@@ -41,6 +41,11 @@ class Vocabulary:
     def kinds(self, part: str) -> dict[str, frozenset[str]]:
         return {kind: frozenset(self._phrases(text)) for kind, text in self._parts[part].items()}
 
+    def every_word(self) -> set[str]:
+        parts = (part for name, part in self._parts.items() if name != "sets")
+        texts = (t for part in parts for t in ([part] if isinstance(part, str) else part.values()))
+        return {word for text in texts for phrase in self._phrases(text) for word in phrase.split()}
+
     def _phrases(self, text: str) -> Iterator[str]:
         for entry in _entries(text):
             pieces = iter(_NOTATION.split(entry.format_map(self._sets)))

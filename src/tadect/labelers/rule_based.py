@@ -10,9 +10,8 @@ from tadect.labelers.masking import mask
 from tadect.labelers.observations import OTHER_DISEASES, Observation, extract_observations
 from tadect.labelers.phrases import Term
 from tadect.labelers.places import locate
-from tadect.labelers.sections import finding_sentences
-from tadect.labelers.sentences import word_spans, words_of
-from tadect.labelers.statements import is_refusal_or_foreign, says_normal
+from tadect.labelers.sentences import word_spans
+from tadect.labelers.statements import readable_sentences, says_normal
 from tadect.schema.concepts import (
     CHEXPERT_CONCEPTS,
     CTRATE_CONCEPTS,
@@ -24,7 +23,7 @@ from tadect.schema.report_text import clean_report, source_offsets
 from tadect.schema.tuples import State
 
 STRENGTH = {State.BLANK: 0, State.NEGATIVE: 1, State.UNCERTAIN: 2, State.POSITIVE: 3}
-VERSION = 3
+VERSION = 4
 """Raise it with any change to a rule or a vocabulary, so that stored reports are labelled again."""
 
 
@@ -56,9 +55,8 @@ class RuleBasedLabeler(ABC):
         """Return the mentions, whose spans are in `report` as it was before cleaning."""
         mentions, cleaned = [], clean_report(report)
         offsets = range(len(report)) if cleaned == report else source_offsets(report)
-        for sentence in finding_sentences(cleaned):
-            words = words_of(cleaned[slice(*sentence)])
-            if not (observations := self._extract(words)) or is_refusal_or_foreign(words):
+        for sentence, words in readable_sentences(cleaned):
+            if not (observations := self._extract(words)):
                 continue
             spans = [(offsets[a], offsets[b - 1] + 1) for a, b in word_spans(cleaned, sentence)]
             for item, (state, cue), places in zip(
@@ -94,11 +92,8 @@ class RuleBasedLabeler(ABC):
     def _aggregate(self, report: str) -> dict[str, State]:
         """Aggregate as CheXpert does: positive over uncertain over negative, then No Finding."""
         states: dict[str, State] = {}
-        sentences = []
-        for start, end in finding_sentences(report):
-            if not (words := words_of(report[start:end])) or is_refusal_or_foreign(words):
-                continue
-            sentences.append(words)
+        sentences = [words for _, words in readable_sentences(report)]
+        for words in sentences:
             if not (observations := self._extract(words)):
                 continue
             for item, (state, _) in zip(

@@ -4,22 +4,21 @@ import logging
 from collections.abc import Sequence
 
 from tadect.labelers.ct import extract_ct_observations
+from tadect.labelers.language import Sentence, english_sentences
 from tadect.labelers.observations import extract_observations
 from tadect.labelers.phrases import PhraseMatcher, Vocabulary
-from tadect.labelers.sections import finding_sentences
-from tadect.labelers.sentences import words_of
 from tadect.schema.report_text import clean_report
 
 log = logging.getLogger(__name__)
 
+SAMPLE_SIZE = 500
+
 _VOCABULARY = Vocabulary("statements")
 _KINDS = _VOCABULARY.kinds("kinds")
-_UNREAD_KINDS = {kind: _KINDS.pop(kind) for kind in ("refusal", "foreign")}
-_UNREAD = PhraseMatcher(_UNREAD_KINDS)
-_UNREAD_WORDS = frozenset(
-    max(phrase.split(), key=len) for phrases in _UNREAD_KINDS.values() for phrase in phrases
-)
-"""Every phrase of `_UNREAD` has one of these words."""
+_REFUSALS = _KINDS.pop("refusal")
+_REFUSAL = PhraseMatcher({"refusal": _REFUSALS})
+_REFUSAL_WORDS = frozenset(max(phrase.split(), key=len) for phrase in _REFUSALS)
+"""Every refusal has one of these words."""
 # Its own matcher, since "no significant" of another kind would hide "no significant finding".
 _REASSURING = PhraseMatcher(
     {"reassuring": _KINDS.pop("reassuring")}, _VOCABULARY.words("fillers"), max_fillers=6
@@ -27,9 +26,13 @@ _REASSURING = PhraseMatcher(
 _STATEMENTS = PhraseMatcher(_KINDS)
 
 
-def is_refusal_or_foreign(words: Sequence[str]) -> bool:
-    """Return whether a sentence is a refusal or in another language, so that it gets no labels."""
-    return not _UNREAD_WORDS.isdisjoint(words) and bool(_UNREAD.find(words))
+def readable_sentences(report: str) -> list[Sentence]:
+    """Return the sentences of a clean report that get labels: English, and no model's refusal."""
+    return [
+        (span, words)
+        for span, words in english_sentences(report)
+        if _REFUSAL_WORDS.isdisjoint(words) or not _REFUSAL.find(words)
+    ]
 
 
 def says_normal(words: Sequence[str]) -> bool:
@@ -45,22 +48,26 @@ def says_normal(words: Sequence[str]) -> bool:
 
 def reads_as_report(report: str) -> bool:
     """Return whether any sentence speaks in English of the chest or of a finding."""
-    report = clean_report(report)
-    for start, end in finding_sentences(report):
-        if not is_refusal_or_foreign(words := words_of(report[start:end])) and (
-            _kinds_in(words) & {"anatomy", "comparing"}
-            or says_normal(words)
-            or extract_observations(words)
-            or extract_ct_observations(words)
-        ):
-            return True
-    return False
+    return any(
+        _kinds_in(words) & {"anatomy", "comparing"}
+        or says_normal(words)
+        or extract_observations(words)
+        or extract_ct_observations(words)
+        for _, words in readable_sentences(clean_report(report))
+    )
 
 
 def count_unreadable(reports: Sequence[str]) -> int:
     """Count the texts that are not empty, and do not read as an English chest report."""
     verdicts = {report: reads_as_report(report) for report in set(reports) if report.strip()}
     return sum(not verdicts.get(report, True) for report in reports)
+
+
+def mostly_unreadable(references: Sequence[str]) -> bool:
+    """Return whether the labelers can't read these reports, so that no clinical score is given."""
+    texts = [report for report in references if report.strip()]
+    sample = texts[:: len(texts) // SAMPLE_SIZE + 1]
+    return count_unreadable(sample) > len(sample) / 2
 
 
 def warn_of_unreadable(reports: Sequence[str]) -> None:

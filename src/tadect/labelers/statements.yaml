@@ -42,8 +42,3 @@ kinds:
     i am (not (able|a|qualified|allowed)|unable); i (do not|don't) have; please (upload|provide)
     (i|we) (cannot|can't|can not|won't) (interpret|analy(z|s)e|diagnose|provide|help|assist|view)
     i (cannot|can't|can not) (read|process|give|generate)
-  # Nor is one with a little word of Spanish, Portuguese, French, Italian, German, Dutch or Turkish.
-  foreign: |
-    sin; del; los; las; una; derech(o|a); izquierd(o|a); tórax; torax; derrame; sem; não; dos; pas
-    sans; avec; les; une; aucun[e]; droit[e]; gauche; nessun[a]; senza; della; kein[e|en|er]; ohne
-    und; der; nicht; ist; geen; het; een; yok; izlen(di|medi)

@@ -23,7 +23,7 @@ def test_labels_come_back_in_order_and_without_blanks(make_original):
         NO_EDEMA,
         {"pneumonia": State.UNCERTAIN, "cardiomegaly": State.POSITIVE},
     ]
-    assert (labeler.unparsed_sentences, labeler.cut_reports) == (0, 0)
+    assert labeler.unparsed_sentences == 0
 
 
 def test_one_worker_serves_every_call(make_original, install):
@@ -96,16 +96,16 @@ def test_printed_noise_is_never_taken_for_a_reply(make_original, tmp_path):
 def test_a_death_is_an_error_and_the_next_call_starts_afresh(make_original):
     labeler = make_original()
     with pytest.raises(InputError, match=r"(?s)exited with status 11.*the parser crashed"):
-        labeler.states(["Edema crash."])
+        labeler.states(["Mild edema crash."])
     assert labeler.states(["No edema."]) == [NO_EDEMA]
 
 
 def test_a_hang_is_an_error(make_original):
     with pytest.raises(InputError, match=r"gave no answer in 0\.5 s"):
-        make_original(timeout_seconds=0.5).states(["Edema hang."])
+        make_original(timeout_seconds=0.5).states(["Mild edema hang."])
 
 
-@pytest.mark.parametrize("trouble", ["gibberish", "faulty", "endless", "word " * 400])
+@pytest.mark.parametrize("trouble", ["gibberish", "faulty", "endless", "and " * 400])
 def test_a_negation_that_the_tool_fails_on_is_counted_and_logged(make_original, caplog, trouble):
     labeler = make_original()
     states = labeler.states([f"No pneumonia. No edema {trouble}.", "No edema."])
@@ -126,15 +126,17 @@ def test_a_text_without_words_earns_no_label(make_original, report):
 
 
 def test_unicode_and_decoder_tags_are_read_as_spaces(make_original):
-    reports = ["No\u00a0edema \ud800\x00 肺炎 😀\u2028", "No </s> edema"]
+    reports = ["No\u00a0edema \ud800\x00 é 😀\u2028", "No </s> edema"]
     assert make_original().states(reports) == [NO_EDEMA, NO_EDEMA]
 
 
-def test_a_megabyte_is_cut_counted_and_logged(make_original, caplog):
-    labeler = make_original()
-    assert labeler.states(["No edema. " * 100_000 + "Pneumonia."]) == [NO_EDEMA]
-    assert labeler.cut_reports == 1
-    assert "read only the first" in caplog.text
+def test_a_megabyte_is_read_to_its_end(make_original):
+    (states,) = make_original().states(["No edema. " * 100_000 + "Pneumonia."])
+    assert states == {"edema": State.NEGATIVE, "pneumonia": State.POSITIVE}
+
+
+def test_another_language_gets_no_labels(make_original):
+    assert make_original().states(["Absence de pneumothorax.", "Tidak ada edema."]) == [{}, {}]
 
 
 def test_a_worker_opens_no_connection(make_original):
@@ -158,7 +160,7 @@ def test_a_pickled_copy_has_a_worker_of_its_own(make_original):
 def test_a_forked_copy_leaves_its_parents_worker_alone(make_original):
     def crash_a_worker():
         with pytest.raises(InputError):
-            labeler.states(["Edema crash."])
+            labeler.states(["Mild edema crash."])
 
     labeler = make_original()
     labeler.states([])

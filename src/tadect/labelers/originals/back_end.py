@@ -10,15 +10,18 @@ from typing import Any, ClassVar
 
 from tadect.config.labelers import OriginalSettings
 from tadect.labelers.interface import Mention
+from tadect.labelers.language import is_english
 from tadect.labelers.originals.worker import Worker, WorkerError
-from tadect.schema.concepts import CHEXPERT_CONCEPTS, released_names
+from tadect.schema.concepts import CHEXPERT_CONCEPTS, NO_FINDING, released_names
 from tadect.schema.errors import InputError
+from tadect.schema.mapping import resolve
 from tadect.schema.report_text import clean_report
 from tadect.schema.tuples import State
 
 log = logging.getLogger(__name__)
 
-MAX_CHARACTERS = 5_000
+_PIECE = re.compile(r".{1,5000}\Z|.{1,4998}\.\s|.{1,4999}\s|.{1,5000}", re.S)
+"""A long report is sent in pieces that end with a sentence, so that each fits the time limit."""
 # Only a dependency rule finds this negation, so the sentence tests the whole install.
 KNOWN_SENTENCE = "cardiomegaly without overt edema."
 KNOWN_STATES = {"cardiomegaly": State.POSITIVE, "edema": State.NEGATIVE}
@@ -44,7 +47,6 @@ class BackEnd:
     def __init__(self, settings: OriginalSettings) -> None:
         self.settings = settings
         self.unparsed_sentences = 0
-        self.cut_reports = 0
         self._worker: Worker | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -68,7 +70,7 @@ class BackEnd:
 
     def states(self, reports: Sequence[str]) -> list[dict[str, State]]:
         worker = self._ensure_worker()
-        unparsed, cut = self.unparsed_sentences, self.cut_reports
+        unparsed = self.unparsed_sentences
         labels = [self._label(worker, report) for report in reports]
         if self.unparsed_sentences > unparsed:
             log.warning(
@@ -79,14 +81,6 @@ class BackEnd:
                 len(reports),
                 self.unparsed_sentences,
             )
-        if self.cut_reports > cut:
-            log.warning(
-                "The %s read only the first %d characters of %d reports (%d so far).",
-                self.name,
-                MAX_CHARACTERS,
-                self.cut_reports - cut,
-                self.cut_reports,
-            )
         return labels
 
     def close(self) -> None:
@@ -94,11 +88,18 @@ class BackEnd:
             self._worker.stop()
 
     def _label(self, worker: Worker, report: str) -> dict[str, State]:
-        report = clean_report(report)
-        self.cut_reports += len(report) > MAX_CHARACTERS
-        text = _UNPARSABLE.sub(" ", report[:MAX_CHARACTERS])
-        if not any(map(str.isalpha, text)):
+        text = _UNPARSABLE.sub(" ", clean_report(report))
+        if not any(map(str.isalpha, text)) or not is_english(report):
             return {}  # the tools would say No Finding, and so reward a silent model
+        # A decoder that repeats itself writes the same piece many times.
+        pieces = [self._ask(worker, piece) for piece in dict.fromkeys(_PIECE.findall(text))]
+        concepts = dict.fromkeys(concept for states in pieces for concept in states)
+        merged = {c: resolve([states[c] for states in pieces if c in states]) for c in concepts}
+        if any(NO_FINDING not in states for states in pieces):
+            merged.pop(NO_FINDING, None)
+        return merged
+
+    def _ask(self, worker: Worker, text: str) -> dict[str, State]:
         try:
             reply = worker.ask({"report": text})
         except WorkerError as error:

@@ -1,11 +1,14 @@
 """Clinical precision, recall and F1, from a labeler's labels for reports and their references."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from tadect.labelers.interface import Labeler, label_matrix
+from tadect.labelers.language import is_english
+from tadect.labelers.statements import mostly_unreadable
 from tadect.metrics.classification import is_finding, rates
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.mapping import parser_indicator
@@ -27,11 +30,17 @@ CLINICAL_WIDTH = len(POLICIES) * len(CHEXPERT_CONCEPTS) * 3
 
 
 def clinical_statistics(
-    generated: Sequence[str], references: Sequence[str], labeler: Labeler
+    systems: Sequence[Sequence[str]], references: Sequence[str], labeler: Labeler
 ) -> dict[str, np.ndarray]:
-    """Return a column of labels for each concept, for the generated and the reference reports."""
-    codes, uniques = pd.factorize(np.array([*generated, *references], object))
-    sides = np.split(label_matrix(labeler, list(uniques), CHEXPERT_CONCEPTS)[codes], 2)
+    """Return a column of labels for each concept, for the generated and the reference reports.
+
+    Where a reference can't be read, both are blank, since nothing says what is right.
+    """
+    texts = [*chain(*systems), *[*references] * len(systems)]
+    codes, uniques = pd.factorize(np.array(texts, object))
+    sides = label_matrix(labeler, list(uniques), CHEXPERT_CONCEPTS)[codes.reshape(2, -1)]
+    unread = mostly_unreadable(references) | ~np.array([*map(is_english, references)], bool)
+    sides[:, np.tile(unread, len(systems))] = State.BLANK
     return {
         f"{side}_{concept}": column
         for side, states in zip(("generated", "reference"), sides, strict=True)
@@ -59,7 +68,7 @@ def clinical_counts(statistics: pd.DataFrame) -> np.ndarray:
 def clinical(sums: np.ndarray) -> dict[str, np.ndarray]:
     """Return the micro and macro rates, and `findings_f1`, the micro-F1 without No Finding.
 
-    A macro mean counts an undefined rate as 0, as scikit-learn does.
+    A macro mean counts an undefined rate as 0, as scikit-learn does, unless nothing is labelled.
     """
     counts, scores = sums.reshape(*sums.shape[:-1], len(POLICIES), -1, 3), {}
     for policy, suffix in enumerate(POLICIES):
@@ -69,7 +78,8 @@ def clinical(sums: np.ndarray) -> dict[str, np.ndarray]:
         scores[f"findings_f1{suffix}"] = rates(findings.sum(axis=-2))["f1"]
         for rate in RATES:
             scores[f"clinical_{rate}{suffix}"] = micro[rate]
-            scores[f"macro_{rate}{suffix}"] = np.nan_to_num(by_concept[rate]).mean(axis=-1)
+            macro = np.nan_to_num(by_concept[rate]).mean(axis=-1)
+            scores[f"macro_{rate}{suffix}"] = np.where(np.isnan(micro["f1"]), np.nan, macro)
             for index, concept in enumerate(CHEXPERT_CONCEPTS):
                 scores[f"{concept}_{rate}{suffix}"] = by_concept[rate][..., index]
     return scores

@@ -57,10 +57,9 @@ def systems_statistics(
         for report in {*references, *chain(*systems)}
     }
     wanted = [words[report] for report in references]
-    generated, repeated = [*chain(*systems)], [*references] * len(systems)
-    shared = clinical_statistics(generated, repeated, labeler)
+    shared = clinical_statistics(systems, references, labeler)
     if not (no_meteor := why_no_meteor() if with_meteor else "switched off"):
-        shared |= meteor_statistics([words[report] for report in generated], wanted * len(systems))
+        shared |= meteor_statistics([words[r] for r in chain(*systems)], wanted * len(systems))
     rules = {
         "tokenisation": "white space" if pretokenized else RULE,
         "labeler": labeler.identity,

@@ -23,6 +23,8 @@ def _of_data(results: Results, dataset: str) -> Iterator[str]:
             "Every score is against machine labels, which our labelers read from your reports. "
             "They can misread a report, and they count a finding that it leaves out as absent."
         )
+    if not results.is_readable(dataset):
+        yield "The labelers can't read these reports, so no system's reports get a clinical score."
     examples = cohort.examples
     is_manifest = describe(dataset).reader == "manifest"
     if is_manifest and (examples["patient_id"] == examples["study_id"]).all():

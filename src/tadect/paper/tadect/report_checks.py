@@ -12,7 +12,7 @@ from tadect.labelers.coherence import contradicts_itself, repeats_a_sentence
 from tadect.labelers.decisions import READER, report_decisions
 from tadect.metrics.bootstrap import columns
 from tadect.metrics.classification import ratio
-from tadect.paper.render.rows import ci_columns
+from tadect.paper.render.rows import ci_columns, with_ci
 from tadect.paper.render.writer import write_table
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.decisions import ASSERTED, SIDE_FIELDS
@@ -26,6 +26,7 @@ TITLE = (
     f"side_correct the share of those with the same sides. All are read by {READER.identity}."
 )
 SHARES = ("asserting", "repeating", "contradicting", "incoherent", "copied")
+FROM_LABELS = ("asserting", "contradicting", "incoherent")
 SECTIONS = ("findings", "impression")
 Words = tuple[str, ...]
 
@@ -34,6 +35,7 @@ def report_checks(results: Results) -> pd.DataFrame:
     rows = []
     for dataset, methods in results.methods.items():
         cohort = results.cohort(dataset)
+        unread = () if results.is_readable(dataset) else FROM_LABELS
         studies, training = cohort.split("test").drop_duplicates("study_id"), cohort.split("train")
         ids = list(studies["study_id"])
         texts = {text for section in SECTIONS for text in training[section].dropna()}
@@ -51,6 +53,7 @@ def report_checks(results: Results) -> pd.DataFrame:
                     "dataset": dataset,
                     "method": name,
                     **columns(results.estimate(counts, studies, shares)),
+                    **dict.fromkeys(with_ci(*unread), np.nan),
                     "sided_findings": round(counts[..., -1].sum() / len(runs)),
                     "seeds": len(runs),
                     "studies": len(ids),

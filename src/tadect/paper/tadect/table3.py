@@ -76,6 +76,8 @@ def _predictions(results: Results, full: Reference) -> Iterator[tuple[Scored, st
         return [(results.parser(parsed, name, runs), head) for name, runs, head in sources]
 
     for reference in (parsed,) if parsed.concepts == full.concepts else (full, parsed):
+        if not reference.concepts:
+            continue
         for method in results.methods[reference.dataset]:
             yield results.native(reference, method), None
             if reference is parsed:
