@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 
 import tadect
 from tadect.cli import main
+from tadect.comparison.model_metrics import model_measure
+from tadect.metrics.scorers import StudyScores
 
 REFERENCES = ["Large left pleural effusion.", "The lungs are clear.", "The lungs are clear."] * 8
 REFERENCES[3] = "Mild edema."
@@ -48,7 +51,6 @@ def test_systems_in_any_format_with_and_without_ids_score_as_each_does_alone(sco
 
 def test_only_the_system_that_ignores_the_image_is_warned_of(score, caplog):
     found = score("good.json blind.txt")
-    assert found["constant_report"] == "The lungs are clear."
     assert [warning[:28] for warning in found["warnings"]] == [
         "blind does not beat the cons",
         "blind writes nearly the same",
@@ -56,15 +58,58 @@ def test_only_the_system_that_ignores_the_image_is_warned_of(score, caplog):
     assert all(warning in caplog.text for warning in found["warnings"])
 
 
-def test_the_constant_report_can_come_from_the_training_reports(score):
+@pytest.fixture
+def constant(score, capsys, monkeypatch):
+    """Return the constant report that a terminal shows."""
+
+    def shown(line):
+        monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+        score(line)
+        return capsys.readouterr().out.partition("The constant report: ")[2].strip()
+
+    return shown
+
+
+def test_the_constant_report_comes_from_the_references_or_the_training_reports(constant):
+    assert constant("good.json") == "The lungs are clear."
     Path("train.txt").write_text("No edema is seen today.\n" * 3)
-    assert score("good.json --train-reports train.txt")["constant_report"].startswith("No edema")
+    assert constant("good.json --train-reports train.txt") == "No edema is seen today."
 
 
-def test_of_a_file_with_every_split_the_training_reports_are_the_train_split(score):
+def test_of_a_file_with_every_split_the_training_reports_are_the_train_split(constant):
     splits = {split: [{"id": split, "report": f"No {split}."}] * 2 for split in ("train", "test")}
     Path("all.json").write_text(json.dumps(splits))
-    assert score("good.json --train-reports all.json")["constant_report"] == "No train."
+    assert constant("good.json --train-reports all.json") == "No train."
+
+
+def test_nothing_that_is_saved_or_redirected_holds_a_report(score, capsys):
+    score("good.json blind.txt --out t.csv --out t.md --out t.tex --save-study-scores each.csv")
+    saved = [Path(name).read_text() for name in ("out.json", "t.csv", "t.md", "t.tex", "each.csv")]
+    for text in (*saved, capsys.readouterr().out):
+        assert not any(report in text for report in {*REFERENCES, *BLIND})
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        "the lungs are clear . no effusion edema or mass .",
+        "the lungs are clear no effusion edema or mass",
+        "the lungs are clear. no effusion, edema or mass.",
+        "The lungs are clear. No effusion, edema or mass.",
+    ],
+)
+def test_training_reports_are_tokenised_as_the_pretokenized_references_are(reference):
+    training = ["The lungs are clear. No effusion, edema or mass."]
+    found = tadect.score(["edema"], [reference], train_reports=training, pretokenized=True, **QUICK)
+    assert found["systems"]["constant"]["bleu4"]["value"] == pytest.approx(1)
+
+
+def test_on_r2gens_files_the_constant_report_scores_about_what_r2gen_does(score, real_data):
+    folder, training = real_data / "outputs/r2gen", real_data / "openi/annotation.json"
+    line = f"{folder}/res.csv --references {folder}/gts.csv --train-reports {training}"
+    main(["score", *line.split(), "--pretokenized", "--no-meteor", "--out", "out.json"])
+    systems = json.loads(Path("out.json").read_text())["systems"]
+    assert systems["constant"]["bleu4"]["value"] > 0.13
 
 
 def test_the_tests_are_against_the_chosen_system_and_corrected_for_all_of_them(score):
@@ -111,6 +156,51 @@ def test_each_system_may_have_a_file_of_scores_and_the_constant_report_none(scor
     found = score("good.json blind.txt --study-scores a.csv --study-scores b.csv --out t.md")
     assert [one["RadCliQ-v1"]["value"] for one in found["systems"].values()] == [1.5, 0.5, None]
     assert all(part in Path("t.md").read_text() for part in ("RadCliQ-v1 ↓", "**0.500**†"))
+
+
+def scores_of(score, cells, delimiter):
+    """Score three cells, repeated, beside a column that is read without doubt."""
+    frame = pd.DataFrame({"study_id": IDS, "m": cells * 8, "plain": 1})
+    frame.to_csv("s.csv", sep=delimiter, index=False)
+    return score("good.json --study-scores s.csv")["systems"]["generated"]["m"]["value"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "mean"),
+    [
+        (["0,5", "0,25", "0,75"], ",", 0.5),
+        (["1,234", "0,766", "1"], ";", 1),
+        (["1.234", "0.766", "1"], "\t", 1),
+        (["1.250", "2.750", "2"], ",", 2),
+    ],
+)
+def test_a_decimal_mark_is_read_where_the_file_leaves_no_doubt(score, cells, delimiter, mean):
+    assert scores_of(score, cells, delimiter) == pytest.approx(mean)
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "said"),
+    [
+        *((["1,234", "987", "2,500"], mark, "Write 1234 or 1.2340") for mark in ",;\t"),
+        (["1.234", "987", "2,5"], ";", "thousands or decimals"),
+        *(([cell] * 3, ",", "Make it a number") for cell in ("50%", "1 234", "1,234.5", "<0.1")),
+    ],
+)
+def test_a_number_in_doubt_is_refused_and_never_dropped(score, cells, delimiter, said):
+    with pytest.raises(SystemExit, match=f"s.csv, row 2: `m` is .*{said}"):
+        scores_of(score, cells, delimiter)
+
+
+def test_a_study_that_a_scorer_fails_on_is_left_out_for_every_system():
+    outputs = iter([[1, np.nan, 0], [1, 1, 0]])
+    measure = model_measure(
+        "green",
+        lambda *_: StudyScores(identity="toy", values=np.array(next(outputs))),
+        ["abc"] * 2,
+        "abc",
+    )
+    assert measure.statistics(measure.values.sum(axis=1))["green"].tolist() == [0.5, 0.5]
+    assert "without the 1 studies" in measure.identity
 
 
 ROWS = "".join(f"{study},0.5\n" for study in IDS[1:])

@@ -1,5 +1,6 @@
 """Score generated reports against their references, with intervals."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -93,8 +94,9 @@ def run(options: Namespace) -> None:
     )
     pairs = _read_pairs(options.reports, options, encodings)
     comparison = compare(pairs, names, _request(options, names, pairs, encodings))
-    # Printed first, so that a full disk does not cost the scores.
-    print(format_comparison(comparison), flush=True)
+    # Printed first, so that a full disk does not cost the scores. The constant report is a
+    # patient's, so it stays out of output that goes to a file.
+    print(format_comparison(comparison, show_constant=sys.stdout.isatty()), flush=True)
     log_cautions(comparison)
     if options.save_study_scores:
         write_text(csv_text(study_frame(comparison)), options.save_study_scores)

@@ -52,23 +52,23 @@ def model_measure(
     systems: Sequence[Sequence[str]],
     references: Sequence[str],
 ) -> Measure:
-    columns, values = metrics_of(metric), []
+    columns, values, is_scored = metrics_of(metric), [], np.ones(len(references), bool)
     for number, reports in enumerate(systems, start=1):
         log.info("%s: scoring system %d of %d.", metric, number, len(systems))
         output = scorer(reports, references)
         if isinstance(output, Unavailable):
             raise _error(metric, output)
         if isinstance(output, StudyScores):
-            if count := np.isnan(output.values).sum():
-                log.warning(
-                    "Warning: %s gave %d studies no score. They are left out.", metric, count
-                )
+            is_scored &= ~np.isnan(output.values)
             sums, statistics = summable_mean(columns[0], output.values)
         else:
             sums, statistics = summable_chexbert(output.generated, output.reference)
         values.append(sums)
         identity = output.identity
-    return Measure(columns, np.stack(values), statistics, identity)
+    if count := (~is_scored).sum():
+        # Means over different studies could not be compared, and the note is saved with the table.
+        identity += f", without the {count} studies on which it gave some system no score"
+    return Measure(columns, np.stack(values) * is_scored[:, None], statistics, identity)
 
 
 def _error(metric: str, unavailable: Unavailable) -> InputError:

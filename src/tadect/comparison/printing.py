@@ -14,10 +14,12 @@ from tadect.typesetting.grid import format_interval, format_number
 Table = tuple[list[list[str]], list[str]]
 
 
-def format_comparison(comparison: Comparison) -> str:
+def format_comparison(comparison: Comparison, show_constant: bool) -> str:
     tables = _overall(comparison), _by_finding(comparison), _tests(comparison)
-    constant = " ".join(comparison.systems[CONSTANT].reports[0].split())
-    notes = [provenance(comparison), f"The constant report: {constant}"]
+    notes = [provenance(comparison)]
+    if show_constant:
+        constant = " ".join(comparison.systems[CONSTANT].reports[0].split())
+        notes.append(f"The constant report: {constant}")
     return "\n\n".join([*(tabulate(*table, disable_numparse=True) for table in tables), *notes])
 
 

@@ -44,7 +44,6 @@ def full_record(comparison: Comparison) -> dict[str, Any]:
         "permutations": comparison.permutations,
         "smaller_is_better": [m for m in comparison.metrics if comparison.direction(m) < 0],
         "scorers": [measure.identity for measure in comparison.measures if measure.identity],
-        "constant_report": comparison.systems[CONSTANT].reports[0],
         "warnings": list(cautions(comparison)),
     }
 

@@ -1,6 +1,7 @@
 """The scores of single studies: ours to save, and an outside metric's to read."""
 
 import logging
+import re
 from collections.abc import Collection, Sequence
 from math import isfinite
 
@@ -17,6 +18,10 @@ from tadect.schema.errors import InputError
 from tadect.schema.formulas import unescape_formula
 
 log = logging.getLogger(__name__)
+
+_NUMBER_LIKE = re.compile(r"\W*\d[\d\s.,'\u2019]*([eE][-+]?\d+)?\W*")
+"""It includes forms that are refused, such as `1 234` and `50%`, so that no score is dropped."""
+_MAY_BE_THOUSANDS = re.compile(r"\W*[1-9]\d{0,2}[.,]\d{3}\s*")
 
 
 def study_frame(comparison: Comparison) -> pd.DataFrame:
@@ -62,11 +67,12 @@ def read_study_scores(
                 if not np.isnan(grid[place]):
                     raise file.table.error(row, f"repeats a study's `{metric}`. Keep one.")
                 grid[place] = number
+    paths = ", ".join(str(file.path) for file in files)
     for metric, grid in scores.items():
         for name, missing in zip(names, np.isnan(grid), strict=True):
             if missing.any() and not (name == CONSTANT and missing.all()):
                 raise InputError(
-                    f"{', '.join(str(file.path) for file in files)}: `{metric}` of {name} is missing for "
+                    f"{paths}: `{metric}` of {name} is missing for "
                     f"{missing.sum()} of the {len(ids)} studies, such as "
                     f"{ids[missing.argmax()]!r:.100}. Score every study, or remove the column."
                 )
@@ -100,16 +106,14 @@ def _places(file: ReportFile, owners: Sequence[int], ids: Sequence[str]) -> list
 
 
 def _score_columns(file: ReportFile, computed: Collection[str]) -> list[str]:
-    """Return the columns that hold any number, and say which they are."""
+    """Return the columns that hold any number, and say which they are and which are left out."""
     table = file.table
     others = (*file.known_id_columns(), file.patient_column, table.find("system"), KEY)
-    numeric = [
-        name
-        for name in table.names
-        # A column without a name is pandas' index.
-        if name not in others and not name.isdigit() and not name.startswith("Unnamed: ")
-        if any(_number(str(cell), table) is not None for cell in table.cells(name))
-    ]
+    # A column without a name is pandas' index.
+    names = [n for n in table.names if n not in others and not re.fullmatch(r"(Unnamed: )?\d+", n)]
+    numeric = [n for n in names if any(_NUMBER_LIKE.fullmatch(str(c)) for c in table.cells(n))]
+    if words := [name for name in names if name not in numeric]:
+        log.info("%s: leaving out %s, without any number.", file.path, ", ".join(words))
     if repeated := [name for name in numeric if name in computed]:
         log.info("%s: leaving out %s, which tadect computes.", file.path, ", ".join(repeated))
     if not (taken := [name for name in numeric if name not in computed]):
@@ -119,19 +123,30 @@ def _score_columns(file: ReportFile, computed: Collection[str]) -> list[str]:
 
 
 def _numbers(table: Table, name: str) -> list[float]:
+    """Return a column's numbers. `1,234` is read only if another cell, like `0,5`, explains it."""
+    cells = table.texts(name, absent_is_blank=True)
+    plain = [cell for cell in cells if not _MAY_BE_THOUSANDS.fullmatch(cell)]
+    decimal_marks = {mark for mark in ".," if any(mark in cell for cell in plain)}
+    # A program that divides columns by commas, or writes JSON, means decimals by a point.
+    decimal_marks |= {"."} if table.delimiter == "," else set()
     numbers = []
-    for row, cell in enumerate(table.texts(name, absent_is_blank=True)):
-        if (number := _number(cell, table)) is None and cell.strip():
-            raise table.error(row, f"`{name}` is {cell!r:.40}. Make it a number.")
+    for row, cell in enumerate(cells):
+        if (number := _number(cell)) is None and cell.strip():
+            raise table.error(row, f"`{name}` is {cell!r:.40}. Make it a number, such as 1234.5.")
+        if _MAY_BE_THOUSANDS.fullmatch(cell) and decimal_marks.isdisjoint(cell):
+            whole, fraction = re.split("[.,]", cell.strip())
+            raise table.error(
+                row,
+                f"`{name}` is {cell!r}, whose mark may divide thousands or decimals. "
+                f"Write {whole}{fraction} or {whole}.{fraction}0, and the other cells likewise.",
+            )
         numbers.append(np.nan if number is None else number)
     return numbers
 
 
-def _number(cell: str, table: Table) -> float | None:
-    text = cell.replace("\N{MINUS SIGN}", "-")
+def _number(cell: str) -> float | None:
     try:
-        # Where commas don't divide the columns, a spreadsheet may write decimals with them.
-        number = float(text if table.delimiter == "," else text.replace(",", "."))
+        number = float(cell.replace("\N{MINUS SIGN}", "-").replace(",", "."))
     except ValueError:
         return None
     return number if isfinite(number) else None

@@ -19,7 +19,7 @@ from tadect.metrics.bootstrap import Estimate, estimate
 from tadect.metrics.scorers import CHEXBERT_METRICS
 from tadect.metrics.scorers.summing import summable_mean
 from tadect.metrics.text.clinical import CLINICAL_METRICS, CLINICAL_WIDTH, clinical, states_of
-from tadect.metrics.text.constant import constant_report
+from tadect.metrics.text.constant import constant_report, tokenised_like
 from tadect.metrics.text.scores import MEANS, TEXT_METRICS, summable, systems_statistics
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.errors import InputError
@@ -92,7 +92,10 @@ def compare(pairs: Pairs, names: Sequence[str], request: Request) -> Comparison:
     pool = pairs.references if request.train_reports is None else request.train_reports
     if not (pool := [report for report in pool if report.strip()]):
         raise InputError("The training reports are all empty. Give some, or leave them out.")
-    constant = constant_report(pool)
+    if request.pretokenized:
+        constant = constant_report(tokenised_like(pairs.references, pool), str.split)
+    else:
+        constant = constant_report(pool)
     reports = [*pairs.systems, [constant] * len(pairs.references)]
 
     # The models load first and score last, so that no failure comes after hours of their work.

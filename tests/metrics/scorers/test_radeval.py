@@ -47,12 +47,12 @@ def stand_in(monkeypatch):
     monkeypatch.setattr(radeval, "version", lambda name: "0")
 
 
-def test_radgraph_reads_lower_case_and_a_study_without_a_score_is_left_out(stand_in, caplog):
+def test_radgraph_reads_lower_case_and_a_study_without_a_score_is_left_out(stand_in):
     filters = list(warnings.filters)
     found = score("radgraph", "green")
     assert (found["systems"]["first"]["radgraph_f1"]["value"], warnings.filters) == (1 / 3, filters)
     assert found["systems"]["first"]["green"]["value"] == 0.5
-    assert "green gave 1 studies no score" in caplog.text
+    assert "without the 1 studies" in found["scorers"][-1]
 
 
 def test_a_missing_model_is_one_line_before_any_metric_is_computed(stand_in, caplog):

@@ -1,28 +1,28 @@
 """The constant baseline: one report for every study, chosen from the training split alone."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tadect.metrics.text import Words
 from tadect.metrics.text.ngrams import ORDERS, bleu
-from tadect.schema.words import words_of
+from tadect.schema.words import STOP, words_of
 
 CANDIDATES, REFERENCES = 150, 1000
 
 
-def constant_report(training: Sequence[str]) -> str:
+def constant_report(training: Sequence[str], split: Callable[[str], Words] = words_of) -> str:
     """Return the frequent or sampled training report with the highest BLEU-4 on a sample."""
     sample = [training[i] for i in np.random.default_rng(0).permutation(len(training))[:REFERENCES]]
     common = [report for report, _ in Counter(training).most_common(CANDIDATES)]
-    references = [words_of(report) for report in sample]
+    references = [split(report) for report in sample]
     # An n-gram's kth use in a candidate matches in every reference that has k or more of it.
     matches = [Counter(use for words in references for use in _uses(words, n)) for n in ORDERS]
     wanted = sum(map(len, references))
 
     def bleu4(report: str) -> float:
-        uses = [_uses(words_of(report), n) for n in ORDERS]
+        uses = [_uses(split(report), n) for n in ORDERS]
         matched = [
             sum(counts[use] for use in own) for counts, own in zip(matches, uses, strict=True)
         ]
@@ -30,6 +30,26 @@ def constant_report(training: Sequence[str]) -> str:
         return float(bleu(np.array([*matched, *written, wanted], float))["bleu4"])
 
     return max(dict.fromkeys([*common, *sample[:CANDIDATES]]), key=bleu4)
+
+
+def tokenised_like(references: Sequence[str], training: Sequence[str]) -> list[str]:
+    """Return the training reports in the form that shares the most tokens with the references.
+
+    R2Gen's references are tokenised and its `annotation.json` is not, but other files may be both.
+    """
+    known = {token for report in references for token in report.split()}
+    forms: list[Callable[[str], str]] = [
+        str,
+        str.lower,
+        lambda report: " ".join(words_of(report)),
+        lambda report: " ".join(word for word in words_of(report) if word != STOP),
+    ]
+
+    def shared(form: Callable[[str], str]) -> float:
+        tokens = [token for report in training[:REFERENCES] for token in form(report).split()]
+        return sum(token in known for token in tokens) / max(len(tokens), 1)
+
+    return [*map(max(forms, key=shared), training)]
 
 
 def _uses(words: Words, n: int) -> list[tuple[tuple[str, ...], int]]:
