@@ -25,7 +25,9 @@ def test_a_released_run_gives_the_probabilities_and_the_report_that_it_gave_then
     (now,) = tadect.predict(released / "phantom.jpg", released / "run")
     assert (now["report"], now["notices"]) == (then["report"], then["notices"])
     for new, old in zip(now["findings"], then["findings"], strict=True):
-        assert (new["concept"], new["present"]) == (old["concept"], old["present"])
+        # Both studies have findings, and one release asserted No Finding beside them.
+        present = old["present"] and old["concept"] != "no_finding"
+        assert (new["concept"], new["present"]) == (old["concept"], present)
         assert new["probability"] == pytest.approx(old["probability"], abs=1e-4)
 
 

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+from tadect.datasets.splits import write_splits
 from tadect.schema.errors import InputError
 
 HEADER = "path,patient_id,split,report,Cardiomegaly,pleural_effusion"
@@ -59,7 +60,11 @@ def test_nifti_files_are_volumes_in_hu_unless_the_config_says_radiographs(conver
         (("path,patient_id,split", "a.png,1,train"), "neither reports nor labels"),
         (("path,MRN,report", "a.png,1,Edema."), "Rename it 'patient_id'"),
         (("path,Fold,report", "a.png,test,Edema."), "Rename it 'split'"),
-        (("path,report", "a.png,Kein Erguss und kein Infiltrat nachweisbar."), "read as English"),
+        (("path,report", "a.png,Edema."), "no column patient_id.*copy the column path"),
+        (
+            ("path,patient_id,report", "a.png,1,Kein Erguss und kein Infiltrat nachweisbar."),
+            "read as English",
+        ),
         ((HEADER, ROW, ROW), "row 3: path is 'a.png'"),
         ((HEADER, ROW, "b.png,1,test,,,"), "more than one split, such as 1"),
         ((HEADER, "a.png,1,holdout,,,"), "row 2: split is 'holdout'"),
@@ -94,9 +99,41 @@ def test_one_image_in_two_splits_is_a_leak_under_any_spelling(
             converted(HEADER, ROW, f"{spelling},2,test,,,")
 
 
-def test_patients_who_differ_only_in_case_across_splits_are_pointed_out(converted, caplog):
-    converted(HEADER, "a.png,P1,train,,1,", "b.png,p1,test,,1,")
-    assert "P1 and p1 are in different splits" in caplog.text
+@pytest.mark.parametrize("ids", [("P1", "p1"), ("007", "7"), ("P-007", "p7")])
+def test_two_spellings_of_an_id_in_different_splits_are_a_leak(converted, ids):
+    rows = f"a.png,{ids[0]},train,,1,", f"b.png,{ids[1]},test,,1,"
+    with pytest.raises(InputError, match=r"rows 2 and 3.*differ only in spelling"):
+        converted(HEADER, *rows)
+    assert len(converted(HEADER, "a.png,1-23,train,,1,", "b.png,12-3,test,,1,").studies) == 2
+
+
+def test_a_copy_of_an_image_is_a_leak_and_a_split_that_is_made_keeps_it_together(
+    converted, tmp_path
+):
+    # All are of one size and share their middle, so only the whole file tells them apart.
+    for number in range(200):
+        (tmp_path / f"{number}.png").write_bytes(bytes([number // 2]) + bytes(2**17))
+    with pytest.raises(InputError, match=r"rows 2 and 4.*same file under two names"):
+        converted(HEADER, "0.png,a,train,,1,", "2.png,b,test,,1,", "1.png,c,test,,1,")
+    rows = (f"{number}.png,p{number},Edema." for number in range(200))
+    studies = converted("path,patient_id,report", *rows).studies
+    pairs = studies.groupby(studies.study_id.str.removesuffix(".png").astype(int) // 2)
+    assert (pairs.patient_id.nunique() == 1).all() and studies.patient_id.nunique() == 100
+    assert (pairs.split.nunique() == 1).all() and studies.split.nunique() == 2
+
+
+def test_the_workflow_refuses_the_one_sided_labels_that_check_refuses(converted, tmp_path):
+    splits = ["train", "validate", "test"] * 2
+    converted(HEADER, *(f"{n}.png,{n},{split},,1,{n % 2}" for n, split in enumerate(splits)))
+    with pytest.raises(InputError, match=r"one-sided.*cardiomegaly \(2\)"):
+        write_splits("manifest_site2", tmp_path / "converted")
+
+
+def test_identifiers_leave_the_training_text_and_stay_in_a_test_reference(converted):
+    report = "Edema. Patient Zebulon Quill MRN 4821337. Called to Dr. Okafor at 10:30."
+    rows = [f"{n}.png,{n},{split},{report},1," for n, split in enumerate(["train", "val", "test"])]
+    assert list(converted(HEADER, *rows).studies.findings) == ["Edema.", "Edema.", report]
+    assert set(converted(HEADER, *rows, keep_identifiers=True).studies.findings) == {report}
 
 
 @pytest.mark.parametrize("ending", ["xlsx", "json", "jsonl", "tsv"])
@@ -144,11 +181,13 @@ def test_reports_without_labels_are_labelled_with_silence_as_negative(converted)
 
 
 def test_two_columns_of_sections_are_read_as_one_report(converted):
-    apart = converted("path,Findings,Impression", "a.png,Large heart.,Edema.", "b.png,,No edema.")
+    apart = converted(
+        "path,split,Findings,Impression", "a.png,test,Large heart.,Edema.", "b.png,test,,No edema."
+    )
     joined = converted(
-        "path,report",
-        "a.png,FINDINGS: Large heart. IMPRESSION: Edema.",
-        "b.png,IMPRESSION: No edema.",
+        "path,split,report",
+        "a.png,test,FINDINGS: Large heart. IMPRESSION: Edema.",
+        "b.png,test,IMPRESSION: No edema.",
     )
     assert apart.studies.equals(joined.studies) and apart.tuples.equals(joined.tuples)
 
@@ -163,7 +202,11 @@ def test_a_split_that_is_made_keeps_a_patient_whole_and_in_place_as_rows_are_add
 
 @pytest.mark.parametrize("finding", ["azygos_lobe", "hiatal_hernia"])
 def test_a_new_or_a_known_finding_of_ones_own_joins_the_machine_labels(converted, finding):
-    lines = f"path,report,{finding.title().replace('_', ' ')}", "a.png,Edema.,1", "b.png,Edema.,"
+    lines = (
+        f"path,patient_id,report,{finding.title().replace('_', ' ')}",
+        "a.png,1,Edema.,1",
+        "b.png,2,Edema.,",
+    )
     tables = converted(*lines, findings=[finding])
     assert labels_of(tables, "a.png")[finding] == "pos certain"
     assert len(labels_of(tables, "a.png")) == 15 and len(labels_of(tables, "b.png")) == 14

@@ -10,9 +10,10 @@ from tadect.cli import main
 from tadect.cli.check import SECONDS
 from tadect.datasets.phantoms import write_phantoms
 from tadect.planning.plan import Plan
-from tadect.preflight import models
+from tadect.preflight import checks, models
 from tadect.preflight.checks import checks_of
 from tadect.preflight.running import outcome_of, run_checks
+from tadect.schema.errors import InputError
 from tadect.schema.storage import read_table
 
 NO_PHANTOMS = {
@@ -128,3 +129,25 @@ def test_the_command_lists_the_problems_of_every_dataset_and_model_at_once(
     ):
         assert words in printed
     assert not (tmp_path / "results").exists()
+
+
+def test_the_workflow_runs_the_checks_that_its_jobs_would_not(config, monkeypatch):
+    def refuse(name):
+        raise InputError(name)
+
+    names = ["mimic", "mimic cache", "iu cache", "first step", "scorer chexbert", "packages"]
+    monkeypatch.setattr(checks, "checks_of", lambda *_: {n: partial(refuse, n) for n in names})
+    monkeypatch.setattr(checks, "local_gpus", list)
+
+    def refused(*rules, **cluster):
+        jobs = [(rule, {"dataset": "mimic", "scorer": "chexbert"}) for rule in rules]
+        try:
+            checks.check_what_no_job_does(Plan(config("smoke", cluster=cluster)), jobs)
+        except InputError as error:
+            return str(error).splitlines()
+        return []
+
+    assert refused("table3") == refused("cache_shard", "predict") == []
+    assert refused("predict", "score_reports") == ["mimic cache", "scorer chexbert"]
+    assert refused("train") == ["mimic cache", "packages"]
+    assert refused("train", gpu_memory_gb=16) == ["mimic cache", "first step", "packages"]

@@ -1,7 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from tadect.datasets.cohort import Cohort
 from tadect.schema import mapping
+from tadect.schema.mapping import asserted_findings
 from tadect.schema.regions import REGIONS, grid_cells, region_named, region_of_box
 from tadect.schema.tables import state_matrix, tuple_frame
 from tadect.schema.tuples import AtomicTuple, State
@@ -103,3 +106,22 @@ def test_sources_that_disagree_resolve_by_precedence(said, precedence, expected)
 def test_blank_as_negative_leaves_uncertain_excluded():
     states = mapping.apply_blank_policy(np.array([POS, BLANK, UNSURE]), "negative")
     assert mapping.evaluable(states).tolist() == [True, True, False]
+
+
+def test_no_finding_stands_beside_a_device_and_beside_no_other_finding():
+    concepts = ["no_finding", "edema", "support_devices"]
+    probabilities = np.array([[0.9, 0.6, 0.1], [0.9, 0.4, 0.8], [0.2, 0.1, 0.1]])
+    asserted = asserted_findings(probabilities, concepts, 0.5)
+    assert asserted.astype(int).tolist() == [[0, 1, 0], [1, 0, 1], [0, 0, 0]]
+
+
+def test_a_blank_no_finding_is_negative_beside_a_finding(phantoms):
+    cohort = Cohort.read("mimic", phantoms / "data/mimic")
+    concepts, sources = cohort.concepts(), cohort.training_sources
+    states = cohort.states(
+        cohort.split("train"), concepts, sources, "excluded", "pos>uncertain>neg"
+    )
+    labels = pd.DataFrame(states, columns=concepts)
+    beside_effusion = labels.no_finding[labels.pleural_effusion == 1]
+    assert (beside_effusion == State.NEGATIVE).any() and not (beside_effusion == State.BLANK).any()
+    assert (labels.no_finding == 1).any()

@@ -72,7 +72,7 @@ def test_a_hub_run_is_fetched_in_place_of_its_models_and_is_fine_tuned_on_other_
     training = {"init_from": HUB_ID, "learning_rate": 1e-9, "steps": 2}
     plan = Plan(config("smoke", methods={"tadect": {"training": training}}))
     inputs = training_inputs(plan, "ctrate", "tadect")
-    assert inputs["decoder"] == inputs["vision"] == [] and HUB_ID in inputs["parent"][0]
+    assert inputs["vision"] == [] and HUB_ID in inputs["parent"][0]
     write_json({"folder": str(exported)}, tmp_path / inputs["parent"][0], "model")
     job = training_job(plan, RunName("ctrate", "tadect", 1))
     data = {"tables": phantoms / "data/ctrate", "images": phantoms / "cache/ctrate/index.parquet"}

@@ -95,7 +95,7 @@ def test_a_users_model_loads_only_as_it_was_trained(study, rows, tmp_path, monke
 
 
 def test_init_and_check_name_one_sided_labels_and_the_cure_works(rows, config, tmp_path, caplog):
-    rows.assign(no_finding=[1, None] * (len(rows) // 2) + [1] * (len(rows) % 2)).to_csv(
+    rows.assign(edema=[1, None] * (len(rows) // 2) + [1] * (len(rows) % 2)).to_csv(
         manifest := tmp_path / "labelled.csv", index=False
     )
     main(["init", str(tmp_path / "study"), "--manifest", str(manifest)])
@@ -106,7 +106,7 @@ def test_init_and_check_name_one_sided_labels_and_the_cure_works(rows, config, t
         check = checks_of(Plan(config("small", datasets=datasets)), 50)["manifest"]
         return "".join(outcome_of(check).problems)
 
-    assert re.search(r"one-sided.*no_finding \(\d+\)", problems())
+    assert re.search(r"one-sided.*edema \(\d+\)", problems())
     assert problems(blanks="negative") == ""
 
 

@@ -10,7 +10,7 @@ from tadect.analysis.places import named_regions, reference_regions, regional_pr
 from tadect.analysis.results import Results
 from tadect.metrics.classification import outcomes, rates
 from tadect.metrics.thresholds import CANDIDATES
-from tadect.schema.mapping import STRONGEST_FIRST, native_indicator
+from tadect.schema.mapping import STRONGEST_FIRST, asserted_findings, native_indicator
 from tadect.schema.tuples import State
 
 
@@ -39,7 +39,8 @@ def scoring_variants(
 
 
 def at_threshold(native: Scored, threshold: float | np.ndarray) -> Scored:
-    return replace(native, predicted=native_indicator(np.asarray(native.probabilities), threshold))
+    probabilities, concepts = np.asarray(native.probabilities), native.reference.concepts
+    return replace(native, predicted=asserted_findings(probabilities, concepts, threshold))
 
 
 def certain_only(results: Results, parser: Scored) -> Scored:

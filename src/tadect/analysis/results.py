@@ -20,7 +20,7 @@ from tadect.metrics.bootstrap import Estimate, Statistics, estimate
 from tadect.metrics.classification import is_finding, prevalence
 from tadect.metrics.thresholds import best_constant
 from tadect.schema.concepts import CHEXPERT_CONCEPTS, CTRATE_CONCEPTS
-from tadect.schema.mapping import BlankPolicy, native_indicator, parser_indicator
+from tadect.schema.mapping import BlankPolicy, asserted_findings, native_indicator, parser_indicator
 from tadect.schema.paths import ResultsPaths, RunName
 from tadect.schema.stored_run import StoredRun
 from tadect.schema.tables import state_matrix
@@ -250,7 +250,11 @@ class Results:
         probabilities: np.ndarray,
         runs: Sequence[StoredRun],
     ) -> Scored:
-        predicted = native_indicator(probabilities, self.thresholds(runs)[:, None, None])
+        thresholds = self.thresholds(runs)[:, None, None]
+        if runs:
+            predicted = asserted_findings(probabilities, reference.concepts, thresholds)
+        else:
+            predicted = native_indicator(probabilities, thresholds)
         return Scored(reference, method, "native", predicted, probabilities, runs)
 
     def stored(self, run_dir: Path, subfolder: str = "") -> StoredRun:

@@ -74,8 +74,16 @@ def decoder_of(job: Any) -> Any:
 
 
 def cohort_of(job: Any) -> Cohort:
+    """Return the job's dataset, unless its run would be tested on images that trained it."""
     folder = Path(job.input.cohort[0]).parent
-    return Cohort.read(folder.name, folder)
+    cohort = Cohort.read(folder.name, folder)
+    if job.wildcards.get("target") and job.input.get("checkpoint") and job.input.get("images"):
+        # Imported here, since few jobs test a run on another dataset.
+        from tadect.datasets.cache.reading import ImageCache
+        from tadect.training.overlap import check_against_run
+
+        check_against_run(run_of(job), cohort, ImageCache(Path(job.input.images)))
+    return cohort
 
 
 def optional_path(paths: Iterable[str]) -> Path | None:

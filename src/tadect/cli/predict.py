@@ -11,6 +11,8 @@ from tadect.schema.errors import InputError
 if TYPE_CHECKING:
     from tadect.files.originals import Original
 
+NO_REPORT = "There is no report, since this model was exported without its decoder."
+
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -80,7 +82,7 @@ def _format_record(record: dict[str, Any]) -> str:
         )
         lines.append(f"  {finding['concept']:<36}{probability:<6}{verdict}".rstrip())
     lines += [
-        f"Report: {record['report']}",
+        NO_REPORT if record["report"] is None else f"Report: {record['report']}",
         f"Overlay: {record['overlay']}",
         *record["notices"],
         "",

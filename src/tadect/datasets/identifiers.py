@@ -6,6 +6,7 @@ rules finds everything, so `tadect export` also keeps the decoder back.
 
 import re
 from collections.abc import Set
+from itertools import pairwise
 
 import pandas as pd
 
@@ -91,7 +92,7 @@ def scrub(text: str, titled: Set[str] = frozenset(), rare: Set[str] = frozenset(
     kept = []
     for sentence in SENTENCE_END.split(text):
         cut = _without_administration(sentence)
-        cut = DATE.sub(lambda date: "" if date["lead"] else "prior", IDENTIFIER.sub("", cut))
+        cut = IDENTIFIER.sub("", DATE.sub(lambda date: "" if date["lead"] else "prior", cut))
         cut = _without_names(PATIENT.sub("the patient", cut), titled, rare)
         kept.append(sentence if cut == sentence else _tidied(cut))
     return " ".join(filter(None, kept)) or None
@@ -114,12 +115,17 @@ def _without_names(sentence: str, titled: Set[str], rare: Set[str]) -> str:
     words = list(WORD.finditer(sentence))
     if sentence.isupper():
         rare = frozenset()
-    is_candidate = [False, *(word[0] in rare or word[0] in titled for word in words), False]
-    for index, word in reversed(list(enumerate(words))):
-        opens = not index or sentence[: word.start()].rstrip().endswith((":", ";", '"', "."))
-        is_paired = is_candidate[index] or is_candidate[index + 2]
+    paired = {
+        word.start()
+        for pair in pairwise(words)
+        if all(word[0] in rare or word[0] in titled for word in pair)
+        if sentence[pair[0].end() : pair[1].start()] in (" ", ", ")
+        for word in pair
+    }
+    for word in reversed(words):
+        opens = word is words[0] or sentence[: word.start()].rstrip().endswith((":", ";", '"', "."))
         is_plain = not (opens or word[0].isupper())
-        if word[0] in titled or (word[0] in rare and (is_paired or is_plain)):
+        if word[0] in titled or (word[0] in rare and (word.start() in paired or is_plain)):
             sentence = sentence[: word.start()] + sentence[word.end() :]
     return sentence
 

@@ -13,7 +13,7 @@ class ImageOutput(NamedTuple):
     slices: torch.Tensor
     """The study as the model saw it, after any crop."""
     findings: list[dict[str, Any]]
-    report: str
+    report: str | None
     heatmaps: dict[str, np.ndarray]
 
 
@@ -35,7 +35,8 @@ class Prediction:
     """The image's path, or its place among those that were given in memory."""
     findings: list[dict[str, Any]]
     """The likeliest come first. A model without a head has those that its report asserts."""
-    report: str
+    report: str | None
+    """It is None for a model that was exported without its decoder."""
     notices: list[str]
     middle_slice: np.ndarray
     heatmaps: dict[str, np.ndarray]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tadect.schema.errors import InputError
-from tadect.schema.paths import RECORD_FILE, RUN_FILES
+from tadect.schema.paths import RECORD_FILE, RUN_FILES, TRAINING_SET_FILE
 from tadect.schema.storage import read_json, write_json
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,8 @@ def needed_files(listed: Sequence[str]) -> list[str]:
     if BIOVIL_FILE in listed:
         return [BIOVIL_FILE]
     if RECORD_FILE in listed:
-        return [name for name in listed if name in RUN_FILES or name.startswith("decoder/")]
+        own = (*RUN_FILES, TRAINING_SET_FILE)
+        return [name for name in listed if name in own or name.startswith("decoder/")]
     top_level = [name for name in listed if "/" not in name]
     suffix = ".safetensors" if any(name.endswith(".safetensors") for name in top_level) else ".bin"
     weights = [name for name in top_level if name.endswith(suffix) and "model" in name]

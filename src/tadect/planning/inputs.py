@@ -9,6 +9,7 @@ from tadect.planning.plan import Plan
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import is_hub_run, repository_of
 from tadect.schema.paths import RECORD_FILE, WEIGHTS_FILE
+from tadect.schema.storage import read_json
 
 UNPINNED = "main"
 
@@ -103,7 +104,18 @@ def _decoder_files(plan: Plan, dataset: str, method: str) -> list[str]:
         return []
     if weights := model.settings.weights:
         return model_receipt(plan, repository_of(weights))
-    return [] if plan.methods.get(dataset, method).parent else [plan.paths.decoder(dataset)]
+    parent = plan.methods.get(dataset, method).parent
+    if parent and not (plan.settings.decoder_pretraining and _may_lack_decoder(parent)):
+        return []
+    return [plan.paths.decoder(dataset)]
+
+
+def _may_lack_decoder(parent: str) -> bool:
+    """An export may have none, and one on the hub is not here to look at yet."""
+    record = Path(parent).expanduser() / RECORD_FILE
+    return is_hub_run(parent) or (
+        record.is_file() and not read_json(record, "run")["decoder_source"]
+    )
 
 
 def _parent_files(plan: Plan, dataset: str, method: str) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from tadect.models.hub import fetched_folder
 from tadect.planning.inputs import decoder_source, training_inputs
 from tadect.planning.plan import Plan
+from tadect.schema.errors import InputError
 from tadect.schema.paths import TRAIN_LOG, RunName
 from tadect.training.job import TrainingJob
 from tadect.training.parent import Parent
@@ -22,7 +23,13 @@ def training_job(plan: Plan, name: RunName, threads: int = 1) -> TrainingJob:
     for path in map(Path, inputs["parent"]):
         parent = Parent.read(fetched_folder(path) if path.suffix == ".json" else path.parent)
         parent.require_fit(trained.settings.model, decoder)
-        decoder = decoder if trained.settings.decoder.weights else str(parent.own_decoder)
+        if parent.has_decoder and not trained.settings.decoder.weights:
+            decoder = str(parent.own_decoder)
+        elif not inputs["decoder"] and not trained.settings.decoder.weights:
+            raise InputError(
+                f"The run in {parent.run.folder} was exported without its decoder. Name one in "
+                "`model.decoder.weights`, or set `decoder_pretraining`."
+            )
     return TrainingJob(
         folder=run_dir,
         settings=trained.settings,

@@ -1,10 +1,14 @@
 """The checks that a config needs, by the names under which `tadect check` prints them."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
 from tadect.config.run import ImageSettings
 from tadect.datasets.catalog import describe
+from tadect.models.gpu_slots import local_gpus
+from tadect.planning.outlook import TRAINING_RULES
 from tadect.planning.plan import Plan
 from tadect.preflight import first_step, models, tools
 from tadect.preflight.cached_images import Cache, CachedImagesCheck
@@ -12,6 +16,11 @@ from tadect.preflight.data import DatasetCheck
 from tadect.preflight.extractors import check_extractors, near_repeats
 from tadect.preflight.running import Check
 from tadect.preflight.targets import TargetsCheck
+from tadect.schema.errors import all_of
+from tadect.schema.stored_run import StoredRun
+
+PREDICTING_RULES = ("predict", "predict_shifted", "write_reports", "write_shifted", "ask_zero_shot")
+START_SECONDS = 120
 
 
 def checks_of(plan: Plan, seconds: float) -> dict[str, Check]:
@@ -34,6 +43,27 @@ def checks_of(plan: Plan, seconds: float) -> dict[str, Check]:
     return checks
 
 
+def check_what_no_job_does(plan: Plan, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> None:
+    """Raise for what `tadect check` refuses and these jobs would meet too late, or never.
+
+    `jobs` are the rules and wildcards of those that are about to run.
+    """
+    by_rule = defaultdict(list)
+    for rule, wildcards in jobs:
+        by_rule[rule].append(wildcards)
+    trainings = [wildcards for rule in TRAINING_RULES for wildcards in by_rule[rule]]
+    readers = [*trainings, *(wildcards for rule in PREDICTING_RULES for wildcards in by_rule[rule])]
+    names = {f"{each.get('target') or each['dataset']} cache" for each in readers}
+    names -= {f"{each['dataset']} cache" for each in by_rule["cache_shard"]}
+    names |= {f"scorer {each['scorer']}" for each in by_rule["score_reports"]}
+    if trainings:
+        names.add("packages")
+        if plan.settings.cluster.gpu_memory_gb or local_gpus():
+            names.add("first step")
+    checks = checks_of(plan, START_SECONDS) if names else {}
+    all_of(check for name, check in checks.items() if name in names)
+
+
 def _data_checks(plan: Plan, seconds: float) -> dict[str, Check]:
     datasets = plan.datasets
     image_roots = {
@@ -54,12 +84,19 @@ def _data_checks(plan: Plan, seconds: float) -> dict[str, Check]:
             cache=Path(plan.caches.index(name)).parent,
             max_excluded_share=plan.settings.cache.max_excluded_share,
             targets=TargetsCheck.of(plan, name),
+            parents=_parents_on_disk(plan, name),
         )
     for name in datasets.usable:
         if (root := image_roots[name]) and Path(plan.paths.caches(name)).is_dir():
             # Half of the time, so that it still reports what it has found before it is stopped.
             checks[f"{name} cache"] = CachedImagesCheck(root, _caches(plan, name), seconds / 2)
     return checks
+
+
+def _parents_on_disk(plan: Plan, dataset: str) -> list[Path]:
+    named = (method.parent for method in plan.methods if method.dataset == dataset)
+    folders = {Path(name).expanduser() for name in named if name}
+    return sorted(folder for folder in folders if StoredRun(folder).is_trained)
 
 
 def _model_checks(plan: Plan) -> dict[str, Check]:

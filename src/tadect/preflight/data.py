@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from tadect.files.images.loading import image_path, load_original
 from tadect.preflight.targets import TargetsCheck
 from tadect.schema.errors import InputError, all_of
 from tadect.schema.tables import is_in
+from tadect.training.overlap import HeldOutImages, check_against_parent
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,8 @@ class DatasetCheck:
     cache: Path
     max_excluded_share: float
     targets: TargetsCheck | None = None
+    parents: Sequence[Path] = ()
+    """The runs that are fine-tuned on this dataset."""
 
     def __call__(self) -> str:
         if self.source.phantoms:
@@ -57,6 +60,7 @@ class DatasetCheck:
         if describe(self.name).reader == "manifest":
             cohort = Cohort(self.name, examples, release.table("tuples"))
             steps.append(partial(check_labels, cohort))
+        steps += [partial(self._check_parent, parent, examples) for parent in self.parents]
         summaries = all_of(steps)
         slices = self.images.slices if (examples["view"] == "axial").any() else 1
         gigabytes = len(examples) * slices * self.images.size**2 / 1e9
@@ -64,6 +68,12 @@ class DatasetCheck:
         cut = self.targets(examples[examples["split"] == "train"]) if self.targets else []
         size = f"{counts} to cache in {gigabytes:.1f} GB"
         return "; ".join([size, *filter(None, summaries), *cut])
+
+    def _check_parent(self, parent: Path, examples: pd.DataFrame) -> str:
+        test = examples[examples["split"] == "test"]
+        images = HeldOutImages(test.head(SAMPLE_SIZE), self.image_root)
+        check_against_parent(parent, self.name, test["patient_id"], images)
+        return ""
 
     def _try_images(self, examples: pd.DataFrame) -> str:
         if self.image_root is None or not self.image_root.exists():

@@ -12,6 +12,7 @@ RUN_FOLDERS = "runs/*/*/seed*/"
 # What training leaves in a run's folder.
 WEIGHTS_FILE, RECORD_FILE = "model.safetensors", "run.json"
 METRICS_FILE, PROVENANCE_FILE = "metrics.jsonl", "provenance.json"
+TRAINING_SET_FILE = "training_set.json"
 CHECKPOINTS_FOLDER, SET_ASIDE_FOLDER = "checkpoints", "set_aside"
 TRAIN_LOG = "logs/train.log"
 RUN_FILES = (WEIGHTS_FILE, RECORD_FILE)

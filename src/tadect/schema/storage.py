@@ -38,6 +38,7 @@ FORMAT_VERSIONS = {
     "model": 1,
     "run": 2,
     "image_check": 1,
+    "training_set": 1,
     "metrics": 1,
     "probabilities": 1,
     "reports": 1,

@@ -16,6 +16,8 @@ from tadect.schema.storage import write_json, write_text
 from tadect.schema.stored_run import StoredRun
 from tadect.sharing.model_card import cautions, model_card
 from tadect.training.image_check import image_check_of
+from tadect.training.overlap import TrainingSet
+from tadect.training.parent import is_public
 
 RECORD_KEYS = (
     *("dataset", "synthetic", "modality", "seed", "vision", "decoder", "concepts", "parent"),
@@ -25,7 +27,7 @@ RECORD_KEYS = (
 """Only these are copied, so that a key which is added later is never exported by accident."""
 
 
-def export_run(run_dir: Path, folder: Path) -> list[str]:
+def export_run(run_dir: Path, folder: Path, with_decoder: bool = False) -> list[str]:
     """Write the folder whole or not at all. Return what its user must know before sharing it."""
     if not (run := StoredRun(run_dir)).is_trained:
         raise InputError(f"{run_dir} has no model.safetensors and run.json. Name a trained run.")
@@ -35,10 +37,20 @@ def export_run(run_dir: Path, folder: Path) -> list[str]:
         )
     stored, (weights, description) = run.record(), read_checkpoint(run.checkpoint)
     source = stored["decoder_source"]
+    if not (with_decoder or is_public(stored)):
+        if "concepts" not in stored:
+            raise InputError(
+                f"The run in {run_dir} is only a decoder, and it can recite reports that are not "
+                "public. If they may be shared, pass --with-decoder."
+            )
+        weights = {name: one for name, one in weights.items() if not name.startswith("decoder.")}
+        source = None
     is_copied = bool(source) and not source["repository"]
     record = {key: stored[key] for key in RECORD_KEYS if key in stored}
     record["settings"] = description["settings"] = _portable(description["settings"], is_copied)
     record |= {key: _without_folders(record[key]) for key in ("vision", "decoder")}
+    if "concepts" in stored and not source:
+        record["decoder"] = "left out"
     if parent := record.get("parent"):
         name = parent["source"] if is_hub_run(parent["source"]) else "a run that is not public"
         record["parent"] = parent | {"source": name}
@@ -54,6 +66,8 @@ def export_run(run_dir: Path, folder: Path) -> list[str]:
         draft = StoredRun(Path(scratch, "run"))
         save_checkpoint(weights, description, draft.checkpoint)
         write_json(record, draft.folder / RECORD_FILE, "run")
+        if seen := TrainingSet.read(run_dir):
+            seen.without_ids().write(draft.folder)
         write_text(model_card(record, warnings), draft.folder / "README.md")
         if is_copied:
             decoder = Path(str(decoder_of_run(run_dir, stored)))

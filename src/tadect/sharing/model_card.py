@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from tadect.datasets.catalog import data_kind
+from tadect.training.parent import is_public
 
 TERMS = (
     "Weights that were trained on credentialed or hospital data carry that data's terms. Check "
@@ -15,6 +16,10 @@ TERMS = (
 RECITING = (
     "A decoder that was trained on real reports can repeat them word for word, and its vocabulary "
     "may come from them. Share this model only if those reports were de-identified."
+)
+NO_DECODER = (
+    "It gives findings and no reports. Its decoder and vocabulary are left out, since they can "
+    "repeat training reports. `tadect export --with-decoder` includes them."
 )
 MODEL_CARD = """\
 ---
@@ -34,12 +39,13 @@ The validation score chose this checkpoint, so it flatters it. No test score is 
 import tadect
 
 model = tadect.load("OWNER/NAME")  # this repository's id, or a copy of its folder
-print(model.predict("{example}")[0]["report"])
+print(model.predict("{example}")[0]["{answer}"])
 ```
 {fine_tuning}
 ## Terms and privacy
 
-No image, report, label or id of a patient is among these files.
+No image, report, label or id of a patient is among these files. `training_set.json` has checksums
+of the training images, and of the ids under a key that only the exporter has.
 
 {cautions}
 """
@@ -50,8 +56,11 @@ To fine-tune it, add these settings to your config:
 
 
 def cautions(record: Mapping[str, Any]) -> list[str]:
-    is_synthetic = record["synthetic"] and record.get("parent", record)["synthetic"]
-    said = [TERMS] if is_synthetic else [TERMS, RECITING]
+    said = [TERMS]
+    if not _has_decoder(record):
+        said.append(NO_DECODER)
+    elif not is_public(record):
+        said.append(RECITING)
     if (name := record["settings"].get("architecture")) in record.get("code", ()):
         said.append(f"The model's code, {name}, is not included. It is needed to load the model.")
     return said
@@ -80,6 +89,7 @@ def model_card(record: Mapping[str, Any], warnings: Sequence[str]) -> str:
         metadata=yaml.safe_dump(metadata),
         facts="\n".join(f"- {name}: {value}" for name, value in facts.items() if value),
         example="chest.nii.gz" if is_ct else "chest.png",
+        answer="report" if _has_decoder(record) else "findings",
         fine_tuning=_fine_tuning(record) if "concepts" in record else "",
         cautions="\n\n".join(warnings),
     )
@@ -93,10 +103,14 @@ def _fine_tuning(record: Mapping[str, Any]) -> str:
         "methods": {"tuned": method | {"training": {"init_from": "OWNER/NAME"}}},
         "runs": {"manifest": ["tuned"]},
     }
-    if source["repository"]:
+    if source and source["repository"]:
         overlay["revisions"] = {source["repository"]: source["folder"]}
     text = yaml.safe_dump(overlay, default_flow_style=None, sort_keys=False)
     return FINE_TUNING.format(settings=indent(text, "    "))
+
+
+def _has_decoder(record: Mapping[str, Any]) -> bool:
+    return "concepts" not in record or bool(record["decoder_source"])
 
 
 def _code(text: str) -> str:

@@ -105,7 +105,7 @@ def _pixels(index: Path, image_ids: pd.Series) -> str:
 def _decoder(job: TrainingJob) -> Any:
     if not job.decoder:
         return None
-    if job.decoder_weights or job.parent:
+    if job.decoder_weights or Path(job.decoder).parent == job.parent:
         folder = Path(job.decoder)
         return folder.name if repository_of(job.decoder_weights) else model_hash(folder)
     settings = WorkflowSettings.model_validate(job.config)

@@ -4,20 +4,27 @@ import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tadect.config.workflow import WorkflowSettings
+from tadect.datasets.cache.reading import ImageCache
+from tadect.datasets.cohort import Cohort
 from tadect.models.gpu_slots import local_gpus, reserve_gpus
 from tadect.schema.errors import InputError
 from tadect.schema.paths import CHECKPOINTS_FOLDER
 from tadect.schema.storage import write_text
 from tadect.training.job import TrainingJob
 from tadect.training.lock import locked
+from tadect.training.overlap import HeldOutImages, check_against_parent
 
 if TYPE_CHECKING:
     from tadect.training.run import PrepareTask
 
 
 def launch(job: TrainingJob, prepare: "PrepareTask") -> None:
+    if job.parent:
+        _check_test_split(job, job.parent)
     # A training outlives a Snakemake that is killed. On SLURM the queue has waited for it already,
     # and waiting here would keep a GPU idle.
     with locked(job.folder, wait="SLURM_JOB_ID" not in os.environ):
@@ -34,6 +41,14 @@ def launch(job: TrainingJob, prepare: "PrepareTask") -> None:
                 f"Training stopped with status {status}. The cause is in {job.log}, or else a "
                 "process was killed. Run again to go on from the last checkpoint."
             )
+
+
+def _check_test_split(job: TrainingJob, parent: Path) -> None:
+    rows = Cohort.read(job.dataset, job.tables).split("test")
+    source = WorkflowSettings.model_validate(job.config).datasets.get(job.dataset)
+    root = source.root if source else None
+    images = HeldOutImages(rows, root, ImageCache(job.images), job.settings.images)
+    check_against_parent(parent, job.dataset, rows["patient_id"], images)
 
 
 def _environment(job: TrainingJob) -> dict[str, str]:

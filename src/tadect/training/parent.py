@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from tadect.config.run import ModelSettings, RunSettings
+from tadect.datasets.catalog import describe
 from tadect.models.run_decoder import DECODER_COPY
 from tadect.schema.checksums import check_folder, check_weights
 from tadect.schema.errors import InputError
@@ -18,6 +19,7 @@ FREE_KEYS = {
     *("lora.dropout", "cross_attention.init"),
 }
 """The keys of `model` that may differ, since they leave the meaning of every weight as it is."""
+DECODER_KEYS = {"decoder", "lora", "cross_attention", "train_decoder"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ class Parent:
         return cls(run, record)
 
     @property
+    def has_decoder(self) -> bool:
+        """An export may have left it out. The fine-tuning then starts with a new one."""
+        return bool(self.record["decoder_source"])
+
+    @property
     def own_decoder(self) -> Path:
         return self.run.folder / DECODER_COPY
 
@@ -54,8 +61,9 @@ class Parent:
             f"`model.{key}: {json.dumps(value)}`"
             for key, value in _flatten(stored)
             if key not in FREE_KEYS and own[key] != value
+            if self.has_decoder or key.partition(".")[0] not in DECODER_KEYS
         ]
-        source = self.record["decoder_source"]
+        source = self.record["decoder_source"] or {"folder": "", "repository": None}
         commit = Path(source["folder"]).name
         if not changes and source["repository"] and decoder and Path(decoder).name != commit:
             changes.append(f"`revisions: {{{source['repository']}: {commit}}}`")
@@ -65,13 +73,21 @@ class Parent:
                 f"fine-tuned. Set {', '.join(changes)}. Or move `training.init_from` under the "
                 "entry of `methods` that it fits."
             )
-        if not model.decoder.weights and not self.own_decoder.is_dir():
+        if self.has_decoder and not model.decoder.weights and not self.own_decoder.is_dir():
             raise InputError(f"That run's decoder is not in {self.own_decoder}. Copy it there.")
 
     def description(self, source: str) -> dict[str, Any]:
         """Return what the fine-tuned run's `run.json` says of its parent."""
         inherited = {key: self.record[key] for key in ("dataset", "synthetic", "concepts")}
+        inherited["public"] = is_public(self.record) or not self.has_decoder
         return {"source": source, "sha256": file_hash(self.run.checkpoint), **inherited}
+
+
+def is_public(record: Mapping[str, Any]) -> bool:
+    """Tell whether every report that a run's decoder has learnt from is public or synthetic."""
+    datasets = [record["dataset"], *record["settings"].get("domains", ())]
+    is_own_public = record["synthetic"] or all(describe(name).is_public for name in datasets)
+    return is_own_public and bool(record.get("parent", {"public": True}).get("public"))
 
 
 def _flatten(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

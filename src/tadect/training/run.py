@@ -9,6 +9,8 @@ from safetensors import SafetensorError
 
 from tadect.config.run import LoopSettings
 from tadect.config.user_code import source_digest
+from tadect.datasets.cache.reading import ImageCache
+from tadect.datasets.cohort import Cohort
 from tadect.labelers.choice import chosen_labelers
 from tadect.labelers.interface import Labeler
 from tadect.models.device import Device
@@ -24,6 +26,7 @@ from tadect.training.image_check import calibrated_record
 from tadect.training.job import TrainingJob
 from tadect.training.loop import CheckpointConfig, Paused, Task, fit
 from tadect.training.matching import RunMatcher
+from tadect.training.overlap import TrainingSet
 from tadect.training.saved import FINISHED, SavedRun, back_up_outputs
 from tadect.training.staging import staged
 
@@ -165,8 +168,18 @@ def _publish(job: TrainingJob, saved: SavedRun) -> None:
     finished["record"] |= portable
     if not finished["record"].get("image_check"):
         finished["record"]["image_check"] = calibrated_record(job.dataset, job.tables, job.images)
+    _record_training_set(job)
     write_json(finished, saved.checkpoints / FINISHED, "finished")
     saved.write_outputs()
     for path in saved.checkpoints.iterdir():
         if path.name not in (finished["weights"], FINISHED):
             path.unlink()
+
+
+def _record_training_set(job: TrainingJob) -> None:
+    seen = (job.parent and TrainingSet.read(job.parent)) or TrainingSet()
+    for dataset, index in {**job.domains, job.dataset: job.images}.items():
+        tables = job.tables if dataset == job.dataset else job.tables.with_name(dataset)
+        cohort = Cohort.read(dataset, tables)
+        seen.add(TrainingSet.of(cohort, ImageCache(index), job.settings.images))
+    seen.write(job.folder)

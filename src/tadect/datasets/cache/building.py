@@ -12,7 +12,7 @@ import pandas as pd
 from tadect.config.run import ImageSettings
 from tadect.datasets.cache.naming import in_shard
 from tadect.datasets.cache.store import ShardStore
-from tadect.files.images.doubts import doubts_about
+from tadect.files.images.doubts import TAGGED_LATERAL, doubts_about
 from tadect.files.images.faults import ImageError
 from tadect.files.images.loading import image_path, load_original
 from tadect.schema.errors import InputError
@@ -89,6 +89,8 @@ def _ensure_cached(
             return
     pixels = load_original(root, row, settings)
     for doubt in doubts_about(image_path(root, row["path"]), pixels, row["view"]):
+        if doubt == TAGGED_LATERAL:
+            raise ImageError("a lateral by its tags, so its `view` should say so")
         log.warning("%s: %s", row["path"], doubt)
     store.append(image, _to_bytes(pixels), str(origin))
 

@@ -16,6 +16,7 @@ RADIOGRAPHS = ("", "CR", "DX", "DR", "RG", "OT", "SC")
 _CHEST = re.compile(r"^$|CHEST|THORA|TORAX|LUNG|RIB|HEART|CARDI|MEDIAST|BODY|TRUNK|CXR|PORT")
 _LATERAL = re.compile(r"^(LL|RL)$|\bLAT(ERAL)?\b(?! DECUB)")
 MIN_CONTRAST = 0.1
+TAGGED_LATERAL = "Its tags say that the view is lateral, and the model reads frontal views."
 UNSURE_POLARITY = (
     "Its PhotometricInterpretation and PresentationLUTShape disagree, and it was inverted. Check "
     "that bone is white."
@@ -51,7 +52,7 @@ def doubts_about(path: Path | None, pixels: np.ndarray, view: str) -> list[str]:
     if (modality := tag("Modality")) not in RADIOGRAPHS:
         doubts.append(f"Its tags say that the modality is {modality:.40}, and not a radiograph.")
     if view == "frontal" and _is_lateral(header):
-        doubts.append("Its tags say that the view is lateral, and the model reads frontal views.")
+        doubts.append(TAGGED_LATERAL)
     shown, shape = tag("PhotometricInterpretation"), tag("PresentationLUTShape")
     if (shown, shape) in (("MONOCHROME2", "INVERSE"), ("MONOCHROME1", "IDENTITY")):
         doubts.append(UNSURE_POLARITY)

@@ -137,5 +137,4 @@ class TaDectMethod(TrainedMethod[RunSettings]):
     def load(run: StoredRun, decoder: str | None, device: Device) -> ImageModel:
         from tadect.methods.tadect.image_model import TaDectImageModel
 
-        assert decoder
         return TaDectImageModel(run, decoder, device)

@@ -173,7 +173,9 @@ def prepare(
         job.cluster.shard_decoder,
         parent.run.checkpoint if parent else None,
     )
-    decoder = settings.decoder.weights or ("its parent's decoder" if parent else PRETRAINED_HERE)
+    decoder = settings.decoder.weights or (
+        "its parent's decoder" if parent and parent.has_decoder else PRETRAINED_HERE
+    )
     record: dict[str, Any] = {
         "vision": settings.vision.description,
         "decoder": decoder + " in 4 bits" * settings.decoder.load_in_4bit,

@@ -23,6 +23,9 @@ def from_checkpoint(
     weights, description = read_checkpoint(path)
     model = TaDect(settings, concepts, language, description.get("vision_config", False))
     fresh, known = model.own_weights(), description["concepts"]
+    if not any(name.startswith("decoder.") for name in weights):
+        # An export left the decoder out.
+        weights |= {name: one for name, one in fresh.items() if name.startswith("decoder.")}
     rows = [row for row, concept in enumerate(concepts) if concept in known]
     old_rows = [known.index(concepts[row]) for row in rows]
     for name in {*BY_CONCEPT} & {*weights} & {*fresh}:

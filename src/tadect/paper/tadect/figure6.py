@@ -24,7 +24,7 @@ from tadect.paper.render.style import (
     new_figure,
     save_figure,
 )
-from tadect.schema.mapping import native_indicator
+from tadect.schema.mapping import asserted_findings
 from tadect.schema.paths import on
 from tadect.schema.regions import pixels_of
 from tadect.schema.tuples import State
@@ -39,7 +39,8 @@ OUTLINE, MAX_FINDINGS = "#f0e442", 9
 
 def outcomes(case: pd.DataFrame, threshold: float) -> pd.DataFrame:
     """Return the findings that are labelled present or are asserted, each with its `outcome`."""
-    asserted, state = native_indicator(case["clean"], threshold), case["state"]
+    asserted = asserted_findings(case["clean"].to_numpy(), list(case["concept"]), threshold)
+    state = case["state"]
     kinds = {
         "supported": asserted & (state == State.POSITIVE),
         "missed": state == State.POSITIVE,
