@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from tadect.analysis.verdicts import verdict
 from tadect.metrics.bootstrap import Estimate, columns, estimate
-from tadect.metrics.classification import outcomes, rates
+from tadect.metrics.classification import means_of, outcomes, rates
 from tadect.metrics.simulation import Simulation, coverage
 
 
@@ -17,7 +18,7 @@ def test_a_ratio_without_a_denominator_is_empty():
     assert np.isnan([silent["precision"], silent["precision_low"]]).all()
 
 
-def test_the_interval_matches_a_plain_loop_over_seeds_and_patients():
+def test_the_papers_interval_matches_a_plain_loop_over_seeds_and_patients():
     rng = np.random.default_rng(0)
     counts = rng.poisson(rng.uniform(0.5, 2, (3, 1, 3)), (3, 40, 3))
     draws = []
@@ -25,9 +26,9 @@ def test_the_interval_matches_a_plain_loop_over_seeds_and_patients():
         seeds, patients = rng.integers(3, size=3), rng.integers(20, size=20)
         tp, fp, fn = counts[seeds][:, [*2 * patients, *2 * patients + 1]].sum(axis=1).T
         draws.append(np.mean(2 * tp / (2 * tp + fp + fn)))
-    found = intervals(counts, [f"p{study // 2}" for study in range(40)], rates, 3000, 0)
+    found = estimate(counts, [f"p{study // 2}" for study in range(40)], rates, 3000, 0)["f1"]
     expected = np.percentile(draws, [2.5, 97.5])
-    assert [found["f1_low"], found["f1_high"]] == pytest.approx(expected, abs=0.012)
+    assert found.percentile_interval == pytest.approx(expected, abs=0.012)
 
 
 def test_repeating_a_patients_study_does_not_narrow_the_interval():
@@ -49,9 +50,28 @@ def test_the_simulations_true_f1_is_that_of_very_many_patients_and_seeds():
     assert found == pytest.approx(simulation.true_f1, abs=0.005)
 
 
-@pytest.mark.parametrize(("seeds", "spread"), [(1, 0), (5, 0.02)])
-def test_the_interval_covers_a_known_f1_92_to_98_percent_of_the_time(seeds, spread):
-    assert 0.92 <= coverage(Simulation(100, seeds, spread), trials=500, draws=400) <= 0.98
+@pytest.mark.parametrize(
+    ("seeds", "spread", "at_most"), [(1, 0, 0.98), (5, 0.02, 0.99), (5, 0.1, 0.98), (2, 0.1, 0.98)]
+)
+def test_the_interval_covers_a_known_f1_at_least_92_percent_of_the_time(seeds, spread, at_most):
+    found = coverage(Simulation(100, seeds, spread), trials=500, draws=400)
+    assert 0.92 <= found["printed"] <= at_most
+
+
+@pytest.mark.parametrize("scores", [[0.50, 0.52], [0.4, 0.45, 0.47], [0.3, 0.5, 0.4, 0.45, 0.41]])
+def test_where_only_seeds_vary_the_interval_is_students(scores):
+    values = np.array([[[score, 1]] for score in scores])
+    found = estimate(values, ["a"], means_of("f1"), 4000, 0)["f1"]
+    expected = stats.ttest_1samp(scores, 0).confidence_interval()
+    assert found.interval == pytest.approx(tuple(expected), abs=0.005)
+
+
+def test_an_interval_ends_where_its_metric_does():
+    values = np.array([[[0.2, 0.2, 1]], [[0.8, 0.8, 1]]])
+    found = estimate(values, ["a"], means_of("f1", "selectivity"), 200, 0)
+    perfect = estimate(np.ones((1, 1, 2)), ["a"], means_of("f1"), 200, 0)["f1"]
+    assert found["f1"].interval == (0, 1) and (found["f1"] - perfect).interval == (-1, 1)
+    assert found["selectivity"].interval[0] < 0
 
 
 def test_drawing_studies_in_place_of_patients_would_cover_too_seldom():
@@ -104,7 +124,7 @@ def test_equal_methods_whose_seeds_vary_are_seldom_told_apart(seeds):
             for counts in np.split(outcomes(answers, states).sum(axis=2), 2)
         )
         decided.append(verdict(first - second, 1).name != "undecided")
-        by_the_bootstrap_alone.append(np.prod((first - second).interval) > 0)
+        by_the_bootstrap_alone.append(np.prod((first - second).percentile_interval) > 0)
     assert np.mean(decided) <= 0.07 < np.mean(by_the_bootstrap_alone)
 
 

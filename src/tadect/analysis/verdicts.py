@@ -18,22 +18,20 @@ class Verdict(NamedTuple):
 
 
 def verdict(difference: Estimate, claimed_sign: int) -> Verdict:
-    """Decide only if the bootstrap interval and a t interval over the seeds both exclude 0.
-
-    The bootstrap alone would not do: drawing from a few seeds understates how much seeds vary.
-    """
+    """Decide only if the printed interval, which covers patients and seeds, excludes 0."""
     if why := _why_no_test(difference):
         return Verdict(UNDECIDED, why)
-    low, high = difference.interval
-    if low <= 0 <= high:
-        return Verdict(UNDECIDED, "the interval holds 0")
-    if _p_over_seeds(difference) >= ALPHA:
-        return Verdict(UNDECIDED, "too few seeds for their spread")
+    for (low, high), why in (
+        (difference.percentile_interval, "the interval holds 0"),
+        (difference.interval, "too few seeds for their spread"),
+    ):
+        if low <= 0 <= high:
+            return Verdict(UNDECIDED, why)
     return Verdict("holds" if claimed_sign * difference.point > 0 else "reversed")
 
 
 def p_value(difference: Estimate) -> float:
-    """Return the larger two-sided p-value of the verdict's two tests, or NaN if there is no test.
+    """Return the larger two-sided p-value of a test over patients and one over seeds, or NaN.
 
     The bootstrap's comes from its standard error, since counting 2,000 draws can't give a p-value
     as small as a correction for a hundred claims asks for.

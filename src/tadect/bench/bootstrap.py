@@ -2,6 +2,7 @@
 
 import time
 from argparse import ArgumentParser, Namespace
+from itertools import product
 from typing import Any
 
 
@@ -30,7 +31,7 @@ def measure(options: Namespace) -> dict[str, Any]:
     intervals = [
         estimate(outcomes(by_seed, states).sum(axis=2), names, rates, options.draws, 0)[
             "f1"
-        ].interval
+        ].percentile_interval
         for by_seed in by_method
     ]
     seconds, looped = time.perf_counter() - start, min(options.loop_draws, options.draws)
@@ -51,7 +52,7 @@ def measure(options: Namespace) -> dict[str, Any]:
             f"seeds {seeds}, SD of a seed's recall {spread}": coverage(
                 Simulation(200, seeds, spread), options.trials, options.draws
             )
-            for seeds, spread in ((1, 0.0), (5, 0.0), (5, 0.02), (5, 0.1), (2, 0.02), (2, 0.1))
+            for seeds, spread in ((1, 0.0), *product((2, 3, 5), (0.0, 0.02, 0.1)))
         },
     }
 

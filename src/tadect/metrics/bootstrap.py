@@ -1,14 +1,23 @@
-"""The two-stage bootstrap, which resamples seeds and then patients with replacement."""
+"""The paper's bootstrap of seeds and then patients, with an interval that allows for few seeds."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from zlib import crc32
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 Statistics = Callable[[np.ndarray], Mapping[str, np.ndarray]]
 """Maps [..., K] sums over studies to named [...] statistics."""
+
+UNBOUNDED = (-np.inf, np.inf)
+_SHARE = re.compile(
+    r"(\w+_)?(f1|precision|recall)(_\w+)?|bleu\d|meteor|rouge_l|green|ratescore|miss|unsupported"
+    r"|ece|disagreement|pga|iou|peak_patch|support|untargeted_change|side_\w+|copied|incoherent"
+    r"|asserting|repeating|contradicting"
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,8 @@ class Estimate:
     patients: int
     unpaired: tuple[np.ndarray, ...] = ()
     """Both operands' `by_seed`, in a difference of methods with different numbers of seeds."""
+    bounds: tuple[float, float] = UNBOUNDED
+    """The values that the statistic can take."""
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """Return the difference. Across two datasets, it keeps the smaller one's counts."""
@@ -33,6 +44,7 @@ class Estimate:
             min(self.studies, other.studies),
             min(self.patients, other.patients),
             () if paired else sides,
+            (self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]),
         )
 
     @property
@@ -42,7 +54,26 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% percentile interval."""
+        """The 95% interval over patients and seeds.
+
+        Resampling n seeds gives their mean a variance of (n - 1) / n SE^2, and takes it as known.
+        So in each squared arm of the percentile interval, Student's (t SE)^2 replaces that part.
+        """
+        low, high = self.percentile_interval
+        missing = sum(
+            side.var(ddof=1) / n * (stdtrit(n - 1, 0.975) ** 2 - ndtri(0.975) ** 2 * (n - 1) / n)
+            for side in self.unpaired or (self.by_seed,)
+            if (n := len(side)) > 1
+        )
+        if not missing > 0:
+            return low, high
+        arms = np.sqrt(np.square([self.point - low, high - self.point]) + missing)
+        low, high = np.clip([self.point - arms[0], self.point + arms[1]], *self.bounds)
+        return float(low), float(high)
+
+    @property
+    def percentile_interval(self) -> tuple[float, float]:
+        """The paper's 95% interval, which is too narrow where a few seeds differ."""
         if not len(self._valid_replicates):
             return np.nan, np.nan
         low, high = np.percentile(self._valid_replicates, [2.5, 97.5])
@@ -88,10 +119,18 @@ def estimate(
     totals = np.tensordot(weights, by_patient, axes=1)
     drawn_seeds = np.random.default_rng([seed, 1]).integers(seeds, size=(draws, seeds))
     replicates = statistics(np.take_along_axis(totals, drawn_seeds[..., None], axis=1))
+    counts = len(patient_index), len(patient_ids)
     return {
-        name: Estimate(by_seed, replicates[name].mean(axis=1), len(patient_index), len(patient_ids))
+        name: Estimate(by_seed, replicates[name].mean(axis=1), *counts, (), _bounds(name, by_seed))
         for name, by_seed in statistics(by_patient.sum(axis=0)).items()
     }
+
+
+def _bounds(name: str, by_seed: np.ndarray) -> tuple[float, float]:
+    if name == "cider":
+        return 0, np.inf
+    # A user's own metric may have a share's name and be in percent.
+    return (0, 1) if _SHARE.fullmatch(name) and not (by_seed > 1).any() else UNBOUNDED
 
 
 @lru_cache(maxsize=4)

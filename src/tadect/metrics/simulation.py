@@ -45,12 +45,13 @@ class Simulation:
         return (patient_ids, present.astype(np.int8), noise < np.where(present, recall, FPR))
 
 
-def coverage(simulation: Simulation, trials: int, draws: int) -> float:
-    """Return the share of trials in which the 95% interval of F1 contains the true value."""
-    rng, truth, covered = np.random.default_rng(0), simulation.true_f1, 0
+def coverage(simulation: Simulation, trials: int, draws: int) -> dict[str, float]:
+    """Return the share of trials in which the printed and the paper's interval hold the true F1."""
+    rng, truth, covered = np.random.default_rng(0), simulation.true_f1, []
     for _ in range(trials):
         patient_ids, states, predictions = simulation.draw(rng)
         counts = outcomes(predictions, states).sum(axis=2)
-        low, high = estimate(counts, list(patient_ids.astype(str)), rates, draws, 0)["f1"].interval
-        covered += low <= truth <= high
-    return covered / trials
+        f1 = estimate(counts, list(patient_ids.astype(str)), rates, draws, 0)["f1"]
+        intervals = f1.interval, f1.percentile_interval
+        covered.append([low <= truth <= high for low, high in intervals])
+    return dict(zip(("printed", "paper"), np.mean(covered, axis=0).tolist(), strict=True))

@@ -20,8 +20,8 @@ from tadect.paper.render.writer import write_table
 TITLE = (
     "The papers' claims. A difference is the first method's score minus the second's, with its "
     "paired 95% interval; the quoted one is the paper's. The verdict is on the paper's scoring "
-    "path, and is decided only if that interval and a t interval over the seeds both exclude 0, "
-    "which one seed never allows. corrected_verdict also allows for the number of claims, by "
+    "path, and is decided only if that interval excludes 0 and there are two seeds or "
+    "more. corrected_verdict also allows for the number of claims, by "
     "Holm's method. A claim that rests on the labelers' disagreement is untestable if they differ "
     f"on under {MIN_DISAGREEING_CELLS} cells of a run. Claims marked as ours or as a control are "
     "not the papers', quote no figure, and are corrected and counted apart. {tally}"
