@@ -24,7 +24,7 @@ real: $(INSTALLED)
 	$(BIN)/snakemake table3 report_checks examples $(OPTIONS) \
 		--configfile config/open.yaml config/first-real.yaml results/open/root.yaml
 	@echo
-	@cat results/open/examples.txt
+	@cat results/open/private/examples.txt
 	@echo
 	@cat results/open/tables/table3.md
 	@echo

@@ -403,7 +403,7 @@ review:
   sheet: null # the review sheet, once a person has filled it in
 
 report:
-  patients: true # false leaves every study's image and text out of report.html, for sharing
+  patients: true # whether `report` also writes private/cases.html, which shows studies
   studies: 50 # among its cases, for each dataset
 
 # Outside tools: see docs/external-tools.md. A null labeler is our built-in one.

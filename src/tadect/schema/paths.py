@@ -124,11 +124,12 @@ class ResultsPaths:
     def figure(self, name: str) -> list[str]:
         return [f"{self.root}/figures/{name}.{suffix}" for suffix in ("pdf", "png")]
 
-    def review(self) -> str:
-        return f"{self.root}/review/review.html"
+    def private(self, name: str) -> str:
+        """Return the place of a page, figure or listing that shows single studies."""
+        return f"{self.root}/private/{name}"
 
-    def examples(self) -> str:
-        return f"{self.root}/examples.txt"
+    def review(self) -> str:
+        return self.private("review/review.html")
 
     def report(self) -> str:
         return f"{self.root}/report.html"
