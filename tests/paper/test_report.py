@@ -1,4 +1,4 @@
-"""`report.html`, in a real browser."""
+"""`report.html` and the private page of cases, in a real browser."""
 
 import json
 import shutil
@@ -10,14 +10,15 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tadect.paper import report
+from tadect.paper import cases, report
 from tadect.paper.claims import NOT_RUN
-from tadect.paper.page import cases, curves
+from tadect.paper.page import curves
 from tadect.paper.page.cautions import cautions
 from tadect.paper.page.sections import sections
 from tadect.paper.page.summary import systems
+from tadect.paper.render.privacy import without_folders
 from tadect.paper.render.writer import write_table
-from tadect.paper.targets import PAGES
+from tadect.paper.targets import PAGES, REPORT, TARGETS
 from tadect.planning.plan import Plan
 from tadect.schema.storage import write_json
 from tadect.typesetting.html import html_template
@@ -38,7 +39,7 @@ def log_training(run, losses):
 
 
 @pytest.fixture
-def build(store, tmp_path, monkeypatch):
+def pages(store, tmp_path, monkeypatch):
     references = {"a": "Cardiomegaly. No edema.", "b": "Edema.", "c": HOSTILE}
     references |= dict.fromkeys("def", "Edema.")
     labels, probabilities = dict.fromkeys(references, (1,)), dict.fromkeys(references, (0.5,))
@@ -48,37 +49,45 @@ def build(store, tmp_path, monkeypatch):
     )
     store.run("mimic", "direct", 1, probabilities, list(references.values()))
     log_training(run, [2, None, 1])
+    paths = {"vision": "/home/j doe/encoder", "parent": {"source": "/home/j doe/exported"}}
+    write_json(run.record() | paths, run.run_dir / "run.json", "run")
     cache = SimpleNamespace(load=lambda _: np.eye(8)[None])
     monkeypatch.setattr(cases, "ImageCache", lambda _: cache)
     verdicts = pd.DataFrame({"claim": ["a <b>&|", "left out"], "why": ["", NOT_RUN]})
+    verdicts["models"] = "/home/j doe/decoder"
     for name in ("table3", "claims"):
         write_table(verdicts, tmp_path / f"{name}.csv", name)
     (tmp_path / "figure6.png").write_bytes(b"a patient")
 
-    def built(patients):
-        shown = [str(tmp_path / name) for name in ("claims.json", "table3.json", "figure6.png")]
-        methods, page = ["tadect", "direct"], tmp_path / "report.html"
-        results = store.results({"mimic": methods}, [1], analyses={"text_scores": {}})
-        compared = [{"dataset": "mimic", "methods": methods, "index": ""}]
-        report.write(results, page, shown, {}, [str(run.run_dir)], compared, patients, 9)
-        return page
-
-    return built
+    methods, shared, private = (
+        ["tadect", "direct"],
+        tmp_path / "report.html",
+        tmp_path / "cases.html",
+    )
+    results = store.results({"mimic": methods}, [1], analyses={"text_scores": {}})
+    shown = [str(tmp_path / name) for name in ("claims.json", "table3.json")]
+    report.write(results, shared, shown, {}, [str(run.run_dir)])
+    compared = [{"dataset": "mimic", "methods": methods, "index": ""}]
+    cases.write(results, private, compared, [str(tmp_path / "figure6.png")], 9)
+    return shared, private
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-def test_it_opens_on_results_works_offline_keeps_text_as_text_and_filters_its_cases(build):
+def test_the_pages_work_offline_keep_text_as_text_and_filter_the_cases(pages):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(offline=True)
-        asked, errors = [], []
+        asked, errors, addresses = [], [], [path.as_uri() for path in pages]
         page.on("request", lambda request: asked.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
-        page.goto(address := build(patients=True).as_uri())
-        assert page.locator("h2").all_inner_texts()[:3] == ["Summary", "Cases", "Training"]
+        page.goto(addresses[0])
+        assert page.locator("h2").all_inner_texts()[:2] == ["Summary", "Training"]
         assert page.locator(".curves").evaluate("image => image.naturalWidth") > 0
         assert page.get_by_text("Quoted from the paper").count() == 1
         claims = page.locator("#claims ~ * td:first-child:visible")
         assert claims.all_inner_texts() == ["a <b>&|"]
+
+        page.goto(addresses[1])
+        assert page.locator("p").first.inner_text().startswith("PRIVATE")
         assert page.locator("article").filter(has_text=HOSTILE).count() == 1
         assert page.title() != "run"
 
@@ -96,7 +105,7 @@ def test_it_opens_on_results_works_offline_keeps_text_as_text_and_filters_its_ca
         assert marks.nth(1).evaluate("m => getComputedStyle(m).textDecorationLine") == "none"
         page.select_option("[name=system]", "direct")
         assert page.locator("output").inner_text() == "Showing 0 of 0"
-        assert asked == [address] and not errors
+        assert asked == addresses and not errors
 
 
 def test_the_summary_and_its_cautions_by_hand(store):
@@ -137,11 +146,49 @@ def test_every_table_and_figure_has_a_title_and_a_sentence(config, tmp_path):
     assert [stem for stem, section in sections(paths, {}).items() if not section["read"]] == []
 
 
-def test_the_copy_for_sharing_has_no_studys_text_or_image(build):
-    whole, shared = (build(patients).read_text() for patients in (True, False))
-    assert all(
-        part in whole and part not in shared for part in ("Cardiomegaly", "50%", "image/png")
-    )
+def test_the_page_for_sharing_has_no_studys_text_or_image_and_no_folder(pages):
+    shared, private = (path.read_text() for path in pages)
+    for part in ("Cardiomegaly", "50%", "image/png", "Study "):
+        assert part in private and part not in shared
+    assert "encoder" in shared and "fine-tuned from exported" in shared
+    assert "j doe" not in shared + pages[0].with_name("table3.csv").read_text()
+
+
+def test_whatever_shows_a_study_is_in_the_private_folder_and_not_on_the_page(config):
+    plan = Plan(config())
+    outputs = [Path(path) for target in TARGETS.values() for path in target.output_files(plan)]
+    private = {path.stem for path in outputs if "private" in path.parts}
+    assert private == {
+        "cases",
+        "examples",
+        "review",
+        "figure6",
+        *(f"nadm_figure{n}" for n in "467"),
+    }
+    assert not private & {Path(path).stem for path in REPORT.arguments(plan)["shown"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "/data/a b/clip + /data/lm, fine-tuned from ~/runs/seed1",
+            "clip + lm, fine-tuned from seed1",
+        ),
+        ("local-dir:/home/me/clip", "local-dir:clip"),
+        (
+            "key: /home/me/x.pth does not exist. See docs/a.md",
+            "key: x.pth does not exist. See docs/a.md",
+        ),
+        ("(../../me/run)", "(run)"),
+        *(
+            (text, text)
+            for text in ("hf-hub:org/model", "3/7 or 1 / 2 and/or a/b/c", "https://a.org/b/c")
+        ),
+    ],
+)
+def test_a_path_keeps_only_its_last_name(text, expected):
+    assert without_folders(text) == expected
 
 
 def test_a_section_has_the_tables_caption_and_its_printed_cells_without_markup(tmp_path):

@@ -36,7 +36,7 @@ def build(store, monkeypatch):
 @pytest.fixture
 def sheet(build, store):
     build()
-    (path,) = store.folder.glob("review/*.csv")
+    (path,) = store.folder.glob("private/review/*.csv")
     return path
 
 
@@ -52,10 +52,10 @@ def test_only_errorful_studies_are_sampled_and_each_gets_a_prelabel(build, sheet
     assert build(studies=2)[["sampled", "errorful"]].tolist() == [2, 4]
 
 
-def test_reports_stay_text_on_the_page_and_in_the_sheet(sheet):
+def test_reports_stay_text_on_a_private_page_and_out_of_the_sheet(sheet):
     page = sheet.with_name("review.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page and "synthetic" in page
-    assert pd.read_csv(sheet).set_index("study_id").reference["added"].startswith("'=1+1")
+    assert "PRIVATE" in page and "=1+1" in page and "=1+1" not in sheet.read_text()
 
 
 def test_a_sheet_filled_in_place_and_saved_by_a_spreadsheet_is_used_and_kept(build, sheet):

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from argparse import Namespace
+from base64 import b64decode
 from importlib.util import find_spec
 from io import StringIO
 from pkgutil import iter_modules
@@ -67,8 +68,9 @@ def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
         for suffix in ("csv", "md", "tex"):
             assert "synthetic" in (results / f"tables/{name}.{suffix}").read_text()
     for name in FIGURES:
-        assert (results / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
-        assert (results / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
+        folder = results / ("private" if name == "figure6" else "figures")
+        assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
     assert len(list(results.glob("data/*/contact_sheet.png"))) == 7
     assert "built-in negbio" in (results / "tables/table3.md").read_text()
     assert "not available" in (results / "tables/report_scores.md").read_text()
@@ -77,6 +79,24 @@ def test_all_gives_every_table_and_figure_marked_as_synthetic(finished):
     assert "extractor_disagreement" in (finished / RUN / "metrics.jsonl").read_text()
     described = pd.read_csv(results / "tables/table5.csv").groupby("dataset")
     assert described.excluded_in_dataset.max()["chexpert"] == 1
+
+
+def test_the_page_and_the_tables_hold_no_studys_image_text_or_id_and_no_path(finished, repository):
+    results = finished / "results/smoke"
+    page, cases = ((results / name).read_text() for name in ("report.html", "private/cases.html"))
+    picture = r"data:image/png;base64,([\w+/=]+)"
+    figures = {path.read_bytes() for path in results.glob("figures/*.png")}
+    assert set(map(b64decode, re.findall(picture, page))) == figures
+    assert not set(re.findall(picture, page)) & set(re.findall(picture, cases))
+    shared = re.sub(r"base64,[\w+/=]+", "", page)
+    shared += "".join(path.read_text() for path in results.glob("tables/*"))
+    studies = pd.concat(map(pd.read_parquet, results.glob("data/*/splits.parquet")))
+    columns = ["study_id", "patient_id", "image_id", "findings", "impression"]
+    # A short number may also be the digits of a score.
+    secrets = {text for text in studies[columns].stack().dropna() if len(text) > 7}
+    assert [text for text in secrets if re.search(rf"(?<![\d.]){re.escape(text)}", shared)] == []
+    assert "PRIVATE" in cases and "<article" in cases
+    assert str(finished) not in shared and str(repository) not in shared
 
 
 @pytest.fixture
@@ -132,7 +152,8 @@ def test_each_of_nadms_tables_has_nadm_and_the_constant_report_and_each_figure_i
         assert "synthetic" in (results / f"tables/{name}.md").read_text()
     assert "tadect" in set(rows.method)
     for number in range(3, 8):
-        assert (results / f"figures/nadm_figure{number}.pdf").read_bytes().startswith(b"%PDF")
+        folder = results / ("figures" if number in (3, 5) else "private")
+        assert (folder / f"nadm_figure{number}.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_the_manuals_new_method_today_and_as_released_and_a_file_of_outputs_become_rows(

@@ -1,4 +1,4 @@
-"""`report.html`: a summary, cases, training curves, tables, figures and verdicts, in one file."""
+"""`report.html`: a summary, training curves, tables, figures and verdicts. It shows no study."""
 
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
@@ -7,7 +7,6 @@ from typing import Any
 
 from tadect.analysis.results import Results
 from tadect.datasets.catalog import data_kind
-from tadect.paper.page import cases as page_cases
 from tadect.paper.page.cautions import cautions
 from tadect.paper.page.curves import curves
 from tadect.paper.page.sections import sections, split_claims
@@ -17,9 +16,6 @@ from tadect.schema.storage import write_text
 from tadect.schema.tables import SPLITS
 from tadect.typesetting.html import html_template
 
-OF_PATIENTS = ("figure6", "nadm_figure4", "nadm_figure6", "nadm_figure7", "table10")
-"""The targets that show single studies."""
-
 
 def write(
     results: Results,
@@ -27,13 +23,9 @@ def write(
     shown: Sequence[str],
     titles: Mapping[str, str],
     runs: Sequence[str],
-    cases: Sequence[Mapping[str, Any]],
-    patients: bool,
-    studies: int,
 ) -> None:
     """`shown` are the files of the tables and figures, and `runs` the folders of the trainings."""
-    paths = [Path(name) for name in shown if patients or Path(name).stem not in OF_PATIENTS]
-    stored = sections(paths, titles)
+    stored = sections(map(Path, shown), titles)
     if claims := stored.pop("claims", None):
         claims["tested"], claims["not_run"] = split_claims(claims["grids"][0])
     datasets = dict.fromkeys([*results.methods, *results.analyses["text_scores"]])
@@ -41,14 +33,8 @@ def write(
         name=results.folder.name,
         caveat=results.caveat,
         synthetic=results.synthetic,
-        patients=patients,
         summaries=[_summary(results, dataset) for dataset in datasets],
         printed=printed,
-        cases=[
-            case
-            for given in (cases if patients else ())
-            for case in page_cases.cases(results, **given, limit=studies)
-        ],
         curves=list(curves(map(Path, runs))),
         sections=stored,
         claims=claims,

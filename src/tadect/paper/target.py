@@ -105,5 +105,10 @@ def figure(name: str, with_table: bool = False) -> Callable[[ResultsPaths], list
     return lambda paths: paths.figure(name) + (paths.table(name) if with_table else [])
 
 
+def private_figure(name: str) -> Callable[[ResultsPaths], list[str]]:
+    """Declare a figure that shows single studies, which `report.html` then leaves out."""
+    return lambda paths: [paths.private(Path(path).name) for path in paths.figure(name)]
+
+
 def tables(*names: str) -> Callable[[ResultsPaths], list[str]]:
     return lambda paths: [path for name in names for path in paths.table(name)]

@@ -43,22 +43,24 @@ PAGES = [
     nadm.TEXT_SCORES,
     CLAIMS,
 ]
-"""The targets that `all` builds and `report.html` shows, in that order."""
+"""The targets that `all` builds, in order. `report.html` shows those that are not private."""
 
 
 def available_pages(plan: Plan) -> list[Target]:
     return [target for target in PAGES if target.available(plan)]
 
 
-def _page_files(plan: Plan) -> list[str]:
-    return [path for target in available_pages(plan) for path in target.output_files(plan)]
+def _page_files(plan: Plan, private: bool = False) -> list[str]:
+    """Return the files that can be shared, or else those that show single studies."""
+    paths = (path for target in available_pages(plan) for path in target.output_files(plan))
+    return [path for path in paths if path.startswith(plan.paths.private("")) == private]
 
 
 def _cases(plan: Plan) -> list[Arguments]:
     """Return, for each dataset, the methods whose reports stand side by side."""
     cases, shown = [], plan.analyses.shown
     trained = {(method.dataset, method.name) for method in plan.methods.all_trained()}
-    for dataset in plan.datasets.usable if plan.settings.report.patients else ():
+    for dataset in plan.datasets.usable:
         methods = [*shown["findings"].get(dataset, ()), *shown[COMPARED].get(dataset, ())]
         # Only a method that is trained here is sure to have its images cached.
         if first := next((name for name in methods if (dataset, name) in trained), None):
@@ -67,25 +69,46 @@ def _cases(plan: Plan) -> list[Arguments]:
     return cases
 
 
+def _case_inputs(plan: Plan) -> list[str]:
+    files = _page_files(plan, private=True)
+    for dataset, methods, index in (case.values() for case in _cases(plan)):
+        reports = (inputs.first_seed_files(plan, dataset, m, "reports.parquet") for m in methods)
+        files += [index, *plan.paths.cohort(dataset), *chain(*reports)]
+    return files
+
+
+CASES = Target(
+    "cases",
+    "A private page of images, their references and every system's reports.",
+    "cases",
+    inputs=_case_inputs,
+    results=lambda plan: describe_results(plan, "findings", COMPARED),
+    arguments=lambda plan: {
+        "compared": _cases(plan),
+        "figures": _page_files(plan, private=True),
+        "studies": plan.settings.report.studies,
+    },
+    outputs=lambda paths: [paths.private("cases.html")],
+)
+
+
 def _report_inputs(plan: Plan) -> list[str]:
     # The summary reads what Table 3 and `text_scores` read.
     files = [*_page_files(plan), *inputs.report_files(plan), *inputs.text_files(plan, TEXT_SCORES)]
-    for dataset, methods, index in (case.values() for case in _cases(plan)):
-        reports = (inputs.first_seed_files(plan, dataset, m, "reports.parquet") for m in methods)
-        files += [index, *chain(*reports)]
-    return files
+    # The page reads nothing private. These are listed so that `all` builds them.
+    files += _page_files(plan, private=True)
+    return files + CASES.output_files(plan) * plan.settings.report.patients
 
 
 def _report_arguments(plan: Plan) -> Arguments:
     runs = [plan.paths.run(*name) for name in plan.methods.trained_runs()]
     titles = {target.name: target.title for target in available_pages(plan)}
-    listed = {"shown": _page_files(plan), "titles": titles, "runs": runs, "cases": _cases(plan)}
-    return listed | plan.settings.report.record()
+    return {"shown": _page_files(plan), "titles": titles, "runs": runs}
 
 
 REPORT = Target(
     "report",
-    "A summary, cases, training curves, tables, figures and verdicts, in one HTML file.",
+    "A summary, training curves, tables, figures and verdicts, in one HTML file for sharing.",
     "report",
     inputs=_report_inputs,
     results=lambda plan: describe_results(plan, "findings", COMPARED, TEXT_SCORES),
@@ -93,5 +116,4 @@ REPORT = Target(
     outputs=lambda paths: [paths.report()],
 )
 
-# `examples` holds patients' text, so it is not among the pages.
-TARGETS = {target.name: target for target in (*PAGES, tadect.EXAMPLES, REPORT)}
+TARGETS = {target.name: target for target in (*PAGES, tadect.EXAMPLES, CASES, REPORT)}

@@ -8,6 +8,7 @@ import numpy as np
 from tadect.analysis.results import Results
 from tadect.datasets.cache.reading import ImageCache
 from tadect.paper.nadm.cases import BLUE, RED, Cases, draw_report, draw_words
+from tadect.paper.render.privacy import PRIVATE
 from tadect.paper.render.style import new_figure, save_figure
 from tadect.schema.words import words_of
 
@@ -56,5 +57,5 @@ def write(results: Results, path: Path, images: str) -> None:
                 colour,
             )
         draw_report(panels["reference"], "Reference", study["reference"])
-    cases.add_note(figure, CAPTION)
+    cases.add_note(figure, f"{PRIVATE} {CAPTION}")
     save_figure(figure, path)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tadect.analysis.results import Results
 from tadect.paper.nadm.cases import Cases, draw_report, draw_words
+from tadect.paper.render.privacy import PRIVATE
 from tadect.paper.render.style import new_figure, save_figure
 
 CAPTION = (
@@ -25,5 +26,5 @@ def write(results: Results, path: Path) -> None:
             f"{kind}:\n  {name}\n" for kind in ("unsupported", "missed") for name in study[kind][:2]
         ]
         draw_words(errors, "Errors", ["".join(lines).replace("_", " ") or "none"])
-    cases.add_note(figure, CAPTION)
+    cases.add_note(figure, f"{PRIVATE} {CAPTION}")
     save_figure(figure, path)

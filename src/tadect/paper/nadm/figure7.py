@@ -6,6 +6,7 @@ from tadect.analysis.results import Results
 from tadect.datasets.cache.reading import ImageCache
 from tadect.labelers.semantics.rules import built_in_concepts
 from tadect.paper.nadm.cases import Cases, draw_report
+from tadect.paper.render.privacy import PRIVATE
 from tadect.paper.render.style import new_figure, save_figure
 from tadect.schema.words import words_of
 
@@ -26,5 +27,5 @@ def write(results: Results, path: Path, images: str) -> None:
         shared = built_in_concepts(words_of(study["report"])) & set(words_of(study["reference"]))
         draw_report(generated, "NADM", study["report"], shared)
         draw_report(reference, "Reference", study["reference"], shared)
-    cases.add_note(figure, CAPTION)
+    cases.add_note(figure, f"{PRIVATE} {CAPTION}")
     save_figure(figure, path)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tadect.paper import inputs
-from tadect.paper.target import Arguments, Target, describe_results, figure
+from tadect.paper.target import Arguments, Target, describe_results, figure, private_figure
 from tadect.planning.analyses import NADM
 from tadect.planning.plan import Plan
 from tadect.schema.paths import WEIGHTS_FILE
@@ -38,7 +38,7 @@ def _case_figure(number: int, title: str, *run_files: str) -> Target:
         inputs=lambda plan: inputs.nadm_case_files(plan, *run_files),
         results=lambda plan: describe_results(plan, "nadm_cases"),
         available=lambda plan: plan.analyses.shown["nadm_cases"],
-        outputs=figure(f"nadm_figure{number}"),
+        outputs=private_figure(f"nadm_figure{number}"),
     )
 
 
@@ -62,7 +62,10 @@ NUMBERED = [
         outputs=figure("nadm_figure3", with_table=True),
     ),
     replace(_case_figure(4, "Where the first encoder layer attends."), arguments=_images),
-    _case_figure(5, "How similar the entries of the codebook are.", WEIGHTS_FILE),
+    replace(
+        _case_figure(5, "How similar the entries of the codebook are.", WEIGHTS_FILE),
+        outputs=figure("nadm_figure5"),
+    ),
     _case_figure(6, "Reports with errors, beside their references."),
     replace(_case_figure(7, "Images with their reports and references."), arguments=_images),
 ]

@@ -11,6 +11,7 @@ from tadect.analysis.results import Results
 from tadect.analysis.text_scoring import load_text_scores
 from tadect.config.entries import CONSTANT
 from tadect.metrics.bootstrap import Estimate
+from tadect.paper.render.privacy import without_folders
 from tadect.schema.stored_run import StoredRun
 from tadect.typesetting.grid import format_interval, format_number
 
@@ -95,7 +96,7 @@ def _against_reports(results: Results, dataset: str) -> Iterator[System]:
 def _description(results: Results, dataset: str, source: ReportSource) -> str:
     if source.head and source.name.startswith(f"{source.head}_"):
         return f"{source.head}, without a labeler choosing among its reports"
-    return results.provenance(dataset, source.runs)["models"]
+    return without_folders(results.provenance(dataset, source.runs)["models"])
 
 
 def _distinct(runs: Sequence[StoredRun], study_ids: Sequence[str]) -> int:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from tadect.datasets.catalog import describe
+from tadect.paper.render.privacy import without_folders
 from tadect.paper.render.writer import provenance_note
 from tadect.schema.storage import atomic
 
@@ -73,7 +74,7 @@ def add_note(figure: Figure, caption: str, rows: pd.DataFrame) -> None:
         studies = rows.groupby("dataset", sort=False)["studies"].min()
         study_counts = ", ".join(f"{dataset} {count:,}" for dataset, count in studies.items())
         counts = f"Seeds: {rows['seeds'].min()}. Studies: {study_counts}."
-    note = " ".join(filter(None, [caption, counts, provenance_note(rows)]))
+    note = without_folders(" ".join(filter(None, [caption, counts, provenance_note(rows)])))
     figure.supxlabel(textwrap.fill(note, int(21.5 * figure.get_figwidth())), fontsize=6)
 
 

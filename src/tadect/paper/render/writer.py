@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from tadect.analysis.row_names import QUOTED_SUFFIX, REFERENCE
+from tadect.paper.render.privacy import without_folders
 from tadect.schema.storage import write_json, write_text
 from tadect.typesetting.grid import Grid, columns_of, grid_of
 from tadect.typesetting.latex import latex_text
@@ -50,6 +51,9 @@ def write_table(
     The JSON holds the caption and the printed cells, which the CSV lacks and `report.html` shows.
     Each value of the column `parts` is printed as a table of its own, without its empty columns.
     """
+    texts = frame.select_dtypes(["str", "object"])
+    frame = frame.assign(**texts.map(lambda c: without_folders(c) if isinstance(c, str) else c))
+    title = without_folders(title)
     write_text(csv_text(frame), path)
     groups = [frame]
     if parts:

@@ -7,6 +7,7 @@ from textwrap import fill
 from tadect.analysis.results import Results
 from tadect.datasets.catalog import data_kind
 from tadect.labelers.decisions import report_decisions
+from tadect.paper.render.privacy import PRIVATE
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.storage import write_text
 
@@ -33,7 +34,7 @@ def examples(results: Results, dataset: str, method: str) -> str:
 
 def write(results: Results, path: Path) -> None:
     shown = ((dataset, m) for dataset, methods in results.methods.items() for m in methods)
-    write_text("\n\n\n".join(examples(results, *pair) for pair in shown) + "\n", path)
+    write_text("\n\n\n".join([PRIVATE, *(examples(results, *pair) for pair in shown)]) + "\n", path)
 
 
 def _wrapped(label: str, text: str) -> str:

@@ -14,6 +14,7 @@ from matplotlib.patches import Rectangle
 from tadect.analysis.results import Results
 from tadect.datasets.boxes import CORNERS
 from tadect.datasets.cache.reading import ImageCache
+from tadect.paper.render.privacy import PRIVATE
 from tadect.paper.render.style import (
     FAINT,
     INK,
@@ -74,7 +75,7 @@ def figure6(results: Results, cases: Sequence[Mapping[str, str]]) -> Figure:
     add_legend(
         figure, [legend_key("before the occlusion", "o"), legend_key("after it", "o", filled=False)]
     )
-    add_note(figure, CAPTION, pd.DataFrame(provenances))
+    add_note(figure, f"{PRIVATE} {CAPTION}", pd.DataFrame(provenances))
     return figure
 
 

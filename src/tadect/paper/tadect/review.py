@@ -19,6 +19,7 @@ from tadect.files.checked_columns import UserColumns
 from tadect.files.tables.grid import Expected
 from tadect.files.tables.reading import read_user_table
 from tadect.files.tables.table import column_key
+from tadect.paper.render.privacy import PRIVATE
 from tadect.schema.errors import InputError
 from tadect.schema.formulas import escape_formula
 from tadect.schema.storage import write_text
@@ -43,6 +44,7 @@ def write_review(results: Results, failures: Sequence[Failure], images: Mapping[
         findings=FINDINGS,
         categories=CATEGORIES,
         sheet=sheet.name,
+        private=PRIVATE,
     )
     write_text(html, page_path)
     return sheet
@@ -71,7 +73,6 @@ def _blank_sheet(failures: Sequence[Failure]) -> pd.DataFrame:
         {"case": f.case, "category": "", "prelabel": f.prelabel, "method": f.method}
         | {"study_id": f.study_id}
         | {name: " ".join(getattr(f, name)) for name in FINDINGS}
-        | {"reference": " ".join(f.reference.split()), "generated": " ".join(f.generated.split())}
         for f in failures
     ]
     return pd.DataFrame(rows, columns=None if rows else ANSWER_COLUMNS).map(escape_formula)

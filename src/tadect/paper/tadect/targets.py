@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tadect.datasets.sources import is_set
 from tadect.paper import inputs
-from tadect.paper.target import Arguments, Target, describe_results, figure, tables
+from tadect.paper.target import Arguments, Target, describe_results, figure, private_figure, tables
 from tadect.planning.analyses import COMPARED, EVERY_RUN
 from tadect.planning.plan import Plan
 from tadect.schema.paths import LABELLED_REPORTS
@@ -205,7 +205,7 @@ NUMBERED = [
         results=_first_seed_cases,
         arguments=_case_images,
         available=lambda plan: plan.analyses.case_tests(),
-        outputs=figure("figure6"),
+        outputs=private_figure("figure6"),
     ),
 ]
 
@@ -262,5 +262,5 @@ EXAMPLES = replace(
         *inputs.scored_files(plan, "findings", "reports.parquet"),
         *inputs.reference_files(plan, "findings"),
     ],
-    outputs=lambda paths: [paths.examples()],
+    outputs=lambda paths: [paths.private("examples.txt")],
 )

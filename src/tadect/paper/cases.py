@@ -1,6 +1,7 @@
-"""The page's cases: an image, its reference, and every system's report with its errors."""
+"""`private/cases.html`: images, their references, and every system's reports with their errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,35 @@ from tadect.analysis.results import Results
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.hashing import in_hashed_order
 from tadect.labelers import LABELERS
+from tadect.paper.page.sections import sections as stored_sections
+from tadect.paper.render.privacy import PRIVATE
 from tadect.paper.tadect.review import encode_slices
 from tadect.schema.concepts import NO_FINDING
+from tadect.schema.storage import write_text
 from tadect.schema.tuples import State
+from tadect.typesetting.html import html_template
 
 LABELER = LABELERS["chexpert"]
 MAX_IMAGE_SIZE = 256
+
+
+def write(
+    results: Results,
+    path: Path,
+    compared: Sequence[Mapping[str, Any]],
+    figures: Sequence[str],
+    studies: int,
+) -> None:
+    """`compared` has each dataset's methods, and `figures` the files that show single studies."""
+    html = html_template(files(__package__) / "cases.html").render(
+        name=results.folder.name,
+        private=PRIVATE,
+        caveat=results.caveat,
+        synthetic=results.synthetic,
+        cases=[case for given in compared for case in cases(results, **given, limit=studies)],
+        figures=stored_sections(map(Path, figures), {}),
+    )
+    write_text(html, path)
 
 
 def cases(
