@@ -62,7 +62,7 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
     texts = pd.DataFrame(sections, studies.index, SECTIONS, dtype="str")
     studies = studies[["study_id", "patient_id", "split"]].join(texts)
     # Labels are read from the whole text, and test references stay as they were written.
-    if not source.keep_identifiers and (trained := studies["split"] != "test").any():
+    if not (source.keep_identifiers or quick) and (trained := studies["split"] != "test").any():
         patients = studies.loc[trained, "patient_id"]
         studies.loc[trained, SECTIONS] = without_identifiers(texts[trained], patients)
     is_labelled = not set(labels.values()) <= set(map(finding_name, source.findings))
