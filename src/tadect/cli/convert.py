@@ -17,6 +17,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--keep-sign-off", action="store_true", help="chexpert: keep the reports' closing lines"
     )
+    parser.add_argument("--encoding", help="manifest: such as cp1252, if it is not UTF-8")
     parser.add_argument("--split-file", type=Path, help="iu: R2Gen's annotation.json")
     parser.add_argument(
         "--unboxed-images",
@@ -43,6 +44,7 @@ def run(options: Namespace) -> None:
         split_file=options.split_file,
         test_set=options.test_set,
         keep_sign_off=options.keep_sign_off,
+        encoding=options.encoding,
         unboxed_images=options.unboxed_images,
     )
     convert(options.dataset, options.root, source, options.out)

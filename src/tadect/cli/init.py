@@ -28,6 +28,7 @@ def declare(parser: ArgumentParser) -> None:
         action="store_true",
         help="replace the workflow's files with this release's, and keep the configs and results",
     )
+    parser.add_argument("--encoding", help="the manifest's, such as cp1252, if it is not UTF-8")
     parser.add_argument(
         "--configfile",
         metavar="FILE",
@@ -52,7 +53,9 @@ def run(options: Namespace) -> None:
 
         if (folder / STUDY).exists():
             raise InputError(f"{folder / STUDY} exists already. Edit it, or name a new folder.")
-        study = study_files(options.manifest, options.configfile or [SMALL_MODELS])
+        study = study_files(
+            options.manifest, options.configfile or [SMALL_MODELS], options.encoding
+        )
     names = [path.relative_to(source) for part in PARTS for path in sorted(source.glob(part))]
     new = [name for name in names if not (folder / name).exists()]
     changed = [

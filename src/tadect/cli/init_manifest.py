@@ -26,13 +26,13 @@ DATASET, STUDY = "manifest", Path("study.yaml")
 HEADING = "# Your data, and any settings that you add. docs/configuration.md explains each key.\n"
 
 
-def study_files(manifest: Path, overlays: Sequence[Path]) -> dict[Path, str]:
+def study_files(manifest: Path, overlays: Sequence[Path], encoding: str | None) -> dict[Path, str]:
     """Read the manifest as the workflow will, and return the text of each file to write."""
     root = manifest.expanduser().absolute()
     if problem := why_missing(DATASET, root):
         raise InputError(problem)
-    source: dict[str, Any] = {"root": str(root)}
-    if findings := possible_findings(read_manifest(root)):
+    source: dict[str, Any] = {"root": str(root)} | ({"encoding": encoding} if encoding else {})
+    if findings := possible_findings(read_manifest(root, encoding)):
         source["findings"] = findings
         log.warning(
             "These columns hold only labels, so they are learnt as your own findings: %s. Remove "

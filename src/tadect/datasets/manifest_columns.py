@@ -48,7 +48,7 @@ def read_manifest(root: Path, encoding: str | None = None) -> Table:
     found = [root / name for name in MANIFEST_NAMES if (root / name).is_file()] or [root]
     if len(found) > 1:
         raise InputError(f"{root} has {found[0].name} and {found[1].name}. Name one as `root`.")
-    option = "the dataset's key `encoding` in a config"
+    option = "--encoding, or the dataset's key `encoding` in a config"
     expected = Expected(_is_known, has_header=True, encoding=encoding, encoding_option=option)
     table = read_user_table(found[0], expected)
     table.require(["path"])  # A missing column is named before any unknown one.

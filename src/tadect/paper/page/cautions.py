@@ -29,8 +29,8 @@ def _of_data(results: Results, dataset: str) -> Iterator[str]:
     is_manifest = describe(dataset).reader == "manifest"
     if is_manifest and (examples["patient_id"] == examples["study_id"]).all():
         yield (
-            "Each study counts as another patient. If a patient has several, add the column "
-            "patient_id to the manifest, or the scores are too high."
+            "Each study counts as another patient. If a patient has several, say so in the "
+            "manifest's column patient_id, or the scores are too high."
         )
     if (count := cohort.split("test")["study_id"].nunique()) < FEW_STUDIES:
         yield f"The test split has only {count} studies, so read the intervals, not the points."
