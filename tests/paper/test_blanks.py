@@ -56,7 +56,11 @@ def blind_head(states, minimax_weight):
 
 
 def test_the_demos_chexpert_has_about_as_many_blanks_as_the_real_one(labels):
-    assert (labels("train", "excluded") == State.BLANK).mean() == pytest.approx(0.73, abs=0.03)
+    states = labels("train", "excluded")
+    # A label file has blanks for No Finding, the last concept, where we infer a negative.
+    inferred = (states[:, -1] == State.NEGATIVE).sum()
+    blanks = ((states == State.BLANK).sum() + inferred) / states.size
+    assert blanks == pytest.approx(0.73, abs=0.03)
 
 
 def test_without_the_image_only_the_controls_score_alike_with_and_without_minimax(labels):

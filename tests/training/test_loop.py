@@ -156,6 +156,9 @@ def test_loader_workers_change_no_batch(make_task):
     assert alone[0].cells == helped[0].cells
 
 
-def test_a_concept_without_negatives_draws_a_warning(make_task, caplog):
+def test_a_concept_without_negatives_draws_a_warning(make_task, caplog, monkeypatch):
+    make_task()
+    assert "positive for" not in caplog.text
+    monkeypatch.setattr("tadect.datasets.cohort.parser_indicator", lambda states: states > 1)
     make_task()
     assert "positive for no_finding" in caplog.text

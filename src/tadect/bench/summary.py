@@ -68,8 +68,8 @@ def measure(options: Namespace) -> dict[str, Any]:
         "findings_f1": _f1(reported, states),
         "head_agreement": _f1(reported, head.astype(np.int8)),
         "distinct_reports": len(set(reports)),
-        "text_loss": round(loss, 3),
-        "text_loss_with_another_summary": round(swapped_loss, 3),
+        "text_loss": round(loss, 6),
+        "text_loss_with_another_summary": round(swapped_loss, 6),
     }
 
 
