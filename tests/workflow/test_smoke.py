@@ -294,20 +294,18 @@ def test_more_resources_or_a_looser_limit_on_exclusions_reruns_nothing(snakemake
 @pytest.mark.skipif(bool(find_spec("radeval")), reason="with RadEval installed, it loads a model")
 def test_each_of_radevals_metrics_is_a_job_for_each_run(snakemake, finished, tmp_path):
     folder = shutil.copytree(finished, tmp_path / "copy")
-    done = snakemake(folder, "report_scores", changes={"scorers": {"radeval": ["bertscore"]}})
-    assert done.jobs == {"score_with_radeval": 5, "report_scores": 1}
-    table = pd.read_csv(folder / "results/smoke/tables/report_scores.csv")
-    assert table.radeval_bertscore.str.contains("RadEval can't be imported").all()
+    changes = {"scorers": {"radeval": ["bertscore"]}}
+    said = snakemake(folder, "report_scores", changes=changes, fails=True)
+    assert said.jobs == {"fetch_scorer": 1, "score_with_radeval": 5, "report_scores": 1}
+    assert "RadEval can't be imported" in said and "rule score_with_radeval" not in said
 
 
-def test_a_scorer_that_is_added_later_scores_the_stored_reports(snakemake, finished, tmp_path):
+def test_a_scorer_that_is_added_later_is_checked_before_any_job(snakemake, finished, tmp_path):
     folder = shutil.copytree(finished, tmp_path / "copy")
     changes = {"scorers": {"chexbert": {"checkpoint": "gone.pth", "vocabulary": "vocab.txt"}}}
-    done = snakemake(folder, "report_scores", changes=changes)
-    assert done.jobs == {"score_reports": 5, "report_scores": 1}
-    assert (
-        "gone.pth does not exist" in (folder / "results/smoke/tables/report_scores.md").read_text()
-    )
+    said = snakemake(folder, "report_scores", changes=changes, fails=True)
+    assert said.jobs == {"score_reports": 5, "report_scores": 1}
+    assert "gone.pth does not exist" in said and "rule score_reports" not in said
 
 
 def test_an_original_labeler_that_is_not_there_stops_the_run_before_any_job(snakemake, tmp_path):

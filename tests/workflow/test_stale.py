@@ -117,7 +117,11 @@ def test_an_upgrade_converts_only_chexpert_again_and_scores_only_with_radgraph_a
     for name in ("config", "rules", "workflow", "envs"):
         shutil.copytree(repository / name, tmp_path / name)
     shutil.copy(repository / "Snakefile", tmp_path)
-    edit(tmp_path / "rules/data.smk", "reader=lambda", "# reader=lambda")
+    edit(
+        tmp_path / "rules/data.smk",
+        "reader=lambda w: ",
+        "reader=lambda w: w.dataset != 'chexpert' and ",
+    )
     edit(tmp_path / "rules/evaluate.smk", "text=lambda", "# text=lambda")
     chexpert = {"chexpert": {"phantoms": {"studies": 20, "size": 32}}}
     changes = CHANGES | {"datasets": CHANGES["datasets"] | chexpert}

@@ -45,7 +45,7 @@ def check_scorer(name: str, settings: ScorerSettings) -> str:
 
     output = run_scorer(name, settings, ["No pleural effusion."], ["Small pleural effusion."])
     if isinstance(output, Unavailable):
-        raise InputError(f"It is not available: {output.reason}. {output.cure}")
+        raise InputError(f"{name} is not available: {output.reason}. {output.cure}")
     return output.identity
 
 

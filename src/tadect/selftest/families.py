@@ -12,6 +12,7 @@ from tadect.methods.kinds import kind_of
 from tadect.metrics.selectivity import TRAINING_GRID
 from tadect.models.device import Device
 from tadect.models.zero_shot import ZeroShot, save_stand_in
+from tadect.schema.paths import RECORD_FILE
 from tadect.schema.storage import write_json
 from tadect.schema.stored_run import StoredRun
 from tadect.selftest.checks import Checks, Figures, require
@@ -69,6 +70,7 @@ def _train_and_predict(
 ) -> Figures:
     best, figures = train_and_resume(run, stored.folder)
     best.replace(stored.checkpoint)
+    write_json({"modality": modality}, stored.folder / RECORD_FILE, "run")
     model = kind_of(run.settings).load(stored, run.decoder, device)
     with torch.no_grad(), device.autocast():
         (output,) = model(_test_images(run.images, modality, device)[:1])

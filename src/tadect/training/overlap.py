@@ -18,13 +18,11 @@ from filelock import FileLock
 from scipy.special import pdtrc
 
 from tadect.config.run import ImageSettings
-from tadect.datasets.cache.building import cached_pixels
 from tadect.datasets.cache.naming import cache_name
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.catalog import describe
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.twins import id_spelling
-from tadect.files.images.faults import ImageError
 from tadect.schema.errors import InputError
 from tadect.schema.paths import RUN_FOLDERS, TRAINING_SET_FILE, ResultsPaths
 from tadect.schema.storage import read_json, write_json
@@ -71,7 +69,7 @@ class TrainingSet:
         )
         if not (paths and Path(paths.cohort(dataset)[0]).is_file()):
             return None
-        settings = ImageSettings.model_construct(**record["settings"]["images"])
+        settings = _image_settings(record)
         index = Path(paths.cache_index(dataset, cache_name(settings, record["modality"])))
         cohort = Cohort.read(dataset, Path(paths.data(dataset)))
         return cls.of(cohort, ImageCache(index) if index.is_file() else None, settings)
@@ -132,6 +130,10 @@ class HeldOutImages:
         ids = list(self.rows["image_id"])
         if self.cache and self.cached_as and _settings_key(self.cached_as) == settings_key:
             return dict(zip(ids, self.cache.checksums(ids), strict=True))
+        # Imported here, since the self-test trains without the libraries that read image files.
+        from tadect.datasets.cache.building import cached_pixels
+        from tadect.files.images.faults import ImageError
+
         settings, checksums = ImageSettings.model_validate_json(settings_key), {}
         for row in self.rows.to_dict("records") if self.root else ():
             with suppress(ImageError):
@@ -163,8 +165,7 @@ def check_against_parent(
 def check_against_run(run: StoredRun, cohort: Cohort, cache: ImageCache) -> None:
     """Refuse to test a run on another dataset that has its images. Ids differ between sites."""
     if seen := TrainingSet.read(run.run_dir):
-        settings = ImageSettings.model_construct(**run.record()["settings"]["images"])
-        test = HeldOutImages(cohort.split("test"), None, cache, settings)
+        test = HeldOutImages(cohort.split("test"), None, cache, _image_settings(run.record()))
         _refuse_known_images(seen, run.run_dir, cohort.dataset, test)
 
 
@@ -176,6 +177,11 @@ def _refuse_known_images(
             f"At least {len(known)} test images of {dataset}, such as {min(known)}, trained or "
             f"validated the run in {run_dir}. Move their patients out of the test split."
         )
+
+
+def _image_settings(record: dict[str, Any]) -> ImageSettings:
+    stored = record["settings"]["images"]
+    return ImageSettings(**{key: stored[key] for key in ImageSettings.model_fields})
 
 
 def _settings_key(settings: ImageSettings) -> str:
