@@ -57,8 +57,8 @@ def blind_head(states, minimax_weight):
 
 def test_the_demos_chexpert_has_about_as_many_blanks_as_the_real_one(labels):
     states = labels("train", "excluded")
-    # A label file has blanks for No Finding, the last concept, where we infer a negative.
-    inferred = (states[:, -1] == State.NEGATIVE).sum()
+    # A label file has blanks for No Finding, the first concept, where we infer a negative.
+    inferred = (states[:, 0] == State.NEGATIVE).sum()
     blanks = ((states == State.BLANK).sum() + inferred) / states.size
     assert blanks == pytest.approx(0.73, abs=0.03)
 
