@@ -36,6 +36,9 @@ def scrubbed(*reports):
         ("Stable on the study dated 2021-03-04 at 14:05.", "Stable on the study."),
         ("Edema in this 91-year-old man.", "Edema in this man."),
         ("Dictated by Okafor.", ""),
+        ("Edema. Signed: Okafor", "Edema."),
+        ("Edema. Okafor was made aware.", "Edema."),
+        ("Edema per A. Okafor.", "Edema per A."),
     ],
 )
 def test_identifiers_go_and_findings_stay(report, expected):

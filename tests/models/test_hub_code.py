@@ -13,7 +13,7 @@ JOB = """
 import os, sys, huggingface_hub.constants
 from tadect.cli.jobs import logged_to
 
-with logged_to(os.devnull, downloads=sys.argv[1] == "downloads"):
+with logged_to(sys.argv[1]):
     print(huggingface_hub.constants.HF_HUB_OFFLINE, os.environ["USE_HUB_KERNELS"])
 """
 
@@ -31,12 +31,13 @@ def test_a_checkpoint_cannot_name_a_kernel_on_the_hub(base_decoder, tmp_path, mo
 @pytest.mark.parametrize(
     ("job", "chosen", "printed"),
     [
-        ("trains", {}, "True"),
-        ("downloads", {}, "False"),
-        ("trains", {"HF_HUB_OFFLINE": "0"}, "False"),
+        ("train", {}, "True"),
+        ("fetch_model", {}, "False"),
+        ("train", {"HF_HUB_OFFLINE": "0"}, "False"),
     ],
 )
-def test_only_a_download_reaches_the_hub_unless_the_user_allows_it(job, chosen, printed):
+def test_only_a_download_reaches_the_hub_unless_the_user_allows_it(tmp_path, job, chosen, printed):
+    (log := tmp_path / "logs" / job).parent.mkdir()
     environment = {k: v for k, v in os.environ.items() if not k.endswith(("OFFLINE", "KERNELS"))}
-    found = subprocess.check_output([sys.executable, "-c", JOB, job], env=environment | chosen)
+    found = subprocess.check_output([sys.executable, "-c", JOB, log], env=environment | chosen)
     assert found.decode().split() == [printed, "NO"]

@@ -40,9 +40,9 @@ ADMINISTRATION = re.compile(
     r"""\b(?:
       (?:discussed|reviewed|shared)\ with
     | (?:called|paged|reported|relayed|conveyed|given)\ (?:in\ )?to
-    | communicated | notified | informed | telephoned? | phoned? | pager | faxed | read\ ?back
+    | made\ aware | signed | communicated | notified | informed | telephoned? | phoned? | pager | faxed | read\ ?back
     | acknowledged | (?:electronically|digitally)\ \w+ | dictat(?:ed|ion) | transcribed
-    | (?:signed|reported|read|interpreted|approved|verified|reviewed|referred|ordered)\ by
+    | (?:report|reported|read|interpreted|approved|verified|reviewed|referred|ordered)\ by
     | personally\ reviewed | drs?\b | doctor | prof(?:essor)? | nurse
     | (?:radiologist|physician|attending|resident|technologist|name|patient|id|address)\ ?:
     | mrn | dob | date\ of\ birth | accession | ssn | (?:medical\ )?record\ (?:number|no)
@@ -60,6 +60,8 @@ SENTENCE_END = re.compile(
     r"(?<!\b(?i:mrs|drs|jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)\.)\s+"
 )
 CLAUSE_START = re.compile(r"[,;(]| - |\b(?:which|as)\b")
+OPENING = re.compile(r'(?:[:;"]|(?<!\b[A-Z])\.)\s*$')
+"""What stands before a word that is capitalised anyway. An initial's full stop is not among it."""
 WORD = re.compile(r"[^\W\d_]+(?:['\u2019-][^\W\d_]+)*")
 NAME_PARTS = re.compile(r"['\u2019]s$|^[OD]['\u2019]|^Ma?c(?=[A-Z])")
 EPONYMS = frozenset(
@@ -123,7 +125,7 @@ def _without_names(sentence: str, titled: Set[str], rare: Set[str]) -> str:
         for word in pair
     }
     for word in reversed(words):
-        opens = word is words[0] or sentence[: word.start()].rstrip().endswith((":", ";", '"', "."))
+        opens = word is words[0] or OPENING.search(sentence, 0, word.start())
         is_plain = not (opens or word[0].isupper())
         if word[0] in titled or (word[0] in rare and (word.start() in paired or is_plain)):
             sentence = sentence[: word.start()] + sentence[word.end() :]
