@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -92,6 +93,21 @@ def test_a_users_model_loads_only_as_it_was_trained(study, rows, tmp_path, monke
     (tmp_path / "my_model.py").write_text(f"{code}\nEDITED = True\n")
     with pytest.raises(tadect.InputError, match="not the code that trained"):
         tadect.load(run)
+
+
+def test_an_export_has_no_decoder_and_the_workflow_fine_tunes_it_with_its_own(
+    study, tmp_path, preloaded
+):
+    with pytest.raises(SystemExit, match="--with-decoder"):
+        main(["export", str(study / RUNS / "captioner/seed1"), str(tmp_path / "captioner")])
+    main(["export", str(study / RUNS / "placed/seed1"), str(exported := tmp_path / "exported")])
+    assert not (exported / "decoder").exists()
+    folder = shutil.copytree(study, tmp_path / "second")
+    tuned = {"methods": {"tuned": {"training": {"init_from": str(exported)}}}}
+    with (folder / "study.yaml").open("a") as overlay:
+        yaml.safe_dump(tuned | {"runs": {"manifest": ["tuned"]}}, overlay)
+    snakemake(folder, f"{RUNS}/tuned/seed1/reports.parquet", env=preloaded())
+    assert (folder / RUNS / "tuned/seed1/decoder/tokenizer.json").is_file()
 
 
 def test_init_and_check_name_one_sided_labels_and_the_cure_works(rows, config, tmp_path, caplog):

@@ -40,7 +40,8 @@ ADMINISTRATION = re.compile(
     r"""\b(?:
       (?:discussed|reviewed|shared)\ with
     | (?:called|paged|reported|relayed|conveyed|given)\ (?:in\ )?to
-    | made\ aware | signed | communicated | notified | informed | telephoned? | phoned? | pager | faxed | read\ ?back
+    | made\ aware | signed | communicated | notified | informed
+    | telephoned? | phoned? | pager | faxed | read\ ?back
     | acknowledged | (?:electronically|digitally)\ \w+ | dictat(?:ed|ion) | transcribed
     | (?:report|reported|read|interpreted|approved|verified|reviewed|referred|ordered)\ by
     | personally\ reviewed | drs?\b | doctor | prof(?:essor)? | nurse
