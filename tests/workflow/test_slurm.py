@@ -19,7 +19,8 @@ pytestmark = [
 ]
 
 RUNS = "results/smoke/runs/mimic"
-STEPS = 60
+STEPS = 240
+"""Enough that a fast machine is still training when the test next looks."""
 CUT_DOWN = {
     "datasets": {
         name: {"phantoms": None} for name in ("chexpert", "mscxr", "vindr", "ctrate", "iu", "nih")
@@ -27,7 +28,7 @@ CUT_DOWN = {
     "runs": {"mimic": ["tadect", "direct"]},
     "generator_defaults": {"enabled": False},
     "evidence": {"fine_grids": []},
-    "training": {"steps": STEPS, "validate_every": 20},
+    "training": {"steps": STEPS, "validate_every": 80},
     "resources": {"train": {"minutes": 4}},
 }
 CLUSTER = {"partition": "cpu", "gpu_partition": "gpu", "gpu_type": "pipe-1gb"}

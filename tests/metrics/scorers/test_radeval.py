@@ -160,7 +160,7 @@ def test_chexbert_f1_equals_radevals_own_on_the_same_labels(monkeypatch):
     monkeypatch.setattr("radeval.metrics._chexbert_base.count_nonzero", lambda *_, axis: np.ones(1))
     names = [name.lower().replace(" ", "_") for name in F1CheXbert().TARGET_NAMES]
     assert names == list(CHEXBERT_14)
-    sides = [["a" * length for length in range(start, start + 40)] for start in (1, 50)]
+    sides = [["Edema" + "." * length for length in range(start, start + 40)] for start in (1, 50)]
     with warnings.catch_warnings():
         theirs = RadEval(metrics=["f1chexbert"], detailed=True)(*sides)
     ours = tadect.score(*sides, metrics=["f1chexbert"], meteor=False, draws=1)["systems"]["first"]
