@@ -2,16 +2,14 @@
 
 import logging
 import time
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tadect.config.run import ImageSettings
-from tadect.datasets.cache.building import cached_pixels, source_signature
+from tadect.datasets.cache.building import original_checksum, source_signature
 from tadect.datasets.cache.store import Entry, ShardStore
-from tadect.files.images.faults import ImageError
 from tadect.files.images.loading import image_path
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_parquet
@@ -52,7 +50,8 @@ class CachedImagesCheck:
             compared += 1
             # Once an image is known to have changed, another cache's copy needs no decoding.
             if source_signature(self.root, row) not in (None, entry.origin) and (
-                row["path"] in changed or self._checksum(row, cache.settings) != entry.checksum
+                row["path"] in changed
+                or original_checksum(self.root, row, cache.settings) != entry.checksum
             ):
                 changed[row["path"]] = stale[receipt] = None
         if skipped:
@@ -88,9 +87,3 @@ class CachedImagesCheck:
                 for row in rows.to_dict("records"):
                     if entry := entries.get(row["image_id"]):
                         yield cache, receipt, row, entry
-
-    def _checksum(self, row: Mapping[str, Any], settings: ImageSettings) -> int | None:
-        try:
-            return zlib.crc32(cached_pixels(self.root, row, settings))
-        except ImageError:
-            return None

@@ -58,7 +58,7 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
 
 def _data(job: TrainingJob, dataset: str, index: Path) -> dict[str, str]:
     section, uses_labels = job.settings.section, job.settings.uses_labels
-    tables = job.tables if dataset == job.dataset else job.tables.with_name(dataset)
+    tables = job.tables_of(dataset)
     laterals = job.laterals if dataset == job.dataset else None
     files = [*(tables / f"{name}.parquet" for name in TABLES), index, *filter(None, [laterals])]
     mtimes = tuple(path.stat().st_mtime_ns for path in files)

@@ -15,14 +15,13 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from tadect.config.run import ImageSettings
-from tadect.datasets.cache.naming import cache_name
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.hashing import in_hashed_order
 from tadect.schema.errors import InputError
 from tadect.schema.paths import RECORD_FILE, RUN_FOLDERS, ResultsPaths
 from tadect.schema.storage import check_stamp, stamp
+from tadect.training.saved import tables_and_index
 
 log = logging.getLogger(__name__)
 
@@ -107,10 +106,8 @@ def image_check_of(run_dir: Path, record: Mapping[str, Any]) -> ImageCheck | Non
     folder = run_dir.resolve()
     home = next((path for path in (folder, *folder.parents) if path.match(RUN_FOLDERS)), None)
     if not (stored := record.get("image_check")) and home:
-        paths, dataset = ResultsPaths.around(home), record["dataset"]
-        images = ImageSettings.model_construct(**record["settings"]["images"])
-        index = Path(paths.cache_index(dataset, cache_name(images, record["modality"])))
-        stored = calibrated_record(dataset, Path(paths.data(dataset)), index)
+        tables, index = tables_and_index(ResultsPaths.around(home), record)
+        stored = calibrated_record(record["dataset"], tables, index)
     return ImageCheck.from_record(stored, run_dir / RECORD_FILE) if stored else None
 
 

@@ -41,6 +41,10 @@ class TrainingJob(Section):
     config: dict[str, Any]
     """The whole config, which is stored in the run's provenance."""
 
+    def tables_of(self, dataset: str) -> Path:
+        """Return the folder of the tables of its own dataset, or of one of its `domains`."""
+        return self.tables if dataset == self.dataset else self.tables.with_name(dataset)
+
     @property
     def decoding(self) -> dict[str, Any]:
         """The config's `decoding`, with the changes of the method whose folder holds this run."""

@@ -4,10 +4,8 @@ import hmac
 import logging
 import os
 import secrets
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -18,7 +16,6 @@ from filelock import FileLock
 from scipy.special import pdtrc
 
 from tadect.config.run import ImageSettings
-from tadect.datasets.cache.naming import cache_name
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.catalog import describe
 from tadect.datasets.cohort import Cohort
@@ -27,6 +24,7 @@ from tadect.schema.errors import InputError
 from tadect.schema.paths import RUN_FOLDERS, TRAINING_SET_FILE, ResultsPaths
 from tadect.schema.storage import read_json, write_json
 from tadect.schema.stored_run import StoredRun
+from tadect.training.saved import image_settings, tables_and_index
 
 log = logging.getLogger(__name__)
 
@@ -63,16 +61,14 @@ class TrainingSet:
                 sets.update({key: set(values) for key, values in stored[name].items()})
             return seen
         record, folder = StoredRun(run_dir).record(), run_dir.resolve()
-        paths, dataset = (
-            folder.match(RUN_FOLDERS) and ResultsPaths.around(folder),
-            record["dataset"],
-        )
-        if not (paths and Path(paths.cohort(dataset)[0]).is_file()):
+        if not folder.match(RUN_FOLDERS):
             return None
-        settings = _image_settings(record)
-        index = Path(paths.cache_index(dataset, cache_name(settings, record["modality"])))
-        cohort = Cohort.read(dataset, Path(paths.data(dataset)))
-        return cls.of(cohort, ImageCache(index) if index.is_file() else None, settings)
+        paths, dataset = ResultsPaths.around(folder), record["dataset"]
+        if not Path(paths.cohort(dataset)[0]).is_file():
+            return None
+        tables, index = tables_and_index(paths, record)
+        cache = ImageCache(index) if index.is_file() else None
+        return cls.of(Cohort.read(dataset, tables), cache, image_settings(record))
 
     def write(self, run_dir: Path) -> None:
         stored = {
@@ -130,16 +126,17 @@ class HeldOutImages:
         ids = list(self.rows["image_id"])
         if self.cache and self.cached_as and _settings_key(self.cached_as) == settings_key:
             return dict(zip(ids, self.cache.checksums(ids), strict=True))
+        if not self.root:
+            return {}
         # Imported here, since the self-test trains without the libraries that read image files.
-        from tadect.datasets.cache.building import cached_pixels
-        from tadect.files.images.faults import ImageError
+        from tadect.datasets.cache.building import original_checksum
 
-        settings, checksums = ImageSettings.model_validate_json(settings_key), {}
-        for row in self.rows.to_dict("records") if self.root else ():
-            with suppress(ImageError):
-                pixels = cached_pixels(Path(str(self.root)), row, settings)
-                checksums[row["image_id"]] = zlib.crc32(pixels)
-        return {**checksums}
+        settings = ImageSettings.model_validate_json(settings_key)
+        return {
+            row["image_id"]: checksum
+            for row in self.rows.to_dict("records")
+            if (checksum := original_checksum(self.root, row, settings)) is not None
+        }
 
 
 def check_against_parent(
@@ -165,7 +162,7 @@ def check_against_parent(
 def check_against_run(run: StoredRun, cohort: Cohort, cache: ImageCache) -> None:
     """Refuse to test a run on another dataset that has its images. Ids differ between sites."""
     if seen := TrainingSet.read(run.run_dir):
-        test = HeldOutImages(cohort.split("test"), None, cache, _image_settings(run.record()))
+        test = HeldOutImages(cohort.split("test"), None, cache, image_settings(run.record()))
         _refuse_known_images(seen, run.run_dir, cohort.dataset, test)
 
 
@@ -177,11 +174,6 @@ def _refuse_known_images(
             f"At least {len(known)} test images of {dataset}, such as {min(known)}, trained or "
             f"validated the run in {run_dir}. Move their patients out of the test split."
         )
-
-
-def _image_settings(record: dict[str, Any]) -> ImageSettings:
-    stored = record["settings"]["images"]
-    return ImageSettings(**{key: stored[key] for key in ImageSettings.model_fields})
 
 
 def _settings_key(settings: ImageSettings) -> str:

@@ -33,7 +33,7 @@ def inputs_of(job: TrainingJob, extractors: Sequence[str]) -> dict[str, Any]:
         "validation_blanks": own_validation_blanks(job),
         "semantics": job.semantics and file_hash(job.semantics),
         "domains": {
-            name: [file_hash(job.tables.with_name(name) / "splits.parquet"), _pixels_hash(index)]
+            name: [file_hash(job.tables_of(name) / "splits.parquet"), _pixels_hash(index)]
             for name, index in job.domains.items()
         },
     }

@@ -179,7 +179,6 @@ def _publish(job: TrainingJob, saved: SavedRun) -> None:
 def _record_training_set(job: TrainingJob) -> None:
     seen = (job.parent and TrainingSet.read(job.parent)) or TrainingSet()
     for dataset, index in {**job.domains, job.dataset: job.images}.items():
-        tables = job.tables if dataset == job.dataset else job.tables.with_name(dataset)
-        cohort = Cohort.read(dataset, tables)
+        cohort = Cohort.read(dataset, job.tables_of(dataset))
         seen.add(TrainingSet.of(cohort, ImageCache(index), job.settings.images))
     seen.write(job.folder)

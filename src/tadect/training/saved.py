@@ -1,13 +1,16 @@
 """The finished or unfinished run in a run directory. Reading it needs no torch."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from tadect.config.run import ImageSettings
+from tadect.datasets.cache.naming import cache_name
 from tadect.models.run_decoder import DECODER_COPY
 from tadect.schema.checksums import check_folder, check_weights, damage_of
-from tadect.schema.paths import CHECKPOINTS_FOLDER, PROVENANCE_FILE, RECORD_FILE
+from tadect.schema.paths import CHECKPOINTS_FOLDER, PROVENANCE_FILE, RECORD_FILE, ResultsPaths
 from tadect.schema.storage import DamageError, atomic, read_json, write_json
 from tadect.schema.stored_run import StoredRun
 from tadect.schema.training_path import TrainingPath
@@ -133,3 +136,15 @@ def _mend(backup: Path, output: Path) -> None:
 
 def _is_part_of(part: dict[str, Any], whole: dict[str, Any]) -> bool:
     return all(whole.get(key) == value for key, value in part.items())
+
+
+def image_settings(record: Mapping[str, Any]) -> ImageSettings:
+    """Return the settings of the cache that a run was trained from, given its `run.json`."""
+    stored = record["settings"]["images"]
+    return ImageSettings(**{key: stored[key] for key in ImageSettings.model_fields})
+
+
+def tables_and_index(paths: ResultsPaths, record: Mapping[str, Any]) -> tuple[Path, Path]:
+    """Return where a results folder keeps a run's dataset tables and image cache index."""
+    dataset, cache = record["dataset"], cache_name(image_settings(record), record["modality"])
+    return Path(paths.data(dataset)), Path(paths.cache_index(dataset, cache))

@@ -2,6 +2,7 @@
 
 import logging
 import time
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -95,9 +96,12 @@ def _ensure_cached(
     store.append(image, _to_bytes(pixels), str(origin))
 
 
-def cached_pixels(root: Path, row: Mapping[str, Any], settings: ImageSettings) -> bytes:
-    """Decode an original to the bytes that the cache holds of it."""
-    return _to_bytes(load_original(root, row, settings))
+def original_checksum(root: Path, row: Mapping[str, Any], settings: ImageSettings) -> int | None:
+    """Return the checksum that the cache would give an original, or None if it can't be read."""
+    try:
+        return zlib.crc32(_to_bytes(load_original(root, row, settings)))
+    except ImageError:
+        return None
 
 
 def _to_bytes(pixels: np.ndarray) -> bytes:

@@ -100,7 +100,7 @@ def prepare(job: TrainingJob, index: Path, device: Device) -> PreparedTask:
     laterals = ImageCache(job.laterals) if job.laterals else None
     stages = [
         Stage.of(
-            Cohort.read(name, job.tables.with_name(name)),
+            Cohort.read(name, job.tables_of(name)),
             StudyViews(ImageCache(domain_index), None, paired),
             settings,
         )
