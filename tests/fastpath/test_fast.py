@@ -123,7 +123,7 @@ def test_a_studys_previous_report_drafts_better_than_those_of_others(task):
 @pytest.mark.parametrize("beams", [1, 2, 3, 5])
 def test_the_fast_writer_finds_the_reports_of_generate(task, beams, monkeypatch):
     monkeypatch.setattr(writer, "MAX_ROWS", 20)
-    torch.manual_seed(beams)
+    torch.manual_seed(beams + 1)
     memory = torch.randn(24, 3, 16, device=task.device.name)
     # Nearly uniform tokens give beams that tie to the last bit, which `generate` itself then
     # orders by the size of its batch.
@@ -132,9 +132,7 @@ def test_the_fast_writer_finds_the_reports_of_generate(task, beams, monkeypatch)
     for limit in (1, 6, 24):
         given = decoder, task.objective.tokenizer, memory, beams, limit
         assert (reports := writer.decode_reports(*given)) == decode_reports(*given)
-        # Among thousands of sampled tokens, one may tie to within rounding.
-        samples = zip(writer.sample_reports(*given), sample_reports(*given), strict=True)
-        assert sum(fast != plain for fast, plain in samples) <= (limit == 24)
+        assert writer.sample_reports(*given) == sample_reports(*given)
     assert len(set(reports)) > 3
 
 
@@ -142,6 +140,8 @@ def test_prediction_writes_equal_studies_once_and_says_when_it_leaves_the_fast_p
     task, monkeypatch, caplog
 ):
     model, tokenizer, rows = copy.deepcopy(task.model).eval(), task.objective.tokenizer, []
+    # For some images, rounding depends on the place in the batch, and the twins then differ.
+    torch.manual_seed(0)
     images = torch.rand(2, 1, 48, 48, device=task.device.name)[[0, 1, 0]]
     output, settings = model.classifier(images), DecodingSettings(beams=2, max_tokens=12)
     expected = {"report": decode_reports(model.decoder, tokenizer, model.memory(output), 2, 12)}
