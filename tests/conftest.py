@@ -47,6 +47,14 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture
+def same_threads():
+    """A training sets the thread count of the process that it runs in."""
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_config_folder(tmp_path_factory):
     """An export would otherwise leave its key in the home folder."""

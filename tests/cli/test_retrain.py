@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-import torch
 
 from tadect.cli import main
 from tadect.config.files import load_config
@@ -48,14 +47,12 @@ class Project:
 
 
 @pytest.fixture
-def project(phantoms, base_decoder, repository, tmp_path, monkeypatch, capsys):
+def project(phantoms, base_decoder, repository, tmp_path, monkeypatch, capsys, same_threads):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(phantoms / "data/mimic", "results/smoke/data/mimic")
     shutil.copytree(phantoms / "cache/mimic", "results/smoke/cache/mimic/48px")
     shutil.copytree(base_decoder, "results/smoke/decoders/mimic")
-    threads = torch.get_num_threads()
-    yield Project(repository / "config/smoke.yaml", capsys)
-    torch.set_num_threads(threads)
+    return Project(repository / "config/smoke.yaml", capsys)
 
 
 def test_the_plan_prices_no_run_that_is_only_restored_and_names_the_keys_that_retrain(project):

@@ -6,7 +6,6 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-import torch
 
 import tadect
 from tadect.labelers import LABELERS
@@ -16,6 +15,8 @@ from tadect.schema.stored_run import StoredRun
 from tadect.training import archive, provenance, run, versions
 from tadect.training.dependencies import dependencies_of, differences
 from tadect.training.saved import SavedRun, back_up_outputs
+
+pytestmark = pytest.mark.usefixtures("same_threads")
 
 OTHER = {"learning_rate": 0.01}
 RECORDS = ("model.safetensors", "run.json", "metrics.jsonl", "provenance.json")
@@ -37,13 +38,6 @@ def no_training(monkeypatch, error=AssertionError):
         raise error("It was trained.")
 
     monkeypatch.setattr(run, "_fit", fit)
-
-
-@pytest.fixture(autouse=True)
-def same_threads():
-    threads = torch.get_num_threads()
-    yield
-    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,8 @@ from tadect.training.parent import Parent
 from tadect.training.saved import SavedRun, back_up_outputs
 from tadect.training.status import run_status
 
+pytestmark = pytest.mark.usefixtures("same_threads")
+
 WEIGHTS, DECODER = "model.safetensors", "decoder/model.safetensors"
 HARMS = {
     "zeroed": lambda content: content[: len(content) // 2].ljust(len(content), b"\0"),
@@ -41,13 +43,6 @@ def force_rerun(job):
     for name in (WEIGHTS, "run.json"):
         (job.folder / name).unlink()
     train(job)
-
-
-@pytest.fixture(autouse=True)
-def same_threads():
-    threads = torch.get_num_threads()
-    yield
-    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="module")

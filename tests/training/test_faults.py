@@ -30,10 +30,8 @@ def figures(lines):
 
 
 @pytest.fixture
-def folder(tmp_path):
-    threads = torch.get_num_threads()
-    yield tmp_path / "a run"
-    torch.set_num_threads(threads)
+def folder(tmp_path, same_threads):
+    return tmp_path / "a run"
 
 
 @pytest.fixture(scope="module")
