@@ -89,7 +89,7 @@ onstart:
     # Not at the top, since it loads pandas, which a dry run can do without.
     from tadect.planning.jobs import check_parent
     from tadect.planning.migration import protect_runs
-    from tadect.preflight.checks import check_what_no_job_does
+    from tadect.preflight.checks import check_before_jobs
 
     # Snakemake's rate limiter wakes its scheduler once a second for every job that has ever ended,
     # to stat the inputs of all that wait. Its default, 100 jobs a second, is not worth that.
@@ -104,7 +104,7 @@ onstart:
         trainings = (job.wildcards for job in jobs if job.name in ("train", "train_generator"))
         for dataset, method in {(w.dataset, w.method) for w in trainings}:
             check_parent(plan, dataset, method)
-        check_what_no_job_does(plan, ((job.name, dict(job.wildcards.items())) for job in jobs))
+        check_before_jobs(plan, ((job.name, dict(job.wildcards.items())) for job in jobs))
         if any(job.params.get("originals") for job in jobs):
             require_originals(SETTINGS)
         if workflow.non_local_exec:

@@ -142,7 +142,7 @@ def test_the_workflow_runs_the_checks_that_its_jobs_would_not(config, monkeypatc
     def refused(*rules, **cluster):
         jobs = [(rule, {"dataset": "mimic", "scorer": "chexbert"}) for rule in rules]
         try:
-            checks.check_what_no_job_does(Plan(config("smoke", cluster=cluster)), jobs)
+            checks.check_before_jobs(Plan(config("smoke", cluster=cluster)), jobs)
         except InputError as error:
             return str(error).splitlines()
         return []

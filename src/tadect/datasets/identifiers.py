@@ -62,7 +62,7 @@ SENTENCE_END = re.compile(
 )
 CLAUSE_START = re.compile(r"[,;(]| - |\b(?:which|as)\b")
 OPENING = re.compile(r'(?:[:;"]|(?<!\b[A-Z])\.)\s*$')
-"""What stands before a word that is capitalised anyway. An initial's full stop is not among it."""
+"""Punctuation after which any word may be capitalised. The full stop of an initial is excluded."""
 WORD = re.compile(r"[^\W\d_]+(?:['\u2019-][^\W\d_]+)*")
 NAME_PARTS = re.compile(r"['\u2019]s$|^[OD]['\u2019]|^Ma?c(?=[A-Z])")
 EPONYMS = frozenset(
@@ -86,11 +86,11 @@ def without_identifiers(texts: pd.DataFrame, patients: pd.Series) -> pd.DataFram
         for names in (titled, rare)
     )
     distinct = pd.unique(texts.stack().dropna())
-    scrubbed = {text: scrub(text, titled, rare) for text in distinct}
+    scrubbed = {text: _scrubbed(text, titled, rare) for text in distinct}
     return texts.apply(lambda section: section.map(scrubbed).astype("str"))
 
 
-def scrub(text: str, titled: Set[str] = frozenset(), rare: Set[str] = frozenset()) -> str | None:
+def _scrubbed(text: str, titled: Set[str], rare: Set[str]) -> str | None:
     """`titled` words follow a title in some report. `rare` ones are never in lower case."""
     kept = []
     for sentence in SENTENCE_END.split(text):

@@ -141,13 +141,9 @@ def _splits(table: UserColumns, patients: pd.Series) -> pd.Series:
     """Without a column, a hash picks the test patients, who are then the same in any manifest."""
     if "split" in table.rows:
         return table.choices("split", SPLIT_NAMES, "train, validate or test")
-    return (
-        patients.str.casefold()
-        .str.lstrip("0")
-        .map(
-            lambda patient: "test" if hash_share("test patients", patient) < TEST_SHARE else "train"
-        )
-    )
+    ids = patients.str.casefold().str.lstrip("0")
+    shares = ids.map(lambda patient: hash_share("test patients", patient))
+    return shares.map(lambda share: "test" if share < TEST_SHARE else "train")
 
 
 def _reports(table: UserColumns) -> pd.Series:

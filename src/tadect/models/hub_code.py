@@ -13,9 +13,12 @@ from types import SimpleNamespace
 from typing import Any
 
 NO_KERNELS = {"USE_HUB_KERNELS": "NO"}
-"""For models that others' code loads. Set for good, it would break a caller's own kernels."""
+"""The environment that turns hub kernels off in models that other libraries load.
+
+Commands and jobs set it. Importing the package does not, since a caller may want its own kernels.
+"""
 BUILT_IN_CODE: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": None}
-"""The options of `from_config`. With None, the library chooses the attention, not the config."""
+"""Loader options. `attn_implementation=None` overrides a hub kernel that the config names."""
 
 
 def load_pretrained(kind: Any, source: Any, **options: Any) -> tuple[Any, dict[str, Any]]:

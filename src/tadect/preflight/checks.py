@@ -43,7 +43,7 @@ def checks_of(plan: Plan, seconds: float) -> dict[str, Check]:
     return checks
 
 
-def check_what_no_job_does(plan: Plan, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> None:
+def check_before_jobs(plan: Plan, jobs: Iterable[tuple[str, Mapping[str, str]]]) -> None:
     """Raise for what `tadect check` refuses and these jobs would meet too late, or never.
 
     `jobs` are the rules and wildcards of those that are about to run.

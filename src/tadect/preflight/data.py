@@ -44,7 +44,7 @@ class DatasetCheck:
     max_excluded_share: float
     targets: TargetsCheck | None = None
     parents: Sequence[Path] = ()
-    """The runs that are fine-tuned on this dataset."""
+    """The `init_from` runs, whose training data must not be in this test split."""
 
     def __call__(self) -> str:
         if self.source.phantoms:

@@ -35,7 +35,7 @@ Sets = dict[str, set[Any]]
 
 @dataclass
 class TrainingSet:
-    """It includes what the run's ancestors saw."""
+    """The training and validation data of a run, and of the runs that it was fine-tuned from."""
 
     images: Sets = field(default_factory=lambda: defaultdict(set))
     """The checksums of the cached pixels, by the image settings as JSON."""
