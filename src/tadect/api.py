@@ -50,6 +50,7 @@ def score(
     labeler: str = "chexpert",
     meteor: bool = True,
     pretokenized: bool = False,
+    protocol: str = "whole",
     draws: int = 2000,
     configfile: str | PathLike[str] | None = None,
     metrics: Iterable[str] = (),
@@ -66,7 +67,8 @@ def score(
     `generated` is one system's reports, or maps names to them. A list is named "first", and
     `against` "second". `study_scores` maps an outside metric to each system's scores. `studies` is
     None without `per_study`, and so are `second` and `difference` without a second system.
-    `inputs` names what all systems, or each, had besides the frontal image.
+    `inputs` names what all systems, or each, had besides the frontal image. The `protocol`s
+    "r2gen" and "r2gen_mimic" need `train_reports`.
     """
     targets = _check_texts(references, "references")
     given = dict(generated) if isinstance(generated, Mapping) else {"first": generated}
@@ -100,6 +102,7 @@ def score(
         named_labeler(labeler, _overlays(configfile)),
         meteor=meteor,
         pretokenized=pretokenized,
+        protocol=protocol,
         draws=draws,
         baseline=baseline,
         metrics=_check_texts(metrics, "metrics"),

@@ -63,7 +63,15 @@ def declare(parser: ArgumentParser) -> None:
         "--train-reports",
         type=Path,
         metavar="FILE",
-        help="for the constant report, and known words",
+        help="for the constant report, known words, and R2Gen's vocabulary",
+    )
+    parser.add_argument(
+        "--protocol",
+        metavar="NAME",
+        type=str.lower,
+        default="whole",
+        help="of the text metrics: whole (the default), or with --train-reports R2Gen's cut "
+        "references: r2gen for IU X-ray, r2gen_mimic for MIMIC-CXR",
     )
     parser.add_argument("--pretokenized", action="store_true", help="split on white space only")
     parser.add_argument("--no-meteor", action="store_true", help="it takes most of the time")
@@ -179,6 +187,7 @@ def _request(
         named_labeler(options.labeler, options.configfile),
         meteor=not options.no_meteor,
         pretokenized=options.pretokenized,
+        protocol=options.protocol,
         draws=options.draws,
         baseline=options.baseline,
         metrics=options.metrics,

@@ -16,6 +16,7 @@ from tadect.labelers import LABELERS
 from tadect.metrics.text.clinical import states_of
 from tadect.metrics.text.constant import constant_report
 from tadect.metrics.text.meteor import why_no_meteor
+from tadect.metrics.text.protocol import PRETOKENIZED, WHOLE
 from tadect.metrics.text.scores import study_statistics, text_scores
 from tadect.schema.report_text import words_of
 
@@ -39,7 +40,8 @@ WORDS = [
 
 
 def scored(generated, references, meteor=False, pretokenized=True):
-    rows, _ = study_statistics(generated, references, LABELERS["chexpert"], meteor, pretokenized)
+    protocol = PRETOKENIZED if pretokenized else WHOLE
+    rows, _ = study_statistics(generated, references, LABELERS["chexpert"], meteor, protocol)
     found = text_scores([rows], [str(row) for row in range(len(rows))], draws=50, seed=0)
     return {name: one.point for name, one in found.items()}
 

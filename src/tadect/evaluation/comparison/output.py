@@ -25,6 +25,7 @@ from tadect.evaluation.typesetting import (
 from tadect.labelers.statements import mostly_unreadable
 from tadect.metrics.bootstrap import Estimate, columns
 from tadect.metrics.text.clinical import POLICIES, RATES
+from tadect.metrics.text.protocol import describe_protocol
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.storage import write_json, write_text
 
@@ -171,7 +172,7 @@ def score_frame(comparison: Comparison) -> pd.DataFrame:
         for metric in comparison.metrics:
             row |= columns(system.scores, metric)
             row[f"{metric}_corrected_p"] = comparison.tests["corrected_p"].get((name, metric))
-        rows.append(row)
+        rows.append(row | {"protocol": system.rules["protocol"]})
     return pd.DataFrame(rows)
 
 
@@ -191,6 +192,7 @@ def provenance(comparison: Comparison) -> str:
         f"The tests are paired and two-sided, from {comparison.permutations:,} permutations by "
         f"patient, with Holm's correction for {comparison.tests['p'].count()} comparisons.",
         f"The row {CONSTANT} gives every study one report, chosen for its BLEU-4 among {source}.",
+        f"Protocol: {describe_protocol(rules['protocol'])}.",
         f"Tokenisation: {rules['tokenisation']}.",
         f"Labeler: {rules['labeler']}; blank and uncertain labels count as negative, and findings "
         "F1 leaves out No Finding.",

@@ -26,7 +26,8 @@ from tadect.metrics.text.clinical import CLINICAL_METRICS, CLINICAL_WIDTH, clini
 from tadect.metrics.text.constant import constant_report, tokenised_like
 from tadect.metrics.text.garbled import vocabulary_of
 from tadect.metrics.text.invented import INPUTS
-from tadect.metrics.text.scores import MEANS, TEXT_METRICS, summable, systems_statistics
+from tadect.metrics.text.protocol import PRETOKENIZED, R2GEN, WHOLE, protocol_named
+from tadect.metrics.text.scores import TEXT_METRICS, summable, systems_statistics
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.errors import InputError
 from tadect.schema.tuples import State
@@ -126,10 +127,12 @@ def paired_tests(
 # Scores every system and the constant report, and tests each against the baseline.
 
 BUILT_IN = (*TEXT_METRICS, *CLINICAL_METRICS, *FAULT_SHARES)
-IN_TABLE = ("bleu1", "bleu4", "meteor", *MEANS, "clinical_f1", "findings_f1")
+IN_TABLE = (*TEXT_METRICS, "clinical_f1", "findings_f1")
 """The built-in metrics that a saved table shows, and that are tested."""
+ONLY_FOR_R2GEN = ("bleu2", "bleu3")
+"""Published tables have these. Elsewhere they would only make Holm's correction stricter."""
 _OTHER_NAMES = (
-    *("system", "study_id", "patient_id", "findings", "rules"),
+    *("system", "study_id", "patient_id", "findings", "rules", "protocol"),
     *clinical(np.zeros(CLINICAL_WIDTH)),
 )
 
@@ -139,6 +142,7 @@ class Request:
     labeler: Labeler
     meteor: bool = True
     pretokenized: bool = False
+    protocol: str = WHOLE.name
     draws: int = 2000
     baseline: str | None = None
     metrics: Sequence[str] = ()
@@ -192,19 +196,22 @@ def compare(pairs: Pairs, names: Sequence[str], request: Request) -> Comparison:
     pool = pairs.references if request.train_reports is None else request.train_reports
     if not (pool := [report for report in pool if report.strip()]):
         raise InputError("The training reports are all empty. Give some, or leave them out.")
-    if request.pretokenized:
-        constant = constant_report(tokenised_like(pairs.references, pool), str.split)
-    else:
-        constant = constant_report(pool)
+    protocol = protocol_named(request.protocol, pool)
+    # R2Gen's protocol reads tokenised reports without being told.
+    if request.pretokenized and protocol is WHOLE:
+        protocol, pool = PRETOKENIZED, tokenised_like(pairs.references, pool)
+    constant = constant_report(pool, protocol)
     reports = [*pairs.systems, [constant] * len(pairs.references)]
 
     # The models load first and score last, so that no failure comes after hours of their work.
     scorers = load_scorers(request.metrics, request.scorers)
     statistics = systems_statistics(
-        reports, pairs.references, request.labeler, request.meteor, request.pretokenized
+        reports, pairs.references, request.labeler, request.meteor, protocol
     )
     values, text_statistics = summable([rows for rows, _ in statistics])
-    shown = [name for name in IN_TABLE if name != "meteor" or not statistics[0][1]["no_meteor"]]
+    left_out = [*ONLY_FOR_R2GEN * (protocol.name not in R2GEN)]
+    left_out += ["meteor"] * bool(statistics[0][1]["no_meteor"])
+    shown = [name for name in IN_TABLE if name not in left_out]
     measures = [Measure(shown, values, text_statistics)]
     for metric, scorer in scorers.items():
         measures.append(model_measure(metric, scorer, reports, pairs.references))
@@ -239,6 +246,13 @@ def check_names(names: Sequence[str]) -> None:
 def _check(request: Request, names: Sequence[str], baseline: str) -> None:
     if request.draws < 1:
         raise InputError(f"The bootstrap is given {request.draws} draws. Give it 1 or more.")
+    if request.protocol not in (protocols := (WHOLE.name, *R2GEN)):
+        raise InputError(unknown("protocol", request.protocol, protocols))
+    if request.protocol in R2GEN and request.train_reports is None:
+        raise InputError(
+            f"The protocol {request.protocol} takes its vocabulary from the training reports. Add "
+            "--train-reports FILE, such as R2Gen's annotation.json, or `train_reports` in Python."
+        )
     if baseline not in names:
         raise InputError(unknown("baseline", baseline, names))
     for name, inputs in request.inputs.items():

@@ -7,29 +7,34 @@ import numpy as np
 
 from tadect.metrics.text import Words
 from tadect.metrics.text.ngrams import ORDERS, bleu
+from tadect.metrics.text.protocol import R2GEN, WHOLE, TextProtocol
 from tadect.schema.report_text import STOP, words_of
 
 CANDIDATES, REFERENCES = 150, 1000
+R2GEN_SAMPLE = 3000
+"""Beside published scores the search is wider: on IU X-ray it tries every report against all."""
 
 
-def constant_report(training: Sequence[str], split: Callable[[str], Words] = words_of) -> str:
+def constant_report(training: Sequence[str], protocol: TextProtocol = WHOLE) -> str:
     """Return the frequent or sampled training report with the highest BLEU-4 on a sample."""
-    sample = [training[i] for i in np.random.default_rng(0).permutation(len(training))[:REFERENCES]]
+    tried, size = (R2GEN_SAMPLE,) * 2 if protocol.name in R2GEN else (CANDIDATES, REFERENCES)
+    sample = [training[i] for i in np.random.default_rng(0).permutation(len(training))[:size]]
     common = [report for report, _ in Counter(training).most_common(CANDIDATES)]
-    references = [split(report) for report in sample]
+    references = [protocol.reference(report) for report in sample]
     # An n-gram's kth use in a candidate matches in every reference that has k or more of it.
     matches = [Counter(use for words in references for use in _uses(words, n)) for n in ORDERS]
     wanted = sum(map(len, references))
 
     def bleu4(report: str) -> float:
-        uses = [_uses(split(report), n) for n in ORDERS]
+        words = protocol.generated(report)
+        uses = [_uses(words, n) for n in ORDERS]
         matched = [
             sum(counts[use] for use in own) for counts, own in zip(matches, uses, strict=True)
         ]
         written = [len(own) * len(references) for own in uses]
         return float(bleu(np.array([*matched, *written, wanted], float))["bleu4"])
 
-    return max(dict.fromkeys([*common, *sample[:CANDIDATES]]), key=bleu4)
+    return max(dict.fromkeys([*common, *sample[:tried]]), key=bleu4)
 
 
 def tokenised_like(references: Sequence[str], training: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """All of the text and clinical metrics: from pairs of reports to sums, and from sums to scores."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, starmap
@@ -22,7 +21,7 @@ from tadect.metrics.text.clinical import (
 from tadect.metrics.text.meteor import METEOR_COLUMNS, meteor, meteor_statistics, why_no_meteor
 from tadect.metrics.text.ngrams import BLEU_COLUMNS, bleu, ngram_statistics
 from tadect.metrics.text.pairwise import PAIRWISE_METRICS, pretokenized_rouge_l
-from tadect.schema.report_text import RULE, clean_report, words_of
+from tadect.metrics.text.protocol import PRETOKENIZED, WHOLE, TextProtocol
 
 TEXT_METRICS = ("bleu1", "bleu2", "bleu3", "bleu4", "meteor", *PAIRWISE_METRICS, "cider")
 MEANS = (*PAIRWISE_METRICS, "cider")
@@ -33,10 +32,10 @@ def study_statistics(
     references: Sequence[str],
     labeler: Labeler,
     with_meteor: bool = True,
-    pretokenized: bool = False,
+    protocol: TextProtocol = WHOLE,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return a row for each pair, and a record of the rules that it was scored under."""
-    return systems_statistics([generated], references, labeler, with_meteor, pretokenized)[0]
+    return systems_statistics([generated], references, labeler, with_meteor, protocol)[0]
 
 
 def systems_statistics(
@@ -44,22 +43,22 @@ def systems_statistics(
     references: Sequence[str],
     labeler: Labeler,
     with_meteor: bool = True,
-    pretokenized: bool = False,
+    protocol: TextProtocol = WHOLE,
 ) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
     """Return each system's `study_statistics`. References are read, and Java started, once."""
     # One string for each distinct word, or ten times MIMIC's test split would take a gigabyte.
     known: dict[str, str] = {}
-    split = str.split if pretokenized else _clean_words
     words = {
-        report: [known.setdefault(word, word) for word in split(report)]
-        for report in {*references, *chain(*systems)}
+        report: [known.setdefault(word, word) for word in protocol.generated(report)]
+        for report in {*chain(*systems)}
     }
-    wanted = [words[report] for report in references]
+    wanted = [[known.setdefault(word, word) for word in protocol.reference(r)] for r in references]
     shared = clinical_statistics(systems, references, labeler)
     if not (no_meteor := why_no_meteor() if with_meteor else "switched off"):
         shared |= meteor_statistics([words[r] for r in chain(*systems)], wanted * len(systems))
     rules = {
-        "tokenisation": "white space" if pretokenized else RULE,
+        "protocol": protocol.name,
+        "tokenisation": protocol.tokenisation,
         "labeler": labeler.identity,
         "label_policy": "blank is 0; uncertain is 0, but for the metrics named uncertain_as_1",
         "no_meteor": no_meteor,
@@ -70,7 +69,7 @@ def systems_statistics(
         written = [words[report] for report in reports]
         found = ngram_statistics(written, wanted)
         for name, metric in PAIRWISE_METRICS.items():
-            if pretokenized and name == "rouge_l":
+            if protocol is PRETOKENIZED and name == "rouge_l":
                 found[name] = np.array([*map(pretokenized_rouge_l, reports, references)])
             else:
                 found[name] = np.array([*map(metric, written, wanted)])
@@ -85,10 +84,6 @@ def systems_statistics(
         }
 
     return [*starmap(statistics, enumerate(systems))]
-
-
-def _clean_words(report: str) -> list[str]:
-    return words_of(unicodedata.normalize("NFC", clean_report(report)))
 
 
 def text_scores(
