@@ -359,6 +359,7 @@ scoring:
   bootstrap_draws: 2000 # ours
   bootstrap_seed: 0
   meteor: true # where there is Java
+  protocols: {} # such as { mimic: r2gen_mimic }; r2gen with a split_file, and otherwise whole
 
 # Which of the trained methods each analysis shows. One that none names joins `findings`.
 analyses:

@@ -84,6 +84,7 @@ rule score_text:
         multiext(f"{RUN}/text_scores", ".parquet", ".json"),
     params:
         **labeler_params(SETTINGS, ["chexpert"]),
+        **PROTOCOL_PARAMS,
         meteor=SETTINGS.scoring.meteor,
         metrics=list(PAIRWISE_METRICS),
     log:

@@ -86,6 +86,8 @@ rule constant_report:
         f"{RUN}/run.json",
     wildcard_constraints:
         method=plan.methods.pattern("constant"),
+    params:
+        **PROTOCOL_PARAMS,
     log:
         f"{RUN}/logs/constant_report.log",
     threads: LIGHT.threads

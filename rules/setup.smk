@@ -58,6 +58,10 @@ LABELER_PARAMS["labelers"] = list(SETTINGS.scoring.labelers)
 LABELER_PARAMS["concepts"] = lambda w: concept_set(
     SETTINGS, plan.datasets.modality(w.get("target") or w.dataset)
 )
+# A config that uses no other protocol has no such param, so its earlier scores stay up to date.
+PROTOCOL_PARAMS = {}
+if any(plan.datasets.protocol(name) != "whole" for name in plan.datasets.converted):
+    PROTOCOL_PARAMS["protocol"] = lambda w: plan.datasets.protocol(w.dataset)
 
 DATA, TARGET_DATA = PATHS.data("{dataset}"), PATHS.data("{target}")
 RUN = PATHS.run("{dataset}", "{method}", "{seed}")

@@ -6,4 +6,5 @@ from tadect.schema.stored_run import StoredRun
 
 with logged_to(snakemake.log[0]):
     section = snakemake.wildcards.method.removeprefix("constant_")
-    write_constant(StoredRun(Path(snakemake.output[0]).parent), cohort_of(snakemake), section)
+    run = StoredRun(Path(snakemake.output[0]).parent)
+    write_constant(run, cohort_of(snakemake), section, snakemake.params.get("protocol", "whole"))

@@ -9,4 +9,5 @@ from tadect.schema.stored_run import StoredRun
 with logged_to(snakemake.log[0]):
     labelers = chosen_labelers(["chexpert"], LabelerSettings(**snakemake.config["labelers"]))
     run = StoredRun(Path(snakemake.input.reports).parent)
-    score_text(run, cohort_of(snakemake), labelers["chexpert"], snakemake.params.meteor)
+    protocol = snakemake.params.get("protocol", "whole")
+    score_text(run, cohort_of(snakemake), labelers["chexpert"], snakemake.params.meteor, protocol)

@@ -32,7 +32,7 @@ MODEL_RULES = {"train", "predict", "predict_shifted", "predict_degraded", "pretr
 MODEL_RULES |= {"occlude_finely", "probe_boxes", "probe_shifted_boxes", "probe_case"}
 MODEL_RULES |= {"predict_reports", "predict_reports_shifted", "ask_zero_shot"}
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-4}
-PROVENANCE = ["data", "models", "labelers", "caveat"]
+PROVENANCE = ["data", "models", "labelers", "protocol", "caveat"]
 
 
 @pytest.fixture(scope="module")

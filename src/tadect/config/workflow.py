@@ -153,6 +153,8 @@ class ScoringSettings(Section):
     """The seed of those draws."""
     meteor: bool = True
     """Whether to compute METEOR, which needs Java."""
+    protocols: dict[str, Literal["whole", "r2gen", "r2gen_mimic"]] = Field(default_factory=dict)
+    """Each dataset's text protocol. The default is `r2gen` with a `split_file`, else `whole`."""
 
 
 class JobResources(Section):

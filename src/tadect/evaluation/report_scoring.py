@@ -15,6 +15,7 @@ from tadect.evaluation.measures import Estimates
 from tadect.evaluation.results import Results
 from tadect.labelers.interface import Labeler
 from tadect.labelers.language import is_english
+from tadect.metrics.bootstrap import columns
 from tadect.metrics.scorers import (
     CHEXBERT_14,
     CHEXBERT_METRICS,
@@ -27,6 +28,7 @@ from tadect.metrics.scorers import (
 )
 from tadect.metrics.scorers.interface import not_configured, summable_chexbert, summable_mean
 from tadect.metrics.scorers.radgraph_f1 import LOWERCASED
+from tadect.metrics.text.protocol import WHOLE, protocol_named
 from tadect.metrics.text.scores import study_statistics, text_scores
 from tadect.schema.errors import InputError
 from tadect.schema.report_text import clean_report
@@ -152,7 +154,9 @@ def scorer_estimates(
 # A run's text and clinical metrics, stored for each study and read back as estimates.
 
 
-def score_text(run: StoredRun, cohort: Cohort, labeler: Labeler, with_meteor: bool) -> None:
+def score_text(
+    run: StoredRun, cohort: Cohort, labeler: Labeler, with_meteor: bool, protocol: str = WHOLE.name
+) -> None:
     pairs = report_pairs(run, cohort)
     if pairs.empty:
         raise InputError(
@@ -160,7 +164,16 @@ def score_text(run: StoredRun, cohort: Cohort, labeler: Labeler, with_meteor: bo
             "Add its reports, or have the method write the other section."
         )
     generated, references = (list(pairs[side]) for side in SIDES)
-    rows, record = study_statistics(generated, references, labeler, with_meteor)
+    training = cohort.written("train", run.section).drop_duplicates("study_id")[run.section]
+    if protocol != WHOLE.name and training.empty:
+        raise InputError(
+            f"No training study of {cohort.dataset} has a '{run.section}' section, from which the "
+            f"protocol {protocol} takes its vocabulary. Set `scoring.protocols.{cohort.dataset}` "
+            "to whole."
+        )
+    rows, record = study_statistics(
+        generated, references, labeler, with_meteor, protocol_named(protocol, training)
+    )
     run.write(rows.assign(study_id=list(pairs["study_id"])), "text_scores")
     write_json(record, run.folder / "text_scores.json", "scorer")
 
@@ -178,8 +191,26 @@ class TextScores:
         return float(np.mean([record["distinct_share"] for record in self.records]))
 
     @property
+    def distinct_reports(self) -> int:
+        """The fewest of any seed."""
+        return round(min(record["distinct_share"] for record in self.records) * len(self.by_study))
+
+    @property
+    def protocol(self) -> str:
+        """Scores that were stored without a protocol are against whole references."""
+        return self.records[0].get("protocol", WHOLE.name)
+
+    @property
     def no_meteor(self) -> str | None:
         return next((record["no_meteor"] for record in self.records if record["no_meteor"]), None)
+
+    def cells(self, metrics: Sequence[str]) -> dict[str, object]:
+        """Return each metric with its interval, or the reason why there is no METEOR."""
+        cells: dict[str, object] = {}
+        for name in metrics:
+            absent = {name: self.no_meteor, f"{name}_low": None, f"{name}_high": None}
+            cells |= columns(self.scores, name) if name in self.scores else absent
+        return cells
 
 
 def load_text_scores(results: Results, dataset: str, method: str) -> TextScores:

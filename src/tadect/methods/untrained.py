@@ -28,14 +28,16 @@ class ConstantMethod(Method[None]):
         return self.name.removeprefix(f"{CONSTANT}_")
 
 
-def write_constant(run: "StoredRun", cohort: "Cohort", section: str) -> None:
+def write_constant(run: "StoredRun", cohort: "Cohort", section: str, protocol: str) -> None:
     from tadect.metrics.text.constant import constant_report
+    from tadect.metrics.text.protocol import protocol_named
 
     training = cohort.written("train", section).drop_duplicates("study_id")[section]
     if training.empty:
         raise InputError(f"No training study of {cohort.dataset} has a '{section}' section.")
     studies = cohort.split("test")[["study_id", "image_id", "split"]]
-    run.write(studies.assign(report=constant_report(list(training))), "reports")
+    report = constant_report(list(training), protocol_named(protocol, training))
+    run.write(studies.assign(report=report), "reports")
     run.write_untrained_record(cohort.dataset, "", {"section": section})
 
 

@@ -17,10 +17,11 @@ from tadect.evaluation.typesetting import (
     markdown_text,
     printed_rows,
 )
+from tadect.metrics.text.protocol import describe_protocol
 from tadect.paper.privacy import without_folders
 from tadect.schema.storage import write_json, write_text
 
-PROVENANCE = ["data", "models", "labelers", "caveat"]
+PROVENANCE = ["data", "models", "labelers", "protocol", "caveat"]
 CONDITIONS = [
     *("block", "dataset", "trained_on", "anchor", "path", "scope", "variant", "policy"),
     *("concept", "finding", "occlusion", "shift", "studies", "concepts"),
@@ -38,6 +39,10 @@ def provenance_note(frame: pd.DataFrame) -> str:
         kinds = frame.groupby("data")["dataset"].unique()
         data = (f"{', '.join(datasets)} ({kind})" for kind, datasets in kinds.items())
         notes.append(f"Data: {'; '.join(data)}.")
+    if "protocol" in frame and len(frame):
+        used = frame.groupby("protocol")["dataset"].unique().items()
+        protocols = (f"{describe_protocol(name)} on {', '.join(on)}" for name, on in used)
+        notes.append(f"Protocol: {'; '.join(protocols)}.")
     if models := "; ".join(filter(None, dict.fromkeys(frame.get("models", ())))):
         notes.append(f"Models: {models}.")
     roles = (role for cell in frame.get("labelers", ()) for role in cell.split("; ") if role)

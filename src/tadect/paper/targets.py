@@ -11,7 +11,7 @@ from tadect.schema.paths import LABELLED_REPORTS, ResultsPaths
 from tadect.workflow.plan import COMPARED, EVERY_RUN, NADM_COMPARISONS, NADM_VARIANTS, Plan
 
 TEXT_SCORES = nadm.TEXT_SCORES.name
-NADM_CLAIMS = sorted([*NADM_COMPARISONS, *NADM_VARIANTS])
+NADM_CLAIMS = sorted([*NADM_COMPARISONS, *NADM_VARIANTS, "nadm_table7"])
 
 CLAIMS = Target(
     "claims",

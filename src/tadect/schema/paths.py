@@ -121,6 +121,9 @@ class ResultsPaths:
     def table(self, name: str) -> list[str]:
         return [f"{self.root}/tables/{name}.{suffix}" for suffix in ("csv", "md", "tex", "json")]
 
+    def terminal_table(self, name: str) -> str:
+        return f"{self.root}/tables/{name}.txt"
+
     def figure(self, name: str) -> list[str]:
         return [f"{self.root}/figures/{name}.{suffix}" for suffix in ("pdf", "png")]
 

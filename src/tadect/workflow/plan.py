@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from tadect.config.analyses import Analyses
 from tadect.config.entries import CONSTANT
 from tadect.config.run import ImageSettings
-from tadect.config.section import Modality
+from tadect.config.section import Modality, unknown
 from tadect.config.workflow import DatasetSettings, WorkflowSettings, validate
 from tadect.datasets.cache.naming import LATERAL, cache_name, shard_names
 from tadect.datasets.catalog import DATASETS, describe
 from tadect.datasets.raw_tables import edited_digest
 from tadect.datasets.sources import check_names, is_set, require
 from tadect.methods.registry import Methods
+from tadect.schema.errors import InputError
 from tadect.schema.paths import ResultsPaths
 
 # Which datasets take part in the workflow, and where each comes from.
@@ -34,6 +35,9 @@ class DatasetPlan:
         # With no dataset at all, everything is planned, so that a dry run shows the whole paper.
         self.converted = [name for name in self.named if is_set(self.source(name))] or self.named
         self.usable = [name for name in self.converted if _image_owner(name) in self.converted]
+        for name in (name for name in settings.scoring.protocols if name not in named):
+            message = unknown("dataset", name, self.named)
+            raise InputError(f"Invalid config. scoring.protocols: {message}")
 
     def source(self, dataset: str) -> DatasetSettings:
         source, known = self.settings.datasets.get(dataset) or DatasetSettings(), describe(dataset)
@@ -43,6 +47,11 @@ class DatasetPlan:
 
     def modality(self, dataset: str) -> Modality:
         return self.source(dataset).modality or describe(dataset).modality
+
+    def protocol(self, dataset: str) -> str:
+        """Return the protocol of the dataset's text metrics. R2Gen's split comes with R2Gen's."""
+        default = "r2gen" if self.source(dataset).split_file else "whole"
+        return self.settings.scoring.protocols.get(dataset, default)
 
     def is_synthetic(self, dataset: str) -> bool:
         return self.source(dataset).phantoms is not None
@@ -211,7 +220,6 @@ NADM_VARIANTS = {
 """NADM's analyses of its own variants, each with its key under `nadm_analyses`."""
 NADM_COMPARISONS = {
     "nadm_table1": "mimic",
-    "nadm_table7": "iu",
     "nadm_table2": None,
     "nadm_table8": None,
     "nadm_table9": None,
@@ -251,6 +259,7 @@ class AnalysisPlan:
         }
         text = {name: self._nadm_variants(key) for name, key in NADM_VARIANTS.items()}
         text |= {name: self._beside_nadm(only) for name, only in NADM_COMPARISONS.items()}
+        text["nadm_table7"] = self._findings_writers("iu")
         text["text_scores"] = self._both_papers()
         self.shown |= {name: self._with_constants(shown) for name, shown in text.items()}
         with_nadm = [dataset for dataset, names in methods.without_head.items() if NADM in names]
@@ -315,6 +324,13 @@ class AnalysisPlan:
             for dataset, names in self.shown[COMPARED].items()
             if NADM in names and only in (dataset, None)
         }
+
+    def _findings_writers(self, dataset: str) -> MethodsByDataset:
+        methods = self.methods
+        names = (*methods.without_head.get(dataset, ()), *methods.with_head.get(dataset, ()))
+        writers = methods.writers({dataset: names})[dataset]
+        shown = (name for name in writers if self._section(dataset, name) == "findings")
+        return {dataset: methods.with_unselected(shown)}
 
     def _both_papers(self) -> MethodsByDataset:
         named = self.settings.analyses.text

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tadect.paper import inputs
 from tadect.paper.target import Arguments, Target, describe_results, figure, private_figure
-from tadect.schema.paths import WEIGHTS_FILE
+from tadect.schema.paths import LABELLED_REPORTS, WEIGHTS_FILE
 from tadect.workflow.plan import NADM, Plan
 
 
@@ -53,7 +53,14 @@ NUMBERED = [
     _text_table(4, "Abnormal concepts alone, both kinds from one branch, or decoupled."),
     _text_table(5, "Meshed-memory slots against the codebook of abnormal patterns."),
     _text_table(6, "Which gradients are cut before the first encoder layer; nadm cuts both."),
-    _text_table(7, "Text metrics on the findings of IU X-ray."),
+    replace(
+        _text_target("nadm_table7", "Text metrics on the findings of IU X-ray.", "table7"),
+        inputs=lambda plan: [
+            *inputs.text_files(plan, "nadm_table7"),
+            *plan.run_files(plan.analyses.shown["nadm_table7"], *LABELLED_REPORTS),
+        ],
+        outputs=lambda paths: [*paths.table("nadm_table7"), paths.terminal_table("nadm_table7")],
+    ),
     _text_target("nadm_table8", "The F1 and the prevalence of each observation.", "table8"),
     _text_target("nadm_table9", "RadGraph F1.", "table9"),
     replace(

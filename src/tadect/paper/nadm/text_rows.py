@@ -16,9 +16,8 @@ from tadect.paper.rows import ci_columns
 from tadect.paper.tables import write_table
 
 CAPTION = (
-    "The mean over seeds, with 95% intervals, against whole references under one tokenisation. "
-    "'constant' is one training report for every study, and 'distinct_share' the share of a "
-    "method's reports that differ."
+    "The mean over seeds, with 95% intervals. 'constant' is one training report for every study, "
+    "and 'distinct_share' the share of a method's reports that differ."
 )
 QUOTED = "quoted from NADM's paper"
 QUOTED_CAPTION = "Quoted rows are on their own splits and tokenisations, and have no intervals."
@@ -32,7 +31,7 @@ def text_rows(results: Results, target: str, metrics: Sequence[str], lead: str) 
     for dataset, methods in results.methods.items():
         scored = {method: load_text_scores(results, dataset, method) for method in methods}
         for method, method_scores in scored.items():
-            cells = _cells(method_scores, metrics) | _gap_to_ours(scored, method, lead)
+            cells = method_scores.cells(metrics) | gap_to_ours(scored, method, lead)
             rows.append(text_row(results, dataset, method, method_scores, cells))
         rows += quoted_rows(target, dataset)
     return pd.DataFrame(rows).astype({"seeds": "Int64", "studies": "Int64"})
@@ -54,6 +53,7 @@ def text_row(results: Results, dataset: str, method: str, scored: TextScores, ce
         "seeds": len(scored.runs),
         "studies": len(scored.by_study),
         "tokenisation": scored.records[0]["tokenisation"],
+        "protocol": scored.protocol,
         **provenance,
         "labelers": "; ".join(labelers),
     }
@@ -69,7 +69,7 @@ def quoted_rows(target: str, dataset: str) -> list[Row]:
 
 
 def write(results: Results, path: Path, title: str) -> None:
-    """Write one of NADM's six tables of BLEU, METEOR and ROUGE-L."""
+    """Write one of NADM's tables of BLEU, METEOR and ROUGE-L."""
     table = text_rows(results, path.stem, TEXT_METRICS, lead="bleu4")
     hidden = ["tokenisation", "section", *ci_columns("bleu1", "bleu2", "bleu3")]
     write_table(table, path, f"{title} {CAPTION} {QUOTED_CAPTION}", hidden)
@@ -80,15 +80,7 @@ def _origin(results: Results, method: str) -> str:
     return results.origin(method) or ("our own" if is_ours else "re-implementation")
 
 
-def _cells(scored: TextScores, metrics: Sequence[str]) -> Row:
-    cells: Row = {}
-    for name in metrics:
-        absent = {name: scored.no_meteor, f"{name}_low": None, f"{name}_high": None}
-        cells |= columns(scored.scores, name) if name in scored.scores else absent
-    return cells
-
-
-def _gap_to_ours(scored: Mapping[str, TextScores], method: str, lead: str) -> Row:
+def gap_to_ours(scored: Mapping[str, TextScores], method: str, lead: str) -> Row:
     method_scores = scored[method]
     comparable = (
         m
