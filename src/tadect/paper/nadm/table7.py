@@ -20,16 +20,9 @@ from tadect.evaluation.typesetting import (
 )
 from tadect.metrics.bootstrap import columns
 from tadect.metrics.text.scores import TEXT_METRICS
-from tadect.paper.nadm.text_rows import (
-    OURS,
-    QUOTED_CAPTION,
-    Row,
-    gap_to_ours,
-    quoted_rows,
-    text_row,
-)
+from tadect.paper.nadm.text_rows import OURS, Row, gap_to_ours, quoted_rows, text_row
 from tadect.paper.privacy import without_folders
-from tadect.paper.rows import ci_columns, with_ci
+from tadect.paper.rows import with_ci
 from tadect.paper.tables import provenance_note, write_table
 from tadect.schema.storage import write_text
 
@@ -40,7 +33,6 @@ AGAINST_REFERENCES = "findings_f1_against_references"
 ONLY_IN_CSV = [
     *("section", "tokenisation", "distinct_share"),
     *with_ci(GAIN, AGAINST_REFERENCES, *(f"{name}_bleu4_ahead" for name in OURS)),
-    *ci_columns(*(name for name in TEXT_METRICS if name != "bleu4")),
 ]
 ON_TERMINAL = [
     *("method", "bleu1", *with_ci("bleu4"), "meteor", "rouge_l", *with_ci("findings_f1")),
@@ -84,7 +76,8 @@ def write(results: Results, path: Path) -> None:
         f"scores the whole reports against {labels.anchor.name} of {len(labels.studies):,} test "
         "studies. constant is one training report for every study, and best_constant the fixed "
         "set of findings that scores best on the training split. Where a labeler selected the "
-        f"reports, its scores for them are optimistic. {QUOTED_CAPTION}{_constant_beats(table)}"
+        "reports, its scores for them are optimistic. Quoted rows are as their papers scored "
+        f"them, and have no intervals.{_constant_beats(table)}"
     )
     write_table(table, path, f"{TITLE} {legend}", ONLY_IN_CSV)
     note = without_folders(provenance_note(table.drop(columns=["models", "labelers"])))
