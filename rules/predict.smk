@@ -64,6 +64,7 @@ rule import_reports:
         method=plan.methods.pattern("imported"),
     params:
         settings=lambda w: method_of(w).settings.record(),
+        unwrapping=model_outputs.VERSION,
     log:
         f"{RUN}/logs/import_reports.log",
     # Early, so that a file that can't be aligned is refused while its user is still there.

@@ -15,6 +15,7 @@ from tadect.workflow.inputs import concept_set, labeler_params, originals, requi
 from tadect.workflow.plan import Plan
 from tadect.workflow.requests import TRAININGS, priority, request, training_request
 from tadect.workflow.slurm.site import check_partitions
+from tadect.schema import model_outputs
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import repository_of
 from tadect.schema.paths import GAMED_REPORTS, LABELLED_REPORTS, TRAIN_LOG, RunName, on

@@ -16,6 +16,7 @@ from tadect.labelers.choice import configured_scorers, named_labeler
 from tadect.labelers.statements import warn_of_unreadable
 from tadect.schema.concepts import released_names
 from tadect.schema.errors import InputError
+from tadect.schema.model_outputs import unwrap_all
 from tadect.schema.report_text import MAX_REPORT_CHARACTERS
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ def label(
 ) -> list[dict[str, float]]:
     """Return the concepts that each report mentions: 1.0 present, 0.0 absent, -1.0 uncertain."""
     chosen = named_labeler(labeler, _overlays(configfile), concepts)
-    texts, wanted = _check_texts(reports, "reports"), set(released_names(concepts).values())
+    texts = unwrap_all(_check_texts(reports, "reports"), "reports")
+    wanted = set(released_names(concepts).values())
     warn_of_unreadable(texts)
     return [
         {concept: float(state) for concept, state in states.items() if concept in wanted}
@@ -78,6 +80,10 @@ def score(
     names = _check_texts(given, "generated")
     if against is not None:
         names, systems = [*names, "second"], [*systems, _check_texts(against, "against")]
+    targets, *systems = (
+        unwrap_all(texts, name, pretokenized=pretokenized)
+        for name, texts in zip(["references", *names], [targets, *systems], strict=True)
+    )
     ids = [str(index) for index in range(len(targets))]
     patient_ids = ids if patients is None else [*map(str, patients)]
     if not targets or any(len(texts) != len(targets) for texts in (*systems, patient_ids)):

@@ -213,7 +213,7 @@ def _read_pairs(systems: list[Path], options: Namespace, encodings: Encodings) -
         columns = ColumnOptions(
             ids[index], outputs[index], reference, header=options.header, encoding=encodings[path]
         )
-        files.append(ReportFile(path, columns))
+        files.append(ReportFile(path, columns, pretokenized=options.pretokenized))
     return pair_files(files[: len(systems)], files[-1] if options.references else None)
 
 

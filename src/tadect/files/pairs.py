@@ -40,7 +40,7 @@ def pair_files(systems: Sequence[ReportFile], references: ReportFile | None) -> 
     if references is not None:
         truth.log_columns(reference=reference, patient=truth.patient_column)
 
-    targets = truth.table.texts(reference)
+    targets = truth.reports(reference)
     if empty := [row for row, text in enumerate(targets) if not clean_report(text).strip()]:
         raise InputError(
             f"{truth.path}: {len(empty)} of {len(targets)} references are empty, such as at "
@@ -49,7 +49,7 @@ def pair_files(systems: Sequence[ReportFile], references: ReportFile | None) -> 
     generated = []
     for file, output in zip(systems, outputs, strict=True):
         order = range(len(file)) if file is truth else _order(file, truth)
-        texts = file.table.texts(output)
+        texts = file.reports(output)
         generated.append([texts[row] for row in order])
         if file is not truth:
             _check_own_references(file, output, order, targets, reference, truth.path)
@@ -110,7 +110,7 @@ def _check_own_references(
     own = [column for column in file.explicit("reference") if column != output]
     if len(own) > 1:
         own = [column for column in own if column_key(column) == column_key(name)]
-    for texts in map(file.table.texts, own):
+    for texts in map(file.reports, own):
         pairs = zip(order, targets, strict=True)
         if differ := sum(_words(texts[row]) != _words(target) for row, target in pairs):
             raise InputError(

@@ -4,15 +4,16 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from tadect.files.tables.json_tables import KEY
 from tadect.files.tables.reading import read_user_table
-from tadect.files.tables.table import Expected, column_key, normalize_id
+from tadect.files.tables.table import MAX_FILE_BYTES, Expected, column_key, normalize_id
 from tadect.schema.errors import InputError
+from tadect.schema.model_outputs import unwrap_all
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +110,10 @@ class ReportFile:
         one_report: bool = False,
         also_known: str | None = None,
         split: str = "test",
+        pretokenized: bool = False,
     ) -> None:
+        self.pretokenized = pretokenized
+        self._unwrapped: dict[str, list[str]] = {}
         self.path, self.options = path, (options := options or ColumnOptions())
         named = (options.id, options.generated, options.reference, options.report, also_known)
         # A number names a column by its position, and is no sign of a header.
@@ -156,7 +160,19 @@ class ReportFile:
         return ids
 
     def texts(self, role: Role) -> list[str]:
-        return self.table.texts(self.column(role))
+        return self.reports(self.column(role))
+
+    def reports(self, column: str) -> list[str]:
+        """Return a column's reports without a model's wrapping, which references may have too."""
+        if column not in self._unwrapped:
+            outputs = self.table.texts(column, longest=MAX_FILE_BYTES)
+            cells = self.table.cells(prompt) if (prompt := self.table.find("prompt")) else ()
+            prompts = [cell if isinstance(cell, str) and prompt != column else "" for cell in cells]
+            reports = unwrap_all(outputs, f"{self.path}, `{column}`", prompts, self.pretokenized)
+            # The limit on a report's length does not count its reasoning.
+            table = replace(self.table, names=[column], columns=[reports])
+            self._unwrapped[column] = table.texts(column)
+        return self._unwrapped[column]
 
     def column(self, role: Role) -> str:
         """Return the one column that can hold the role's reports, or say how to name it."""

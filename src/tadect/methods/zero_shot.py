@@ -26,6 +26,7 @@ from tadect.models.base import Batch, Model, Predictions, Sources
 from tadect.models.device import Device
 from tadect.models.hub import load_pretrained
 from tadect.schema.errors import InputError
+from tadect.schema.model_outputs import decode_reports
 from tadect.schema.stored_run import StoredRun
 
 # Any image-text-to-text model that `transformers` loads, asked for a report without training.
@@ -73,8 +74,8 @@ class ZeroShot(Model):
         ).to(self.model.device, self.model.dtype)
         tokens = self.model.generate(**inputs, max_new_tokens=limit, do_sample=False, num_beams=1)
         prompt_length = 0 if self.model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
-        texts = self.processor.batch_decode(tokens[:, prompt_length:], skip_special_tokens=True)
-        return Predictions(reports=[text.strip() for text in texts])
+        written = tokens[:, prompt_length:].tolist()
+        return Predictions(reports=decode_reports(self.processor.tokenizer, written, self.prompt))
 
 
 def save_stand_in(decoder: str, folder: Path) -> None:

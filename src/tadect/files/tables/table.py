@@ -163,7 +163,9 @@ class Table:
         columns = [[getattr(cell, "date", None) or cell for cell in one] for one in self.columns]
         return replace(self, columns=columns)
 
-    def texts(self, name: str, absent_is_blank: bool = False) -> list[str]:
+    def texts(
+        self, name: str, absent_is_blank: bool = False, longest: int = MAX_REPORT_CHARACTERS
+    ) -> list[str]:
         """Return a column as it was typed, and refuse a cell that is no text or is too long."""
         self.find(name)
         texts = []
@@ -176,11 +178,11 @@ class Table:
                 raise self.error(
                     row, f"`{name}` is {cell}, which is a spreadsheet's error. Restore its text."
                 )
-            if len(cell) > MAX_REPORT_CHARACTERS:
+            if len(cell) > longest:
                 raise self.error(
                     row,
                     f"`{name}` has {len(cell):,} characters, over the limit of "
-                    f"{MAX_REPORT_CHARACTERS:,}. Check that it is one report, or shorten it.",
+                    f"{longest:,}. Check that it is one report, or shorten it.",
                 )
             texts.append(cell)
         return texts
