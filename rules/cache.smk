@@ -29,6 +29,7 @@ rule cache_shard:
     params:
         image_root=lambda w: plan.datasets.image_root(w.dataset),
         settings=lambda w: plan.caches.image_settings(w.dataset, w.cache),
+        rescaling=lambda w: plan.caches.rescaling(w.dataset, w.cache, w.shard),
     log:
         PATHS.log("cache_shard/{dataset}/{cache}/{shard}"),
     threads: LIGHT.threads

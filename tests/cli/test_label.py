@@ -82,7 +82,7 @@ GOOD = b'{"study_id": 1, "report": "Edema."}\n'
         ("r.jsonl", b"\n", "is empty"),
         ("r.txt", "Edema.".encode("utf-16-le"), r"r\.txt, line 1: has a NUL"),
         ("r.csv", b"study_id,words\n1,Edema.", "no column `report` .* --report-column NAME"),
-        ("r.csv", b"id,findings,impression\n1,Edema.,Clear.", "could each be the report"),
+        ("r.csv", b"id,text,caption\n1,Edema.,Clear.", "could each be the report"),
         ("r.csv", b"study_id,report\n1,Edema.\n1,Clear.", "'1' at row 2 and row 3"),
     ],
 )
@@ -104,6 +104,20 @@ def test_lines_without_a_header_and_a_table_in_a_txt_file_are_two_reports(cases,
     tadect_label(cases / "score" / name, "--out", tmp_path / "labels.csv")
     labels = labels_in(tmp_path / "labels.csv")
     assert list(labels) == ["1", "2"] and labels["2"] == {"Pleural Effusion": "1.0"}
+
+
+def test_findings_and_impression_in_two_columns_are_one_report(cases, tmp_path):
+    tadect_label(cases / "outputs/two_sections.csv", "--out", tmp_path / "labels.csv")
+    assert labels_in(tmp_path / "labels.csv") == {
+        "1": {"Cardiomegaly": "1.0", "Pneumothorax": "0.0"},
+        "2": {"Pleural Effusion": "1.0"},
+    }
+
+
+def test_a_models_reasoning_is_not_labelled(cases, tmp_path):
+    for name in ("think.csv", "clean.csv"):
+        tadect_label(cases / "outputs" / name, "--out", tmp_path / name)
+    assert labels_in(tmp_path / "think.csv") == labels_in(tmp_path / "clean.csv")
 
 
 def test_an_id_like_a_formula_stays_text_and_joins_with_its_source(tmp_path):

@@ -44,6 +44,22 @@ def test_the_reports_to_label_may_follow_the_overlay(tmp_path, capsys):
         label.run(parsed(label, "--configfile", str(overlay), "--explain"))
 
 
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("label a --report-column findings --report-column impression", "--report-column is given"),
+        ("score a --references b --references c", "--references is given twice"),
+        ("predict a --run b --lateral c --lateral d", "--lateral is given twice"),
+        ("set-aside --remove a --remove b", "followed by all of its values"),
+        ("score a --header --no-header", "not allowed with argument --header"),
+    ],
+)
+def test_a_repeated_option_is_refused_by_name(line, said, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(line.split())
+    assert said in capsys.readouterr().err
+
+
 def test_the_version_is_that_of_the_package(repository, capsys):
     declared = tomllib.loads((repository / "pyproject.toml").read_text())["project"]["version"]
     with pytest.raises(SystemExit, match="0"):

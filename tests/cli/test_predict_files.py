@@ -41,6 +41,7 @@ def probabilities(prediction):
         ("ct_enhanced.dcm", "ct_plain", ""),
         ("cr_rgb.dcm", "cr_plain.dcm", ""),
         ("float.tif", "cr_plain.dcm", ""),
+        ("bits15.png", "bits8.png", ""),
         ("cr_inverse.dcm", "cr_plain.dcm", "it was inverted"),
         ("cr_lateral.dcm", "cr_plain.dcm", "the view is lateral"),
         ("mr_knee.dcm", "cr_plain.dcm", "the modality is MR"),

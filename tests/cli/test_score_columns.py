@@ -4,10 +4,13 @@ import json
 import logging
 import shutil
 
+import pandas as pd
 import pytest
 
 import tadect
 from tadect.cli import main
+from tadect.schema.storage import write_parquet
+from tadect.schema.stored_run import StoredRun
 
 CLEAR = "The lungs are clear of any disease."
 SICK = ["Large right effusion and an enlarged heart.", "A small pneumothorax at the left apex."]
@@ -17,6 +20,7 @@ TWO = ["Large right effusion.", "Clear lungs."]
 @pytest.fixture
 def score(cases, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(shutil.copytree(cases / "score", tmp_path / "score"))
+    shutil.copytree(cases / "outputs", ".", dirs_exist_ok=True)
     caplog.set_level(logging.INFO)
 
     def run(line, **files):
@@ -151,3 +155,90 @@ def test_markup_is_not_scored_unless_the_text_is_pretokenized():
     assert tadect.score(*sides, meteor=False, draws=1)["bleu1"]["value"] == pytest.approx(1)
     untouched = tadect.score(*sides, meteor=False, draws=1, pretokenized=True)
     assert untouched["bleu1"]["value"] == pytest.approx(3 / 5)
+
+
+@pytest.mark.parametrize(
+    "name", ["think", "thought_tokens", "echoed_prompt", "chat_turns", "boxes"]
+)
+def test_wrapped_outputs_score_as_the_clean_ones_and_are_counted(score, caplog, name):
+    expected = score("clean.csv --references references.csv")
+    assert "unwrapped" not in caplog.text
+    assert score(f"{name}.csv --references references.csv") == expected
+    assert caplog.text.count("4 of 4 outputs were unwrapped") == 1
+
+
+def test_python_unwraps_outputs_too():
+    output = "<think>Pneumonia?</think>Mild edema."
+    assert tadect.label([output]) == [{"edema": 1.0}]
+    found = tadect.score([output], ["Mild edema."], meteor=False, draws=1)
+    assert found["bleu1"]["value"] == pytest.approx(1)
+
+
+def test_llama_factorys_file_needs_no_option(score):
+    assert score("llamafactory.jsonl")[1:] == score("clean.csv --references references.csv")[1:]
+
+
+def test_an_echo_of_the_files_prompt_and_long_reasoning_are_no_part_of_the_report(score):
+    table = f"prompt,output,gt\n<image>Any edema?,Any edema? {CLEAR},{CLEAR}\n"
+    table += f"Report.,<think>{'Hm. ' * 20_000}</think>{CLEAR},{CLEAR}\n"
+    assert score("a", a=table)[1] == [CLEAR] * 2
+
+
+def test_each_side_may_be_a_column_of_findings_and_one_of_impressions(score):
+    table = "pred_impression,pred_findings,findings,impression\nNormal.,Clear.,,Edema.\n"
+    assert score("a", a=table)[1:] == (["Clear.\n\nNormal."], ["Edema."])
+
+
+MANIFEST = """AccessionNumber,PatientID,ViewPosition,split,path,report
+A1,P1,PA,test,1.png,Large right effusion.
+A1,P1,LL,test,2.png,Large right effusion.
+A2,P1,PA,test,3.png,Clear lungs.
+A3,P2,PA,train,4.png,Edema.
+"""
+
+
+@pytest.mark.parametrize(
+    ("outputs", "manifest"),
+    [
+        ("study_id,pred\nA2,B.\nA1,A.\n", MANIFEST),
+        (
+            "dicom_id,pred\n3.png,B.\n1.png,A.\n",
+            MANIFEST.replace("path", "dicom_id").replace("AccessionNumber", "study_id"),
+        ),
+    ],
+)
+def test_a_manifest_gives_one_reference_for_each_test_study(score, outputs, manifest):
+    result, *sides = score("a --references b", a=outputs, b=manifest)
+    assert sides == [["A.", "B."], TWO] and result["rules"]["patients"] == 1
+
+
+@pytest.mark.parametrize(
+    ("outputs", "manifest", "said"),
+    [
+        ("id,pred\nA1,A.\n", MANIFEST, "lacks 1 of the 2 ids"),
+        ("id,pred\nA1,A.\nA2,B.\n", MANIFEST.replace("2.png,L", "2.png,No l"), "row 2 and row 3"),
+    ],
+)
+def test_a_missing_test_study_and_views_that_disagree_are_refused(score, outputs, manifest, said):
+    with pytest.raises(SystemExit, match=said):
+        score("a --references b", a=outputs, b=manifest)
+
+
+RUN = "results/mine/runs/manifest/guided/seed1"
+
+
+@pytest.mark.parametrize("line", [RUN, f"{RUN}/reports.parquet", f"{RUN} --references b"])
+def test_a_run_is_scored_on_its_test_studies_that_have_a_reference(score, tmp_path, line):
+    run, ids = StoredRun(tmp_path / "score" / RUN), ["A1", "A2", "A4"]
+    reports = pd.DataFrame({"study_id": ids, "report": ["A.", "B.", "C."], "unselected": CLEAR})
+    run.write(reports, "reports")
+    run.write_untrained_record("manifest", "", {"section": "impression"})
+    studies = {"study_id": [*ids, "A3"], "findings": CLEAR, "impression": [*TWO, None, "Edema."]}
+    splits = tmp_path / "score/results/mine/data/manifest/splits.parquet"
+    write_parquet(pd.DataFrame(studies), splits, "splits")
+    manifest = MANIFEST.replace("split", "ward") + "A4,P3,PA,test,5.png,\n"
+    assert score(line, b=manifest)[1:] == (["A.", "B."], TWO)
+
+    (run.folder / "reports.parquet").unlink()
+    with pytest.raises(SystemExit, match="a run without reports"):
+        score(RUN)

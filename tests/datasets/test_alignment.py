@@ -41,6 +41,11 @@ def test_ids_may_be_of_studies_or_images_as_the_peers_spell_them(tmp_path):
     ]
 
 
+def test_imported_outputs_are_stored_without_their_reasoning(tmp_path):
+    table = "id,report\na,<think>Hm.</think>A\nb,B</s>\nc,<think>Hm\nd,D\n"
+    assert aligned(tmp_path, table) == ["A", "B", "", "D"]
+
+
 def test_lines_without_ids_are_aligned_by_their_references_though_cut_or_with_unknown_words(
     tmp_path,
 ):

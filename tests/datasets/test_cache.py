@@ -8,12 +8,14 @@ from PIL import Image
 from tadect.config.run import ImageSettings
 from tadect.datasets.cache import building
 from tadect.datasets.cache.building import fill_shard, list_shard, write_exclusions, write_index
-from tadect.datasets.cache.naming import in_shard, shard_names
+from tadect.datasets.cache.naming import in_shard, scaling_note, shard_names
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
+from tadect.files.images import intensity
 from tadect.files.images.loading import load_original
 from tadect.schema.errors import InputError
-from tadect.schema.storage import read_table
+from tadect.schema.storage import read_table, write_parquet
+from tadect.workflow.plan import Plan
 
 SETTINGS = ImageSettings(size=48, slices=4)
 
@@ -91,6 +93,34 @@ def test_only_a_changed_original_is_decoded_again(
     cache = build_cache(tables, root, tmp_path / "cache", SETTINGS)
     assert decoded == [examples.path[5]]
     np.testing.assert_array_equal(cache.load(examples.image_id[5])[0], np.eye(48))
+
+
+@pytest.mark.parametrize(("bits", "is_stale"), [(8, False), (11, False), (13, True), (15, True)])
+def test_an_earlier_shard_is_filled_again_only_if_it_has_13_or_15_bit_pixels(
+    bits, is_stale, config, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    ramp, top = np.linspace(0, 1, 48 * 48).reshape(48, 48), 2**bits - 1
+    Image.fromarray(np.rint(top * ramp).astype(np.uint16)).save("a.png")
+    Image.fromarray(np.rint(4095 * ramp).astype(np.uint16)).save("b.png")
+    rows = pd.DataFrame({"image_id": ["a", "b"], "path": ["a.png", "b.png"]})
+    rows = rows.assign(patient_id="p", view="frontal")
+    caches = Plan(config(datasets={"manifest": {"root": "."}})).caches
+    shard = "manifest", caches.name("manifest"), "001-of-001"
+    receipt = tmp_path / caches.paths.shard_receipt(*shard)
+    settings = ImageSettings(**caches.image_settings(*shard[:2]))
+    write_parquet(rows, tmp_path / caches.examples(*shard[:2]), "splits")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(intensity, "FULL_SCALES", (255, 1023, 4095, 16383, 65535))
+        fill_shard(rows, tmp_path, settings, receipt)
+    scaling_note(receipt).unlink()
+    before, param = pd.read_parquet(receipt), caches.rescaling(*shard)
+    assert (param != caches.datasets.image_root("manifest")) == is_stale
+
+    fill_shard(rows, tmp_path, settings, receipt)
+    assert list(pd.read_parquet(receipt).offset != before.offset) == [is_stale, False]
+    assert ImageCache(receipt).load("a").max() > 0.9 or bits == 11
+    assert caches.rescaling(*shard) == param
 
 
 def test_a_killed_job_goes_on_from_its_last_save(

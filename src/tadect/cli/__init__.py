@@ -23,6 +23,7 @@ from tadect.cli import (
     status,
     submit,
 )
+from tadect.cli.options import StoreOnce
 from tadect.models.hub import NO_KERNELS
 from tadect.schema.errors import InputError
 
@@ -56,6 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.register("action", None, StoreOnce)
         module.declare(command)
         command.set_defaults(command=module.run)
 

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import Action, ArgumentParser, Namespace
 from contextlib import redirect_stderr
 from io import StringIO
 from pathlib import Path
@@ -15,6 +15,21 @@ if TYPE_CHECKING:
 
 
 # The options that several commands share.
+
+
+class StoreOnce(Action):
+    """Refuse a second use of an option, where argparse would silently keep the last value."""
+
+    is_given = False
+
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: Any, option: str | None = None
+    ) -> None:
+        if self.is_given:
+            cure = "Give it once" + ", followed by all of its values" * (self.nargs == "+")
+            parser.error(f"{option} is given twice. {cure}.")
+        self.is_given = True
+        setattr(namespace, self.dest, values)
 
 
 class _StoreLast(Action):
@@ -44,11 +59,15 @@ def add_labeler(parser: ArgumentParser) -> None:
 
 
 def add_header(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--header",
-        action=BooleanOptionalAction,
-        help="whether a first row without a known column's name is a header",
-    )
+    either = parser.add_mutually_exclusive_group()
+    for flag, value, meaning in (("--header", True, "a header"), ("--no-header", False, "data")):
+        either.add_argument(
+            flag,
+            dest="header",
+            action="store_const",
+            const=value,
+            help=f"a first row without a known column's name is {meaning}",
+        )
 
 
 def add_configfile(parser: ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tadect.cli.options import add_header, add_labeler
 from tadect.schema.errors import InputError
+from tadect.schema.paths import RECORD_FILE, REPORTS_FILE, ResultsPaths
 
 if TYPE_CHECKING:
     from tadect.evaluation.comparison.systems import Request
@@ -20,7 +21,7 @@ def declare(parser: ArgumentParser) -> None:
         "first",
         metavar="FILE",
         type=Path,
-        help="a system's outputs, and perhaps the references: CSV, Excel, JSON or lines",
+        help="a system's outputs, and perhaps the references: a table, lines, or a run's folder",
     )
     # Apart from the first, so that newer Pythons still accept these after an option.
     parser.add_argument("others", metavar="OTHER", type=Path, nargs="*", help="other systems'")
@@ -102,6 +103,8 @@ def run(options: Namespace) -> None:
     from tadect.schema.storage import write_text
 
     options.reports = [options.first, *options.others]
+    if not options.references:
+        _take_references_of_run(options)
     _check_outputs(options)
     names = _system_names(options)
     check_names(names)
@@ -121,6 +124,23 @@ def run(options: Namespace) -> None:
         save(comparison, path)
     if options.export:
         export(pairs, options.export)
+
+
+def _run_folder(path: Path) -> Path:
+    return path.parent if path.name == REPORTS_FILE else path
+
+
+def _take_references_of_run(options: Namespace) -> None:
+    """Score a run against its section of its dataset's reports, while they are beside it."""
+    from tadect.schema.stored_run import StoredRun
+
+    folder = _run_folder(options.first).resolve()
+    if (folder / RECORD_FILE).is_file() and len(folder.parents) > 3:
+        run = StoredRun(folder)
+        (splits,) = ResultsPaths.around(folder).data_files(run.record()["dataset"], "splits")
+        if Path(splits).is_file():
+            options.references = Path(splits)
+            options.reference_column = options.reference_column or run.section
 
 
 def _inputs(options: Namespace) -> list[Path]:
@@ -147,7 +167,7 @@ def _system_names(options: Namespace) -> list[str]:
     """Return the user's names, or else the shortest kind of name that tells the files apart."""
     from tadect.config.entries import CONSTANT
 
-    paths: list[Path] = options.reports
+    paths = [_run_folder(path) for path in options.reports]
     if options.system and len(options.system) != len(paths):
         raise InputError(
             f"--system is given {len(options.system)} times, for {len(paths)} systems. "
@@ -200,6 +220,7 @@ def _request(
 
 
 def _read_pairs(systems: list[Path], options: Namespace, encodings: Encodings) -> "Pairs":
+    from tadect.datasets.manifest import study_column
     from tadect.files.pairs import pair_files
     from tadect.files.report_files import ColumnOptions, ReportFile
 
@@ -214,6 +235,8 @@ def _read_pairs(systems: list[Path], options: Namespace, encodings: Encodings) -
             ids[index], outputs[index], reference, header=options.header, encoding=encodings[path]
         )
         files.append(ReportFile(path, columns, pretokenized=options.pretokenized))
+    if files[0].id_column and not files[truth].id_column:
+        files[truth].id_column = study_column(files[truth].table)
     return pair_files(files[: len(systems)], files[-1] if options.references else None)
 
 

@@ -109,6 +109,13 @@ def aliases_of(table: Table) -> dict[str, str]:
     }
 
 
+def study_column(table: Table) -> str | None:
+    """Return the column that names a manifest's studies, or None for another kind of table."""
+    aliases = aliases_of(table)
+    path, study = (table.find(aliases.get(name, name)) for name in ("path", "study_id"))
+    return path and (study or path)
+
+
 def label_columns(table: Table, findings: Sequence[str]) -> dict[str, str]:
     """Map label columns to concepts, or to the user's own `findings`. A near miss is an error."""
     location = f"{table.path}, row {table.header_row}" if table.header_row else table.path

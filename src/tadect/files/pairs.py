@@ -12,6 +12,7 @@ from tadect.files.report_files import ReportFile
 from tadect.files.tables.table import column_key
 from tadect.schema.errors import InputError
 from tadect.schema.formulas import escape_formula
+from tadect.schema.paths import REPORTS_FILE
 from tadect.schema.report_text import clean_report
 from tadect.schema.storage import atomic, write_text
 
@@ -39,6 +40,7 @@ def pair_files(systems: Sequence[ReportFile], references: ReportFile | None) -> 
         file.log_columns(output=output, **own)
     if references is not None:
         truth.log_columns(reference=reference, patient=truth.patient_column)
+        _keep_scored_studies(truth, reference, systems)
 
     targets = truth.reports(reference)
     if empty := [row for row, text in enumerate(targets) if not clean_report(text).strip()]:
@@ -82,6 +84,43 @@ def _prefer_a_shared_id(files: Sequence[ReportFile]) -> None:
     if shared := [key for key in known[0] if all(key in names for names in known)]:
         for file, names in zip(files, known, strict=True):
             file.id_column = names[shared[0]]
+
+
+def _keep_scored_studies(truth: ReportFile, reference: str, systems: Sequence[ReportFile]) -> None:
+    """Leave a row for each test study, as a manifest lists every view and every split."""
+    if truth.id_column is None or (written := systems[0].ids()) is None:
+        return
+    table, scored = truth.table, set(written)
+    ids, texts = table.ids(truth.id_column), truth.reports(reference)
+    rows = list(range(len(table)))
+    if systems[0].table.path.name == REPORTS_FILE and scored <= set(ids):
+        # A run has every test study, and the workflow scores those that have a reference.
+        rows = [row for row in rows if ids[row] in scored and texts[row].strip()] or rows
+        blank = scored - {ids[row] for row in rows}
+        for file in systems:
+            if own := file.ids():
+                file.keep([row for row, name in enumerate(own) if name not in blank])
+        if blank:
+            log.warning("%s: %d studies have no reference to score.", truth.path, len(blank))
+    elif split := table.find("split"):
+        splits = [name.strip().lower() for name in table.texts(split, absent_is_blank=True)]
+        test = [row for row in rows if splits[row] in ("test", "testing")]
+        rows = test if scored <= {ids[row] for row in test} else rows
+    if study := table.find("study_id"):
+        # Outputs may be named by one image of each study.
+        studies = table.texts(study, absent_is_blank=True)
+        covered = {studies[row] for row in rows if ids[row] in scored} - {""}
+        rows = [row for row in rows if ids[row] in scored or studies[row] not in covered]
+    # Views that disagree on their report both stay, and are then refused as a repeated id.
+    rows = sorted({(ids[row], texts[row].strip()): row for row in reversed(rows)}.values())
+    if len(rows) < len(table):
+        log.info(
+            "%s: taking %d of its %d rows, one for each scored study.",
+            truth.path,
+            len(rows),
+            len(table),
+        )
+        truth.keep(rows)
 
 
 def _reference_column(truth: ReportFile, systems: Sequence[ReportFile], outputs: list[str]) -> str:

@@ -31,7 +31,7 @@ REPORT_NAMES = ("report", "reports", "report_text", "caption", "text", "report_i
 SECTION_NAMES = ("findings", "impression")
 
 _ROLE_WORDS: dict[Role, str] = {
-    "generated": "generated|generations?|gen|predictions?|predicted|preds?|hypothes[ie]s|hyps?"
+    "generated": "generated|generations?|gen|predict(?:ions?|ed)?|preds?|hypothes[ie]s|hyps?"
     "|candidates?|outputs?|responses?|completions?",
     "reference": "references?|refs?|ground ?truths?|gts?|targets?|truth|true|gold",
 }
@@ -40,7 +40,7 @@ _NAMES = {role: re.compile(f"{_NOUNS}(?:{words}){_NOUNS}") for role, words in _R
 _MENTIONS = {role: re.compile(rf"\b(?:{words})\b") for role, words in _ROLE_WORDS.items()}
 _OTHER_TEXT = re.compile(
     r"\b(?:prompts?|questions?|instructions?|context|indication|history|comparison|technique"
-    r"|notes?|comments?|section|paths?)\b"
+    r"|notes?|comments?|section|paths?|unselected|selection)\b"
 )
 
 
@@ -74,6 +74,8 @@ def _words(name: str) -> str:
 # A user's file of reports, and which of its columns hold the ids and the text.
 
 MEANINGS = {"generated": "the output", "reference": "the reference", "report": "the report"}
+JOINED = "` and `"
+"""Between the names of two sections' columns, which are then read and named as one."""
 MAX_LISTED = 12
 SAMPLE_ROWS = 200
 _PROSE = re.compile(r"[a-z]{2}\W* [a-z]+\W* [a-z]{2}|[a-z]{2} ?\.(\s|$)", re.I)
@@ -134,6 +136,11 @@ class ReportFile:
     def __len__(self) -> int:
         return len(self.table)
 
+    def keep(self, rows: Sequence[int]) -> None:
+        """Pass over all other rows."""
+        self.table = self.table.take(rows)
+        self._unwrapped = {name: [own[i] for i in rows] for name, own in self._unwrapped.items()}
+
     def known_id_columns(self) -> list[str]:
         """Return the columns that are named as ids are, in order of preference."""
         names = list(filter(None, map(self.table.find, ID_NAMES)))
@@ -164,8 +171,12 @@ class ReportFile:
 
     def reports(self, column: str) -> list[str]:
         """Return a column's reports without a model's wrapping, which references may have too."""
+        if column not in self.table.names:
+            sections = zip(*map(self.reports, column.split(JOINED)), strict=True)
+            return ["\n\n".join(filter(str.strip, texts)) for texts in sections]
         if column not in self._unwrapped:
-            outputs = self.table.texts(column, longest=MAX_FILE_BYTES)
+            is_section = column_key(column) in SECTION_NAMES
+            outputs = self.table.texts(column, absent_is_blank=is_section, longest=MAX_FILE_BYTES)
             cells = self.table.cells(prompt) if (prompt := self.table.find("prompt")) else ()
             prompts = [cell if isinstance(cell, str) and prompt != column else "" for cell in cells]
             reports = unwrap_all(outputs, f"{self.path}, `{column}`", prompts, self.pretokenized)
@@ -179,6 +190,11 @@ class ReportFile:
         candidates = [named] if (named := self._named(role)) else self._candidates(role)
         if len(candidates) == 1:
             return candidates[0]
+        if len(candidates) == 2:
+            findings, impression = sorted(candidates, key=column_key)
+            same_but_section = column_key(findings).replace(*SECTION_NAMES)
+            if same_but_section == column_key(impression) != column_key(findings):
+                return f"{findings}{JOINED}{impression}"
         if candidates:
             raise InputError(
                 f"{self.path}: {_listed(candidates)} could each be {MEANINGS[role]}. Name one, as "
@@ -196,7 +212,7 @@ class ReportFile:
 
     def explicit(self, role: Role) -> list[str]:
         """Return the columns whose names give them the role."""
-        return [name for name in self._text_columns if role_of(name) == role]
+        return [name for name in self._text_columns if self._role(name) == role]
 
     def id_like_columns(self) -> dict[str, list[str]]:
         """Return the columns of any name whose values are distinct, and no prose or measures."""
@@ -217,6 +233,11 @@ class ReportFile:
         if self.table.unit == "row" and not self.table.header_row and self.table.names[0] != "1":
             return  # A file of plain text has no columns.
         log.info("%s: taking %s.", self.path, ", ".join(parts))
+
+    def _role(self, name: str) -> Role | None:
+        # Outside LLaMA-Factory's files, a `label` is more often a class.
+        is_reference = column_key(name) == "label" and self.table.find("predict")
+        return "reference" if is_reference else role_of(name)
 
     def _named(self, role: str) -> str | None:
         if (name := getattr(self.options, role)) is None:
@@ -243,9 +264,10 @@ class ReportFile:
         named = (self.options.generated, self.options.reference)
         taken = {column_key(name) for name in named if name}
         free = [name for name in self._text_columns if column_key(name) not in taken]
-        explicit, neutral = ([n for n in free if role_of(n) == own] for own in (role, "report"))
+        explicit, neutral = ([n for n in free if self._role(n) == own] for own in (role, "report"))
         sections = [name for name in free if column_key(name) in SECTION_NAMES]
-        unknown = [n for n in free if not role_of(n) and not is_other_text(n) and self._is_prose(n)]
+        others = (name for name in free if not self._role(name) and not is_other_text(name))
+        unknown = [name for name in others if self._is_prose(name)]
         plain = [name for name in neutral if column_key(name) == "report"]
         if role == "report":
             return plain or neutral or [n for n in free if role_of(n)] or sections

@@ -17,7 +17,8 @@ CHECKPOINTS_FOLDER, SET_ASIDE_FOLDER = "checkpoints", "set_aside"
 TRAIN_LOG = "logs/train.log"
 RUN_FILES = (WEIGHTS_FILE, RECORD_FILE)
 """The files of a finished or an exported run, besides any decoder of its own."""
-LABELLED_REPORTS = ("reports.parquet", "tuples.parquet", "labelers.json")
+REPORTS_FILE = "reports.parquet"
+LABELLED_REPORTS = (REPORTS_FILE, "tuples.parquet", "labelers.json")
 """The files that hold a folder's reports and the labelers' labels for them."""
 GAMED_REPORTS = [
     f"gamed/{policy}/{name}" for policy in ("truncated", "hedged") for name in LABELLED_REPORTS

@@ -9,7 +9,7 @@ from tadect.config.entries import CONSTANT
 from tadect.config.run import ImageSettings
 from tadect.config.section import Modality, unknown
 from tadect.config.workflow import DatasetSettings, WorkflowSettings, validate
-from tadect.datasets.cache.naming import LATERAL, cache_name, shard_names
+from tadect.datasets.cache.naming import LATERAL, cache_name, scaling_note, shard_names
 from tadect.datasets.catalog import DATASETS, describe
 from tadect.datasets.raw_tables import edited_digest
 from tadect.datasets.sources import check_names, is_set, require
@@ -176,6 +176,23 @@ class CachePlan:
 
     def receipts(self, dataset: str, cache: str) -> list[str]:
         return [self.paths.shard_receipt(dataset, cache, shard) for shard in self.shards(dataset)]
+
+    def rescaling(self, dataset: str, cache: str, shard: str) -> str:
+        """Return a param that fills a shard again if an earlier release scaled its images wrongly.
+
+        For any other shard it repeats the root, and so changes nothing.
+        """
+        root, examples = self.datasets.image_root(dataset), Path(self.examples(dataset, cache))
+        receipt = Path(self.paths.shard_receipt(dataset, cache, shard))
+        if (note := scaling_note(receipt)).is_file():
+            return note.read_text() or root
+        if not (receipt.is_file() and examples.is_file() and root and Path(root).exists()):
+            return root
+        # Imported here, since a dry run otherwise needs no library for images.
+        from tadect.datasets.cache.building import note_scaling
+
+        settings = self._cached_images(dataset, cache)
+        return note_scaling(examples, Path(root), settings, receipt) or root
 
     def _images(self, dataset: str, method: str | None) -> ImageSettings:
         own = self.methods.get(dataset, method).images if method else None

@@ -24,11 +24,12 @@ def png_that_claims(side):
     return small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:]
 
 
-@pytest.mark.parametrize("top", [255, 4095, 65535])
-def test_8_12_and_16_bit_files_of_one_picture_agree(tmp_path, top):
+@pytest.mark.parametrize("top", [255, 4095, 8191, 16383, 32767, 65535])
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_files_of_one_picture_with_8_or_12_to_16_bits_agree(tmp_path, name, top):
     pixels = np.rint(RAMP / 255 * top).astype(np.uint8 if top == 255 else np.uint16)
-    Image.fromarray(pixels).save(tmp_path / "a.png")
-    np.testing.assert_allclose(load_radiograph(tmp_path / "a.png", 16)[0], RAMP / 255, atol=2e-4)
+    Image.fromarray(pixels).save(tmp_path / name)
+    np.testing.assert_allclose(load_radiograph(tmp_path / name, 16)[0], RAMP / 255, atol=2e-4)
 
 
 def test_a_box_in_shares_covers_the_same_finding_after_any_resize(tmp_path):

@@ -4,6 +4,7 @@ import logging
 import time
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,15 @@ import numpy as np
 import pandas as pd
 
 from tadect.config.run import ImageSettings
-from tadect.datasets.cache.naming import in_shard
+from tadect.datasets.cache.naming import in_shard, scaling_note
 from tadect.datasets.cache.reading import ShardStore, read_pixels
 from tadect.files.images.checks import TAGGED_LATERAL, ImageError, doubts_about
-from tadect.files.images.loading import image_path, load_original
+from tadect.files.images.intensity import MARKER_SHARE
+from tadect.files.images.loading import has_deep_pixels, image_path, load_original
 from tadect.schema.errors import InputError
 from tadect.schema.formulas import escape_formula
 from tadect.schema.storage import read_parquet, read_table, write_parquet, write_text
-from tadect.schema.tables import SPLITS
+from tadect.schema.tables import SPLITS, is_in
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +47,8 @@ def fill_shard(
     """Cache the examples of the shard that `receipt` is named after."""
     folder, shard = receipt.parent, receipt.name.partition(".")[0]
     store, shard_examples = ShardStore(folder, shard), in_shard(examples, shard)
+    if not scaling_note(receipt).is_file():
+        write_text("", scaling_note(receipt))
     # Shards from an earlier shard count may hold images whose originals are gone.
     others = [path.stem for path in folder.glob("*.contents") if path.stem[3:] != shard[3:]]
     earlier = [ShardStore(folder, name) for name in others]
@@ -90,6 +94,8 @@ def _ensure_cached(
     for candidate in (store, *earlier):
         entry = candidate.entries.get(image)
         if entry and origin in (None, entry.origin):
+            if _is_too_dark(row, root, settings, candidate):
+                continue
             if candidate is not store:
                 store.append(image, candidate.read(image), entry.origin)
             return
@@ -99,6 +105,30 @@ def _ensure_cached(
             raise ImageError("a lateral by its tags, so its `view` should say so")
         log.warning("%s: %s", row["path"], doubt)
     store.append(image, _to_bytes(pixels), str(origin))
+
+
+def note_scaling(examples: Path, root: Path, settings: ImageSettings, receipt: Path) -> str:
+    """Look through an earlier release's shard once, and return the text of its `scaling_note`."""
+    store = ShardStore(receipt.parent, receipt.name.partition(".")[0])
+    rows = read_parquet(examples, "splits")
+    cached = rows[is_in(rows["image_id"], pd.Series(list(store.entries)))].to_dict("records")
+    note = "13 or 15 bits" * any(_is_too_dark(row, root, settings, store) for row in cached)
+    with suppress(OSError):  # A dry run may be in a folder that is read-only.
+        write_text(note, scaling_note(receipt))
+    return note
+
+
+def _is_too_dark(
+    row: Mapping[str, Any], root: Path, settings: ImageSettings, store: ShardStore
+) -> bool:
+    """Return whether an earlier release cached 13 or 15 bit pixels at half their brightness."""
+    path, image = image_path(root, row["path"]), row["image_id"]
+    # The checks are in order of their cost, so that few originals are opened and fewer decoded.
+    if path.suffix.lower() in (".jpg", ".jpeg", ".dcm", ".gz") or not has_deep_pixels(path):
+        return False
+    if (np.frombuffer(store.read(image), np.uint8) > 128).mean() > MARKER_SHARE:
+        return False
+    return original_checksum(root, row, settings) not in (None, store.entries[image].checksum)
 
 
 def original_checksum(root: Path, row: Mapping[str, Any], settings: ImageSettings) -> int | None:

@@ -1,5 +1,6 @@
 """The names of caches and shards, and the assignment of images to shards."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tadect.config.run import ImageSettings
@@ -22,6 +23,14 @@ def cache_name(settings: ImageSettings, modality: Modality) -> str:
 
 def shard_names(count: int) -> list[str]:
     return [f"{number:03d}-of-{count:03d}" for number in range(1, count + 1)]
+
+
+def scaling_note(receipt: Path) -> Path:
+    """Return the file that says whether an earlier release scaled any of a shard's images wrongly.
+
+    It is empty if not. It never changes, since a rule's param must be the same after the rule ran.
+    """
+    return receipt.with_name(f"{receipt.name.partition('.')[0]}.scaling")
 
 
 def in_shard(examples: "pd.DataFrame", shard: str) -> "pd.DataFrame":

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-FULL_SCALES = (255, 1023, 4095, 16383, 65535)
-"""The largest values of 8, 10, 12, 14 and 16 bits."""
+FULL_SCALES = (255, 1023, 4095, 8191, 16383, 32767, 65535)
+"""The largest values of 8, 10, and 12 to 16 bits."""
 MARKER_SHARE = 0.02
 SAMPLE_PIXELS = 2**18
 

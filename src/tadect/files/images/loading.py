@@ -20,6 +20,8 @@ from tadect.files.images.nifti import NOT_IN_HU, read_slices
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 """The weights of red, green and blue in a grey level, as Pillow has them."""
+RASTER_FORMATS = ("JPEG", "PNG", "TIFF", "JPEG2000", "BMP")
+DEEP_MODES = ("I", "F")
 CTRATE_V2 = re.compile(r"(^|/)(train|valid)_fixed/")
 
 
@@ -83,9 +85,18 @@ def windowed(hounsfield: np.ndarray, settings: ImageSettings) -> np.ndarray:
     return _resize((hounsfield.clip(low, high) - low) / (high - low), settings.size)
 
 
+def has_deep_pixels(path: Path) -> bool:
+    """Return whether a file is a picture, not DICOM, with more than 8 bits. It reads the header."""
+    try:
+        with Image.open(path, formats=RASTER_FORMATS) as image:
+            return image.mode.startswith(DEEP_MODES)
+    except (OSError, Image.DecompressionBombError):
+        return False
+
+
 def _read_raster(path: Path, size: int) -> np.ndarray:
     try:
-        image = Image.open(path, formats=["JPEG", "PNG", "TIFF", "JPEG2000", "BMP"])
+        image = Image.open(path, formats=RASTER_FORMATS)
     except Image.DecompressionBombError:
         raise ImageError(f"too large: over the limit of {MAX_PIXELS:,} pixels") from None
     with image:
@@ -99,7 +110,7 @@ def _read_raster(path: Path, size: int) -> np.ndarray:
 
 def _grey_levels(image: Image.Image) -> np.ndarray:
     upright = ImageOps.exif_transpose(image)
-    if not upright.mode.startswith(("I", "F")):
+    if not upright.mode.startswith(DEEP_MODES):
         return np.asarray(upright.convert("L"), np.float32) / 255
     return by_bit_depth(np.asarray(upright))
 

@@ -7,15 +7,21 @@ from tadect.files.tables.delimited import read_delimited
 from tadect.files.tables.json_tables import read_json
 from tadect.files.tables.table import Expected, Table, decode, read_bytes, suffix_of
 from tadect.schema.errors import InputError
+from tadect.schema.paths import RECORD_FILE, REPORTS_FILE
 
 ZIP_MAGIC, OLD_EXCEL_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+PARQUET_MAGIC = b"PAR1\x15"
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*"')
 _WEB_PAGE = re.compile(r"\s*<(!doctype|html|\?xml|table)", re.I)
 
 
 def read_user_table(path: Path, expected: Expected) -> Table:
-    """Read a CSV, Excel, JSON or JSON Lines file, or a folder with a `.txt` file for each study."""
+    """Read a file, a run's folder, or a folder with a `.txt` file for each study."""
+    if (path / REPORTS_FILE).is_file():
+        path /= REPORTS_FILE
+    elif (path / RECORD_FILE).is_file():
+        raise InputError(f"{path} is a run without reports. Run `snakemake {path / REPORTS_FILE}`.")
     if not path.exists():
         raise InputError(f"{path} does not exist. Name a CSV, Excel, JSON or JSON Lines file.")
     table = _read_folder(path, expected) if path.is_dir() else _read_file(path, expected)
@@ -31,6 +37,10 @@ def _read_file(path: Path, expected: Expected) -> Table:
         from tadect.files.tables.workbooks import read_workbook
 
         return read_workbook(path, data, expected)
+    if data.startswith(PARQUET_MAGIC):
+        from tadect.files.tables.parquet import read_parquet_table
+
+        return read_parquet_table(path, data)
     if data.startswith(OLD_EXCEL_MAGIC):
         raise InputError(
             f"{path} is an Excel 97-2003 workbook, or has a password. Save it as .xlsx without one."

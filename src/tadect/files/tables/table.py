@@ -158,6 +158,14 @@ class Table:
     def cells(self, name: str) -> Sequence[Cell]:
         return self.columns[self.names.index(name)]
 
+    def take(self, rows: Sequence[int]) -> "Table":
+        return replace(
+            self,
+            columns=[[column[row] for row in rows] for column in self.columns],
+            numbers=[self.numbers[row] for row in rows],
+            files=self.files and [self.files[row] for row in rows],
+        )
+
     def with_dates(self) -> "Table":
         """Return the table with a workbook's dates and times as text."""
         columns = [[getattr(cell, "date", None) or cell for cell in one] for one in self.columns]
