@@ -50,8 +50,8 @@ def probabilities(prediction):
 )
 def test_the_same_picture_gives_the_same_result(predict, caplog, name, same, said):
     (expected,), (found,) = predict(same), predict(name)
-    # Eight bits, or an inversion, tips the pixels that lie halfway between two grey levels.
-    tolerance = 0.01 if name in ("cr_rgb.dcm", "cr_inverse.dcm") else 1e-6
+    # Another depth, or an inversion, tips the pixels that lie halfway between two grey levels.
+    tolerance = 0.01 if name in ("cr_rgb.dcm", "cr_inverse.dcm", "bits15.png") else 1e-6
     assert probabilities(found) == pytest.approx(probabilities(expected), abs=tolerance)
     assert said in caplog.text
     assert said or found["notices"] == expected["notices"]

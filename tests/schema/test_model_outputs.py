@@ -29,7 +29,7 @@ WRAPPINGS = {
     "ChatML, run on": "{R}<|im_end|>\n<|im_start|>user\n{P}<|im_end|><|im_start|>assistant\n{T}",
     "an example in the prompt": "user\n{P}\nassistant\n{T}\nuser\n{P}\nassistant\n{R}",
     "Gemma": "<bos><start_of_turn>user\n{P}<end_of_turn>\n<start_of_turn>model\n{R}<end_of_turn>",
-    "Gemma, on Windows": "user\r\n{P}\r\nmodel\r\n{R}",
+    "Gemma, on Windows": " user\r\n{P}\r\nmodel\r\n{R}",
     "Gemma 4": "<|turn>user\n{P}<turn|>\n<|turn>model\n<|channel>thought\n{T}<channel|>{R}<turn|>",
     "MedGemma": "user\n\n\n{P}\nmodel\n<unused94>thought\n{T}<unused95>{R}<eos><pad>",
     "Llama 2": "<s>[INST] <<SYS>>\nBe brief.\n<</SYS>>\n\n{P} [/INST] {R} </s>",

@@ -30,9 +30,9 @@ _TURN = re.compile(
 # others. A radiologist may write the same words, so they count only in a text that opens as a chat.
 _PLAIN_TURN = re.compile(
     rf"""(?<![^\s>])(?:USER|HUMAN|ASSISTANT):(?!\ ?D[Rr]\b|\ [\w.]{{1,30}}\r?\n)
-    | (?:^|(?<=>)|\#\#\#\ ?)(?:System|User|Human|Assistant):(?!\ ?Dr\b|\ [\w.]{{1,30}}\r?\n)
+    | (?:^\ ?|(?<=>)|\#\#\#\ ?)(?:System|User|Human|Assistant):(?!\ ?Dr\b|\ [\w.]{{1,30}}\r?\n)
     | \#\#\#\ (?:Instruction|Response):
-    | (?:^|(?<=>))(?:{_ROLES})\r?$
+    | (?:^\ ?|(?<=>))(?:{_ROLES})\ ?\r?$
     | (?<=\S)(?:user|assistant)(?=\r?\n\r?\n)                      # Llama 3 has no break before it
     """,
     re.X | re.M,
