@@ -1,8 +1,10 @@
 import json
 import tarfile
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from tadect.config.workflow import DatasetSettings
 from tadect.datasets import iu
@@ -108,6 +110,39 @@ def test_r2gens_file_sets_the_split(nlm, tmp_path):
     assert dict(zip(studies.study_id, studies.split, strict=True)) == {
         "CXR1": "validate",
         "CXR2": "train",
+    }
+
+
+def test_r2gens_split_has_all_its_real_studies_with_two_images_each(real_data):
+    if not (root := real_data / "openi-full").is_dir():
+        pytest.skip("the copy of Open-i with both views is absent")
+    found = tables(root, split_file=root / "annotation.json")
+    assert dict(found["studies"].split.value_counts()) == {
+        "train": 2069,
+        "test": 590,
+        "validate": 296,
+    }
+    views = found["images"].groupby("study_id").view.agg(lambda own: tuple(sorted(own)))
+    assert dict(views.value_counts()) == {("frontal", "lateral"): 2955}
+
+
+def test_r2gens_images_are_a_studys_first_two_whatever_their_views(kaggle, tmp_path):
+    names = [f"1_IM-0001-{number}001.dcm.png" for number in (1, 2, 3)]
+    symmetric = np.tile(
+        np.uint8([200] * 3 + [20] * 10 + [250] * 6 + [20] * 10 + [200] * 3), (32, 1)
+    )
+    for path in (kaggle / "images/images_normalized").iterdir():
+        path.unlink()
+    for name, pixels in zip(names, (symmetric.T, symmetric, symmetric), strict=True):
+        Image.fromarray(pixels).save(kaggle / "images/images_normalized" / name)
+    views = pd.DataFrame({"filename": names, "projection": ["Lateral", "Lateral", "Frontal"]})
+    views.to_csv(kaggle / "indiana_projections.csv")
+    parts = {"train": [{"id": "CXR1_IM-0001"}], "val": [], "test": []}
+    (tmp_path / "annotation.json").write_text(json.dumps(parts))
+    images = tables(kaggle, split_file=tmp_path / "annotation.json")["images"]
+    assert dict(zip(images.image_id.str[-4:], images.view, strict=True)) == {
+        "1001": "lateral",
+        "2001": "frontal",
     }
 
 

@@ -216,6 +216,8 @@ def read(root: Path, source: DatasetSettings, quick: bool = False) -> Release:
         columns=["study_id", "split", "findings", "impression", "label_sources"],
     ).assign(patient_id=lambda frame: frame["study_id"])
     images = _image_table(root, set(studies["study_id"]), quick)
+    if source.split_file:
+        images = _r2gen_pairs(root, images, quick)
     return Release(studies, images, mesh_tuples({r.study_id: r.codes for r in reports}))
 
 
@@ -250,6 +252,20 @@ def _r2gen_splits(path: Path) -> dict[str, str]:
         ) from error
     check_patients(pd.DataFrame(listed, columns=["patient_id", "split"]), path)
     return dict(listed)
+
+
+def _r2gen_pairs(root: Path, images: pd.DataFrame, quick: bool) -> pd.DataFrame:
+    """Keep each study's first two images, which R2Gen takes whatever their views.
+
+    The more frontal one serves as the frontal, and the other as the lateral.
+    """
+    pairs = images.sort_values("image_id").groupby("study_id").head(2)
+    rank = (pairs["view"] == "frontal").astype(float)
+    if not quick:
+        undecided = rank.groupby(pairs["study_id"]).transform("sum") != 1
+        rank[undecided] = [_score_file(root / path) or 0 for path in pairs["path"][undecided]]
+    is_frontal = pairs.index.isin(rank.groupby(pairs["study_id"]).idxmax())
+    return pairs.assign(view=np.where(is_frontal, "frontal", "lateral"))
 
 
 def _read_reports(root: Path) -> Iterator[Report]:
