@@ -16,6 +16,6 @@ nav:
   - Train on your own data: [tutorial.md, your-data.md, extending.md]
   - Reproduce the papers: [datasets.md, cluster.md]
   - Reference: [configs.md, configuration.md, your-files.md, outputs.md]
-  - Methods: [tadect.md, nadm.md, baselines.md, labelers.md, external-tools.md]
+  - Methods: [tadect.md, nadm.md, baselines.md, decoding.md, labelers.md, external-tools.md]
   - Measurements: [results.md, performance.md]
   - Project: [changelog.md, contributing.md]

@@ -271,7 +271,9 @@ generators:
       micro_batch: 16
       learning_rate: 0.0001
       vision_learning_rate: 0.00005
+      optimiser: amsgrad
       weight_decay: 0.00005
+      clip_value: 0.1
       decay: { epochs: 1, factor: 0.8 }
     by_dataset:
       mimic: *mimic_findings
@@ -286,6 +288,7 @@ generators:
       learning_rate: 0.0005
       vision_learning_rate: 0.0001
       betas: [0.9, 0.98]
+      clip_value: null
       decay: { epochs: 3, factor: 0.8 }
     by_dataset:
       mimic: *mimic_findings
@@ -302,7 +305,6 @@ generators:
       batch: 2
       micro_batch: 2
       decay: { epochs: 50, factor: 0.1 } # its code's default, which 20 epochs never reach
-      clip_value: 0.1
       validation_studies: 200
   r2gengpt:
     architecture: r2gengpt

@@ -39,7 +39,7 @@ rule ask_zero_shot:
     wildcard_constraints:
         method=plan.methods.pattern("zero_shot"),
     params:
-        decoder=lambda w: inputs.decoder_source(plan, w.dataset, w.method),
+        **inputs.prediction_params(plan, ["reports"], False),
         settings=lambda w: method_of(w).settings.record(),
     log:
         f"{RUN}/logs/ask_zero_shot.log",
@@ -100,24 +100,24 @@ rule constant_report:
         "../scripts/constant_report.py"
 
 
-rule unselected_reports:
-    """A run's reports as they were before a labeler selected among candidates."""
+rule second_row:
+    """A run's other reports: those that a labeler selected, or `guided`'s without selection."""
     input:
-        lambda w: inputs.selected_run_files(plan, w.dataset, w.method, w.seed),
+        lambda w: inputs.first_row_files(plan, w.dataset, w.method, w.seed),
     output:
         f"{RUN}/reports.parquet",
         f"{RUN}/run.json",
     wildcard_constraints:
-        method=plan.methods.pattern("unselected"),
+        method=plan.methods.pattern("second_row"),
     log:
-        f"{RUN}/logs/unselected_reports.log",
+        f"{RUN}/logs/second_row.log",
     threads: LIGHT.threads
     resources:
         **LIGHT.resources,
     conda:
         "../envs/tadect.yaml"
     script:
-        "../scripts/unselected_reports.py"
+        "../scripts/second_row.py"
 
 
 rule retrieve_reports:

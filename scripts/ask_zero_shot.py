@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from tadect.cli.jobs import cohort_of, decoder_of, logged_to
+from tadect.cli.jobs import cohort_of, decoder_of, decoding_of, logged_to
 from tadect.config.architectures import ZeroShotSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.methods.zero_shot import generate_zero_shot_reports
@@ -16,4 +16,5 @@ with logged_to(snakemake.log[0]):
         ZeroShotSettings(**snakemake.params.settings),
         decoder_of(snakemake),
         device,
+        decoding_of(snakemake),
     )

@@ -9,7 +9,7 @@ import tadect
 from tadect.evaluation.labelling import label_reports
 from tadect.evaluation.retrieval import most_typical, retrieve, write_retrieved
 from tadect.labelers import LABELERS
-from tadect.methods.untrained import write_unselected
+from tadect.methods.untrained import write_second_row
 from tadect.paper.tables import provenance_note
 from tadect.paper.tadect.examples import examples
 from tadect.paper.tadect.overview import overview
@@ -37,9 +37,13 @@ def results(store):
     more = {"image_id": "", "split": "test", "unselected": "Clear.", "selection": "E1"}
     run.write(run.read("reports").assign(**more), "reports")
     unselected = StoredRun(store.folder / "runs/iu/guided_unselected/seed1")
-    write_unselected(unselected, run)
+    write_second_row(unselected, run)
     label_reports(unselected, LABELERS)
-    given = {"seeds": [1], "selecting": ["guided"], "retrieval": {"iu": "guided"}}
+    given = {
+        "seeds": [1],
+        "second_rows": {"guided": "guided_unselected"},
+        "retrieval": {"iu": "guided"},
+    }
     results = store.results({"iu": ["guided"]}, **given)
     write_retrieved(run, results.cohort("iu"), 0.5, LABELERS, store.folder / "retrieval/iu/seed1")
     return results

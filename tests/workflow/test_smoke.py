@@ -261,6 +261,27 @@ def test_a_change_reruns_what_depends_on_it(snakemake, finished, changes, traini
     assert set(planned) >= SCORING
 
 
+def test_selection_adds_a_marked_row_for_any_method_and_changes_no_other(
+    snakemake, finished, tmp_path
+):
+    folder, selecting = (
+        shutil.copytree(finished, tmp_path / "copy"),
+        {"decoding": {"candidates": 3}},
+    )
+    changes = {"methods": {"direct": selecting}}
+    changes["generators"] = {"r2gen": selecting, "llava_med": selecting}
+    jobs = snakemake(folder, "table3", "nadm_table1", changes=changes).jobs
+    assert "train" not in jobs and jobs["second_row"] == 3
+    for name, added in ("table3", {"direct", "r2gen", "llava_med"}), ("nadm_table1", {"r2gen"}):
+        before, after = (
+            pd.read_csv(f / f"results/smoke/tables/{name}.csv") for f in (finished, folder)
+        )
+        is_new = after.method.str.endswith("_mbr")
+        assert set(after.method[is_new & (after.selected == "yes")]) == {f"{m}_mbr" for m in added}
+        scores = before.select_dtypes("number").columns
+        assert after[~is_new][scores].reset_index(drop=True).equals(before[scores])
+
+
 def test_another_seed_runs_models_for_that_seed_alone(snakemake, finished):
     planned = snakemake(finished, "all", "--dry-run", changes={"seeds": [1, 2]})
     assert planned.jobs["train"] == 6

@@ -11,6 +11,7 @@ from logging.handlers import WatchedFileHandler
 from pathlib import Path
 from typing import Any
 
+from tadect.config.workflow import SelectionSettings, WorkflowSettings
 from tadect.datasets.cohort import Cohort
 from tadect.models.hub import DECODER_COPY, NO_KERNELS, fetched_folder, go_offline
 from tadect.schema.errors import InputError
@@ -69,6 +70,10 @@ def decoder_of(job: Any) -> Any:
             return str(decoder_copy)
     receipts = [path for path in job.input.decoder if path.endswith(".json")]
     return str(fetched_folder(Path(receipts[0]))) if receipts else job.params.decoder
+
+
+def decoding_of(job: Any) -> SelectionSettings:
+    return WorkflowSettings(**job.config).decoding_of(job.wildcards.method)
 
 
 def cohort_of(job: Any) -> Cohort:

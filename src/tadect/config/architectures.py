@@ -22,6 +22,7 @@ from tadect.config.run import (
     Inputs,
     LoopSettings,
     LossTerms,
+    Optimiser,
     Share,
     TaDectSettings,
     TrainedSettings,
@@ -258,10 +259,14 @@ class EpochSettings(Section):
     """AdamW's weight decay, which applies only to matrices."""
     betas: tuple[Share, Share] = (0.9, 0.999)
     """AdamW's betas."""
+    optimiser: Optimiser = "adamw"
+    """AdamW, or `amsgrad`: Adam with AMSGrad, whose weight decay is an L2 penalty."""
     clip_norm: PositiveFloat | None = None
     """The limit on the gradient's norm."""
     clip_value: PositiveFloat | None = None
     """The limit on each element of the gradient."""
+    cpu_bf16: bool = False
+    """Takes the steps in bf16 on a CPU that has instructions for it, as on a GPU."""
     validations: PositiveInt
     """The number of validations in the whole training."""
     validation_studies: PositiveInt
@@ -283,7 +288,7 @@ class EpochSettings(Section):
         steps_per_epoch = steps / self.epochs
         shared_keys = {"batch", "learning_rate", "vision_learning_rate", "weight_decay", "betas"}
         return LoopSettings(
-            **self.model_dump(include=shared_keys | {"clip_norm", "clip_value"}),
+            **self.model_dump(include=shared_keys | {"optimiser", "clip_norm", "clip_value"}),
             steps=steps,
             warmup_steps=min(round(self.warmup_epochs * steps_per_epoch), steps - 1),
             decay=self.decay and (ceil(self.decay.epochs * steps_per_epoch), self.decay.factor),
@@ -308,6 +313,8 @@ class ArchitectureSettings(EntrySettings, TrainedSettings):
     """What the model writes."""
     vision: VisionSettings | None = None
     """The vision encoder."""
+    token_grid: PositiveInt | None = None
+    """With n, a cached encoder's tokens are averaged to n x n, and standardised in each cell."""
     decoder: DecoderSettings | None = None
     """The pretrained language model, for an architecture that has one."""
     model: dict[str, Any] = Field(default_factory=dict)
@@ -337,6 +344,8 @@ class ArchitectureSettings(EntrySettings, TrainedSettings):
                 raise ValueError("`vision.cache_tokens` needs `images.crop: null`")
             if self.model.get("alignment", "shallow") != "shallow":
                 raise ValueError("`vision.cache_tokens` needs `model.alignment: shallow`")
+        elif self.token_grid:
+            raise ValueError("`token_grid` needs `vision.cache_tokens: true`")
         return self
 
     @property

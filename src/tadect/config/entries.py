@@ -21,9 +21,9 @@ Raw = Mapping[str, Any]
 TADECT = "tadect"
 """The architecture of an entry that names none."""
 CONSTANT = "constant"
-UNSELECTED = "_unselected"
-"""The suffix of a method's name for its reports before candidate selection."""
-LISTING_KEYS = {"like", "by_dataset", *Listing.model_fields}
+MBR, UNSELECTED = "_mbr", "_unselected"
+"""The suffixes of a method's second row: its reports with selection, or `guided`'s without."""
+LISTING_KEYS = {"like", "by_dataset", "decoding", *Listing.model_fields}
 SHIPPED = (
     *("tadect", "direct", "no_dual", "single", "no_mask", "no_cf", "no_comp", "grounding"),
     *("mixed_grid", "slices64", "blank_negative", "no_dual_blank_negative", "guided"),
@@ -33,6 +33,11 @@ SHIPPED = (
     *("r2gen", "r2gencmn", "ct2rep", "r2gengpt", "kargen", "continual", "llava_med"),
 )
 """Our own entries, which may be idle. config.yaml can't say which they are, since users edit it."""
+
+
+def first_row(name: str) -> str:
+    """Return the method that a second row belongs to."""
+    return name.removesuffix(MBR if name.endswith(MBR) else UNSELECTED)
 
 
 class Entries:
@@ -48,6 +53,11 @@ class Entries:
 
     def architecture(self, name: str) -> str:
         return self.resolved(name).get("architecture", TADECT)
+
+    def generates(self, name: str) -> bool:
+        """Return whether the entry runs a model that writes reports."""
+        predicts = self.resolved(name).get("predicts", ["reports"])
+        return "reports" in predicts and self.architecture(name) != "outputs"
 
     def listing(self, name: str) -> Listing:
         resolved, architecture = self.resolved(name), self.architecture(name)
@@ -122,9 +132,8 @@ class Entries:
 
     def _changes(self, name: str, dataset: str | None) -> list[Raw]:
         """Return each ancestor's settings and then its `by_dataset`, so that a child beats both."""
-        own = LISTING_KEYS | ({"decoding"} if self.architecture(name) == TADECT else set())
         layers: list[Raw] = []
         for entry in map(self.given.__getitem__, self.lineage(name)):
-            layers.append({key: value for key, value in entry.items() if key not in own})
+            layers.append({key: value for key, value in entry.items() if key not in LISTING_KEYS})
             layers.append(entry.get("by_dataset", {}).get(dataset, {}))
         return layers

@@ -27,6 +27,7 @@ from tadect.schema.model_names import (
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Inputs = Annotated[tuple[Literal["lateral", "indication", "prior"], ...], Distinct]
+Optimiser = Literal["adamw", "amsgrad"]
 LOOP_NAMES = (
     *("step", "steps", "seconds", "skipped", "learning_rate", "gradient_norm", "validation"),
     *("loss", "extractor_disagreement", "tadect_format", "tadect_version"),
@@ -337,6 +338,8 @@ class LoopSettings(Section):
     """The most tokens of a report in training. A longer one loses its end."""
     betas: tuple[Share, Share] = (0.9, 0.999)
     """AdamW's betas."""
+    optimiser: Optimiser = "adamw"
+    """AdamW, or `amsgrad`: Adam with AMSGrad, whose weight decay is an L2 penalty."""
     vision_learning_rate: PositiveFloat | None = None
     """The vision encoder's learning rate, if it differs."""
     clip_value: PositiveFloat | None = None

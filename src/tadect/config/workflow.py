@@ -19,7 +19,7 @@ from tadect.config.analyses import (
 )
 from tadect.config.architectures import SemanticsSettings
 from tadect.config.cluster import ClusterSettings
-from tadect.config.entries import CONSTANT, SHIPPED, TADECT, UNSELECTED, Entries
+from tadect.config.entries import CONSTANT, MBR, SHIPPED, TADECT, UNSELECTED, Entries
 from tadect.config.labelers import NO_CHEXBERT, LabelerName, LabelerSettings, ScorerSettings
 from tadect.config.run import LoopSettings, Share
 from tadect.config.section import (
@@ -88,7 +88,7 @@ class DatasetSettings(Section):
     reports: UserPath | None = None
     """The reports of CheXpert or MIMIC, if they are not in the root."""
     split_file: UserPath | None = None
-    """R2Gen's `annotation.json`, to use its split of Open-i."""
+    """R2Gen's `annotation.json`, to use its studies, images and protocol of Open-i."""
     test_set: UserPath | None = None
     """CheXlocalize's `CheXpert` folder, if it is not in the root."""
     keep_sign_off: bool = False
@@ -127,13 +127,18 @@ class CacheSettings(Section):
     """The share of unreadable images above which the workflow stops."""
 
 
-class DecodingSettings(Section):
+class SelectionSettings(Section):
+    candidates: PositiveInt = 1
+    """With n, minimum-Bayes-risk decoding selects a report from the search's and n - 1 samples."""
+    threshold: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of the samples from which a finding is stated. Null fits it on validation."""
+
+
+class DecodingSettings(SelectionSettings):
     beams: PositiveInt
     """The beam size."""
     max_tokens: PositiveInt
     """The most tokens in a generated report."""
-    candidates: PositiveInt = 1
-    """The most reports among which a labeler selects. With 1 there is no selection."""
     path: Literal["fast", "plain"] = "fast"
     """Our optimised search, or that of `transformers`."""
 
@@ -216,7 +221,7 @@ class WorkflowSettings(Section):
     decoder_pretraining: LoopSettings | None = None
     """How a decoder without `weights` is pretrained on the training reports."""
     decoding: DecodingSettings
-    """How TA-DECT writes its test reports."""
+    """How TA-DECT writes its test reports. Other entries take `candidates` and `threshold`."""
     scoring: ScoringSettings
     """How the tables score predictions."""
     analyses: Analyses
@@ -264,14 +269,25 @@ class WorkflowSettings(Section):
         entries = Entries(self)
         return [name for name in entries.given if entries.architecture(name) == TADECT]
 
-    def selecting(self) -> list[str]:
-        """Return the methods whose reports a labeler selects among candidates."""
-        return [method for method in self.variants() if self.decoding_of(method).candidates > 1]
+    def second_rows(self) -> dict[str, str]:
+        """Return, for each method that has `decoding.candidates`, the name of its second row.
 
-    def decoding_of(self, method: str) -> DecodingSettings:
-        """Return `decoding` with the method's own changes, which do not affect training."""
-        entries = Entries(self)
+        Selection is part of `guided`. Any other method keeps its own decoding in its first row.
+        """
+        rows, variants = {}, self.variants()
+        for name in Entries(self).given:
+            if self.decoding_of(name).candidates > 1:
+                is_guided = name in variants and self.run(name, "cxr").model.summary == "decisions"
+                rows[name] = name + (UNSELECTED if is_guided else MBR)
+        return rows
+
+    def decoding_of(self, method: str) -> SelectionSettings:
+        """Return a method's `decoding`. Only TA-DECT's variants start from the top level's."""
+        entries = self.entries()
         entry = entries.resolved(method) if method in entries.given else {}
+        if entry.get("architecture", TADECT) != TADECT:
+            merged = merge(self.generator_defaults if entries.generates(method) else {}, entry)
+            return SelectionSettings.model_validate(merged.get("decoding", {}))
         merged = merge({"decoding": self.decoding.record()}, entry)
         return DecodingSettings.model_validate(merged["decoding"])
 
@@ -327,10 +343,11 @@ def _check_entries(settings: WorkflowSettings) -> None:
                 for modality in MODALITIES:
                     entries.settings(name, dataset, modality)
         with _as_input_error(entries.key(name), "decoding"):
-            settings.decoding_of(name)
-    unselected = {method + UNSELECTED for method in settings.selecting()}
+            if settings.decoding_of(name).candidates > 1 and not entries.generates(name):
+                raise ValueError("it generates no reports to select among. Remove `candidates`")
+    second_rows = settings.second_rows().values()
     for name in entries.given:
-        if name.startswith(CONSTANT) or name in unselected:
+        if name.startswith(CONSTANT) or name in second_rows:
             raise InputError(
                 f"Invalid config. The name '{name}' is taken. Give the method another."
             )

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tadect.config.entries import UNSELECTED
 from tadect.evaluation.results import Reference, Results, Scored
 from tadect.evaluation.typesetting import REFERENCE
 from tadect.metrics.bootstrap import Estimate
@@ -195,9 +194,9 @@ class ReportSource(NamedTuple):
 
 
 def head_method_reports(results: Results, dataset: str, method: str) -> Iterator[ReportSource]:
-    """Yield a method's reports and, if a labeler selected them, those without the selection."""
+    """Yield a method's reports, and those of its second row if it has one."""
     names = [method] * (method not in results.classifiers)
-    for name in names + [method + UNSELECTED] * (method in results.selecting):
+    for name in filter(None, [*names, results.second_rows.get(method)]):
         yield ReportSource(name, results.runs(dataset, name), method)
 
 

@@ -98,8 +98,8 @@ class Results:
     """Each method's `seeds`, `origin` and `is_seeded`. By default it has `seeds` and no origin."""
     classifiers: Sequence[str] = ()
     """The methods that give probabilities and no reports."""
-    selecting: Sequence[str] = ()
-    """The methods whose reports a labeler selected among candidates."""
+    second_rows: Mapping[str, str] = field(default_factory=dict)
+    """The name of the second row of each method whose reports a labeler selects."""
     retrieval: Mapping[str, str] = field(default_factory=dict)
     """For each dataset, the method whose head the retrieved reports follow."""
     code: str = ""

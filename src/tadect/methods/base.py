@@ -19,7 +19,7 @@ from tadect.config.run import (
     VisionSettings,
 )
 from tadect.config.section import Modality
-from tadect.config.workflow import DecodingSettings, WorkflowSettings
+from tadect.config.workflow import SelectionSettings, WorkflowSettings
 from tadect.schema.errors import InputError
 
 if TYPE_CHECKING:
@@ -248,7 +248,7 @@ class TrainedMethod(Method[Trained]):
         run: StoredRun,
         decoder: str | None,
         device: Device,
-        decoding: DecodingSettings | None = None,
+        decoding: SelectionSettings | None = None,
     ) -> Model:
         """Load a finished run. By default it decodes as its stored reports were decoded."""
 

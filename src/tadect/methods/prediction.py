@@ -14,8 +14,13 @@ import pandas as pd
 import torch
 from tqdm import tqdm
 
+from tadect.config.workflow import SelectionSettings
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.views import StudyViews
+from tadect.labelers.decisions import READER
+from tadect.methods.mbr import FINDINGS
+from tadect.methods.selection import sampled_probabilities, threshold_labels, with_selection
+from tadect.metrics.classification import best_threshold
 from tadect.models.base import ABSENT, Batch, Model, Predictions
 from tadect.models.device import Device
 from tadect.models.vision import attach_token_cache
@@ -138,6 +143,7 @@ def store_predictions(
     batch_size: int,
     device: Device,
     probe: Probe | None = None,
+    decoding: SelectionSettings | None = None,
 ) -> None:
     """Store the test predictions and, on the run's own dataset, the validation probabilities.
 
@@ -159,6 +165,7 @@ def store_predictions(
                     split.iloc[done : done + batch_size],
                     predict_batch(part, batch, device),
                 )
+                answers = with_selection(part, batch, answers, selection, device)
                 tables = _tables(rows, batch, answers, model.sources.concepts)
                 if split is test:
                     yield tables | dict(probe(rows, batch, answers) if probe else {})
@@ -168,23 +175,60 @@ def store_predictions(
                 bar.update(len(rows))
                 log.info("%d of %d %s studies", done, len(split), split["split"].iloc[0])
 
-    inputs = {
+    inputs: dict[str, Any] = {
         **identity,
         "images": views.checksums(pd.concat([validate, test])),
         "device": [device.name, device.dtype],
     }
     parts, head = run.folder / PARTS, model.without_reports()
+    selection = decoding or SelectionSettings()
+    if selection.candidates > 1:
+        inputs["selection"] = [READER.identity, selection.record()]
+        # A shift's tables show no second row, and `guided` has its head's threshold.
+        if not (selection.threshold or run.subfolder or model.is_guided):
+            sampling = ResumablePass(parts / "samples", inputs)
+            threshold = _fit_threshold(
+                sampling, cohort, views, model, selection, batch_size, device
+            )
+            selection = selection.model_copy(update={"threshold": threshold})
     validated = ResumablePass(parts / "validate", inputs).run(
         validate, batch_size, lambda rows: predicted(validate, head, rows)
     )
-    tested = ResumablePass(parts / "test", inputs).run(
+    tested = ResumablePass(parts / "test", inputs | {"threshold": selection.threshold}).run(
         test, batch_size, lambda rows: predicted(test, model, rows)
     )
     if missing := [kind for kind in model.settings.predicts if kind not in tested]:
         raise InputError(f"The model's `predict` gives no {missing[0]}. Correct it, or `predicts`.")
     for kind, rows in tested.items():
         run.write(pd.concat([validated[kind], rows]) if kind in validated else rows, kind)
+    if decoding:
+        write_json(selection.model_dump(mode="json"), run.folder / "decoding.json", "decoding")
     remove_parts(parts)
+
+
+def _fit_threshold(
+    sampling: ResumablePass,
+    cohort: Cohort,
+    views: StudyViews,
+    model: Model,
+    selection: SelectionSettings,
+    batch_size: int,
+    device: Device,
+) -> float:
+    """Return the share of samples from which stating a finding has the best validation F1."""
+
+    def sampled(rows: pd.DataFrame) -> Iterator[Tables]:
+        for number, batch in enumerate(held_out_batches(model, rows, views, batch_size, device)):
+            shares = sampled_probabilities(model, batch, selection, device)
+            own = rows.iloc[number * batch_size :][:batch_size]
+            slots = cross_join(own, concept=FINDINGS, anatomy_region_id=[GLOBAL])
+            yield {"probabilities": slots.assign(probability=shares.ravel())}
+
+    labels = threshold_labels(cohort)
+    shares = sampling.run(cohort.split("validate"), batch_size, sampled)["probabilities"]
+    threshold = best_threshold(shares["probability"].to_numpy().reshape(labels.shape), labels)
+    log.info("On validation, a finding is best stated from %.0f%% of the samples.", 100 * threshold)
+    return threshold
 
 
 def slots_of(answers: Predictions) -> torch.Tensor:

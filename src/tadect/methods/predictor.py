@@ -16,6 +16,7 @@ from torch import nn
 
 from tadect.config.migrations import stored_settings
 from tadect.config.user_code import is_import_path, source_digest, source_file
+from tadect.config.workflow import SelectionSettings
 from tadect.datasets.sections import own_indication, report_sections
 from tadect.datasets.views import StudyContext
 from tadect.files.images.checks import UNSURE_POLARITY, is_no_prior
@@ -24,6 +25,7 @@ from tadect.labelers import BUILT_IN
 from tadect.labelers.interface import Labeler
 from tadect.methods.prediction import slots_of
 from tadect.methods.registry import kind_of
+from tadect.methods.selection import with_selection
 from tadect.models.base import ABSENT, Batch, Predictions
 from tadect.models.checkpoint import read_description
 from tadect.models.device import Device
@@ -141,6 +143,10 @@ class Predictor:
             kind = kind_of(stored_settings(self._record["settings"]))
             _check_own_model(run)
             self._model = kind.load(run, decoder_of_run(run_dir, self._record), self._device)
+            decoding = run.decoding()
+            self._selection = SelectionSettings(
+                candidates=decoding.get("candidates", 1), threshold=decoding.get("threshold")
+            )
             self._threshold = run.threshold(PAPER_THRESHOLD)
             self._reads_ct = self._record["modality"] == "ct"
             self._image_check = image_check_of(run_dir, self._record)
@@ -281,6 +287,8 @@ class Predictor:
         batch = with_context(Batch(pixels), model.settings.inputs, [i.context for i in inputs])
         batch = fitted(model, batch.to(self._device.name))
         answers = predict_batch(model, batch, self._device)
+        answers = with_selection(model, batch, answers, self._selection, self._device)
+        answers = answers._replace(reports=answers.columns.get("mbr", answers.reports))
         labeler = BUILT_IN["ctrate" if self._reads_ct else "chexpert"]["chexpert"]
         threshold = answers.threshold or self._threshold
         predictions = []

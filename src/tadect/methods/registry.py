@@ -7,23 +7,23 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from tadect.config.architectures import ArchitectureSettings, OutputsSettings, ZeroShotSettings
-from tadect.config.entries import CONSTANT, SHIPPED, UNSELECTED
+from tadect.config.entries import CONSTANT, SHIPPED, first_row
 from tadect.config.migrations import stored_settings
 from tadect.config.run import TaDectSettings
 from tadect.config.section import Modality
-from tadect.config.workflow import DecodingSettings, WorkflowSettings
+from tadect.config.workflow import SelectionSettings, WorkflowSettings
 from tadect.methods.architectures.method import ArchitectureMethod
 from tadect.methods.base import Method, TrainedMethod
 from tadect.methods.tadect.method import TaDectMethod
 from tadect.methods.untrained import (
     ConstantMethod,
     ImportedMethod,
-    UnselectedMethod,
+    SecondRow,
     ZeroShotMethod,
 )
 from tadect.schema.errors import InputError
 from tadect.schema.paths import RunName
-from tadect.schema.storage import file_hash, write_json
+from tadect.schema.storage import file_hash
 
 if TYPE_CHECKING:
     from tadect.datasets.cache.reading import ImageCache
@@ -73,14 +73,13 @@ def predict(
     cohort: "Cohort",
     frontals: "ImageCache",
     decoder: str | None,
-    decoding: DecodingSettings | None,
+    decoding: SelectionSettings | None,
     device: "Device",
     batch: int | None = None,
     laterals: "ImageCache | None" = None,
 ) -> None:
     """Store a trained run's `tables`. Without `decoding`, its checkpoint says how it decodes."""
     from tadect.datasets.views import StudyViews
-    from tadect.labelers.decisions import READER
     from tadect.methods.prediction import model_identity, store_predictions
     from tadect.models.checkpoint import read_description
 
@@ -91,13 +90,10 @@ def predict(
         "weights": file_hash(run.checkpoint),
         "decoder": model_identity(decoder),
         "decoding": decoding and decoding.record(),
-        "selected_by": READER.identity if decoding and decoding.candidates > 1 else None,
     }
     views = StudyViews.of(settings, cohort, frontals, laterals)
     probe = kind.probe(model, device, batch)
-    store_predictions(run, cohort, views, model, identity, batch, device, probe)
-    if decoding:
-        write_json(decoding.model_dump(mode="json"), run.folder / "decoding.json", "decoding")
+    store_predictions(run, cohort, views, model, identity, batch, device, probe, decoding)
 
 
 # The config's sections `methods` and `generators`, resolved to `Method`s.
@@ -119,7 +115,7 @@ class Methods:
     ) -> None:
         self.settings, self.entries = settings, settings.entries()
         self.listings = {name: self.entries.listing(name) for name in self.entries.given}
-        self.selecting = settings.selecting()
+        self.second_rows = settings.second_rows()
         self._with_images, self._modality = with_images, modality
         # These are cached, since each of a thousand jobs calls them several times.
         self.get, self._run = cache(self._resolve), cache(settings.run)
@@ -189,7 +185,7 @@ class Methods:
     def seeds(self, name: str) -> tuple[int, ...]:
         if name.startswith(CONSTANT):
             return (1,)
-        return (self.listings.get(name) or self.listings[name.removesuffix(UNSELECTED)]).seeds
+        return (self.listings.get(name) or self.listings[first_row(name)]).seeds
 
     def writers(self, methods: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
         """Return those of each dataset's methods that write reports."""
@@ -198,20 +194,16 @@ class Methods:
             for dataset, names in methods.items()
         }
 
-    def with_unselected(self, names: Iterable[str]) -> list[str]:
-        """Return the names, each followed by its unselected variant if it has one."""
-        return [
-            variant
-            for name in names
-            for variant in ([name, name + UNSELECTED] if name in self.selecting else [name])
-        ]
+    def with_second_rows(self, names: Iterable[str]) -> list[str]:
+        """Return the names, each followed by that of its second row if it has one."""
+        return [row for name in names for row in (name, self.second_rows.get(name)) if row]
 
     def pattern(self, kind: str, tables: Sequence[str] | None = None) -> str:
         """Return a wildcard constraint for the methods of one kind, or those with these tables."""
         # A run's file can be asked for by name even where `runs` leaves its method out.
         dataset = next(iter(self._datasets))
         named = [*self.settings.variants(), f"{CONSTANT}_findings", f"{CONSTANT}_impression"]
-        methods = [*self, *(self.get(dataset, name) for name in self.with_unselected(named))]
+        methods = [*self, *(self.get(dataset, n) for n in (*named, *self.second_rows.values()))]
         names = (m.name for m in methods if m.kind == kind and tables in (None, m.tables))
         return "|".join(map(re.escape, dict.fromkeys(names))) or "(?!)"
 
@@ -228,8 +220,7 @@ class Methods:
         elif name.startswith(CONSTANT):
             return ConstantMethod(name, dataset, modality, None)
         else:
-            selected = self._run(name.removesuffix(UNSELECTED), modality)
-            return UnselectedMethod(name, dataset, modality, selected)
+            return SecondRow(name, dataset, modality, self.get(dataset, first_row(name)))
         if isinstance(settings, ArchitectureSettings):
             others = (d for d in settings.domains if d in self._with_images and d != dataset)
             settings = settings.model_copy(update={"domains": tuple(others)})

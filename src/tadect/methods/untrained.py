@@ -1,11 +1,11 @@
 """The methods that nothing trains here."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tadect.config.architectures import OutputsSettings, ViewSettings, ZeroShotSettings
 from tadect.config.entries import CONSTANT
-from tadect.config.run import DecoderSettings, TaDectSettings
+from tadect.config.run import DecoderSettings
 from tadect.config.workflow import WorkflowSettings
 from tadect.methods.base import LanguageModelSpec, Method, require_pretraining
 from tadect.schema.errors import InputError
@@ -66,24 +66,25 @@ def import_reports(run: "StoredRun", cohort: "Cohort", settings: OutputsSettings
     run.write_untrained_record(cohort.dataset, described, settings.model_dump(mode="json"))
 
 
-# A run's reports as they were before a labeler selected among its candidates.
+# With `decoding.candidates`, a run stores two reports for each study. The second is a row too.
 
 
-class UnselectedMethod(Method[TaDectSettings]):
-    """Its settings are those of the method that generated the candidates."""
+class SecondRow(Method[Method[Any]]):
+    """Its settings are the method that wrote both."""
 
-    kind = "unselected"
+    kind = "second_row"
 
     @property
     def section(self) -> str:
         return self.settings.section
 
 
-def write_unselected(run: "StoredRun", selected: "StoredRun") -> None:
-    rows = selected.read("reports")
-    first = rows[["study_id", "image_id", "split"]].assign(report=rows["unselected"])
-    run.write(first, "reports")
-    write_json(selected.record(), run.folder / RECORD_FILE, "run")
+def write_second_row(run: "StoredRun", first: "StoredRun") -> None:
+    rows = first.read("reports")
+    second = {"unselected": "report", "mbr": "report", "mbr_selection": "selection"}
+    kept = rows.filter(regex="^(study_id|image_id|split|has_.*)$")
+    run.write(kept.join(rows.filter(second).rename(columns=second)), "reports")
+    write_json(first.record(), run.folder / RECORD_FILE, "run")
 
 
 # A model from the hub that is prompted for reports, and is not trained here.

@@ -18,6 +18,7 @@ from transformers import (
 )
 
 from tadect.config.architectures import ZeroShotSettings
+from tadect.config.workflow import SelectionSettings
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.views import StudyViews
@@ -25,6 +26,7 @@ from tadect.methods.prediction import model_identity, store_predictions
 from tadect.models.base import Batch, Model, Predictions, Sources
 from tadect.models.device import Device
 from tadect.models.hub import load_pretrained
+from tadect.models.writing.sampling import GumbelNoise
 from tadect.schema.errors import InputError
 from tadect.schema.model_outputs import decode_reports
 from tadect.schema.stored_run import StoredRun
@@ -63,7 +65,13 @@ class ZeroShot(Model):
 
     def predict(self, batch: Batch) -> Predictions:
         """Decode a report greedily from each study's first view or a volume's middle slice."""
-        images, limit = batch.images, self.settings.text.longest
+        return Predictions(reports=self._generate(batch.images))
+
+    def sample(self, batch: Batch, count: int) -> list[list[str]]:
+        repeated = (image.expand(count, -1, -1, -1) for image in batch.images)
+        return [self._generate(images, GumbelNoise(count)) for images in repeated]
+
+    def _generate(self, images: torch.Tensor, *processors: GumbelNoise) -> list[str]:
         pixels = (255 * images[:, (images.shape[1] - 1) // 2]).round().byte().cpu().numpy()
         bos_token = self.processor.tokenizer.bos_token
         inputs = self.processor(
@@ -72,10 +80,16 @@ class ZeroShot(Model):
             add_special_tokens=not (bos_token and self.prompt.startswith(bos_token)),
             return_tensors="pt",
         ).to(self.model.device, self.model.dtype)
-        tokens = self.model.generate(**inputs, max_new_tokens=limit, do_sample=False, num_beams=1)
+        tokens = self.model.generate(
+            **inputs,
+            max_new_tokens=self.settings.text.longest,
+            do_sample=False,
+            num_beams=1,
+            logits_processor=[*processors],
+        )
         prompt_length = 0 if self.model.config.is_encoder_decoder else inputs["input_ids"].shape[1]
         written = tokens[:, prompt_length:].tolist()
-        return Predictions(reports=decode_reports(self.processor.tokenizer, written, self.prompt))
+        return decode_reports(self.processor.tokenizer, written, self.prompt)
 
 
 def save_stand_in(decoder: str, folder: Path) -> None:
@@ -113,6 +127,7 @@ def generate_zero_shot_reports(
     settings: ZeroShotSettings,
     folder: str,
     device: Device,
+    decoding: SelectionSettings | None = None,
 ) -> None:
     """`folder` holds the model or, if no weights are named, the decoder for a stand-in."""
     with TemporaryDirectory() as scratch:
@@ -121,6 +136,8 @@ def generate_zero_shot_reports(
         model = ZeroShot(Path(folder if settings.weights else scratch), settings, device)
         identity = {"model": model_identity(folder), "settings": settings.record()}
         views = StudyViews(cache, None, paired=False)
-        store_predictions(run, cohort, views, model, identity, settings.batch, device)
+        store_predictions(
+            run, cohort, views, model, identity, settings.batch, device, None, decoding
+        )
     model_name = settings.weights or STAND_IN
     run.write_untrained_record(cohort.dataset, model_name, settings.model_dump(mode="json"))

@@ -12,7 +12,8 @@ from torch.nn import functional
 
 from tadect.models.checkpoint import save_checkpoint
 from tadect.models.tokens import IGNORE_INDEX
-from tadect.models.vision import Pretrained, VisionEncoder, vision_metadata
+from tadect.models.vision import Pretrained, TokenGrid, VisionEncoder, vision_metadata
+from tadect.schema.errors import InputError
 from tadect.schema.regions import Box
 from tadect.schema.tuples import State
 
@@ -110,6 +111,8 @@ class Predictions(NamedTuple):
     """Whatever else is stored beside each report."""
     threshold: float | None = None
     """The probability from which a finding is asserted, if that is one of the model's weights."""
+    decisions: torch.Tensor = ABSENT
+    """A guided model's [B, concept, field] findings."""
 
 
 class Tokenizer(Protocol):
@@ -140,6 +143,8 @@ class Model(nn.Module):
 
     frozen_prefix: ClassVar[str | None] = None
     """The prefix of the downloaded, frozen weights, which a checkpoint leaves out."""
+    is_guided = False
+    """Whether its predictions have `decisions`, which its decoder is told to state."""
 
     def __init__(self, settings: Any, sources: Sources) -> None:
         super().__init__()
@@ -155,6 +160,13 @@ class Model(nn.Module):
     def predict(self, batch: Batch) -> Predictions:
         raise NotImplementedError(f"{type(self).__name__} needs a method `predict`")
 
+    def sample(self, batch: Batch, count: int) -> list[list[str]]:
+        """Return `count` sampled reports for each study, for `decoding.candidates`."""
+        raise InputError(
+            f"{type(self).__name__} has no method `sample`. Remove its `decoding.candidates`, or "
+            "add the method as docs/extending.md describes."
+        )
+
     def without_reports(self) -> "Model":
         """Return the part that gives the probabilities, for a pass that needs no reports."""
         return self
@@ -169,7 +181,10 @@ class Model(nn.Module):
     def build_vision_encoder(self, sources: Sources) -> VisionEncoder:
         assert self.settings.vision, "the entry has no `vision`"
         size, pretrained = self.settings.images.seen, sources.pretrained_vision
-        return VisionEncoder(self.settings.vision, size, pretrained, train_batch_norm=True)
+        encoder = VisionEncoder(self.settings.vision, size, pretrained, train_batch_norm=True)
+        if side := self.settings.token_grid:
+            encoder.grid = TokenGrid(side, 1 + self.settings.images.is_paired, encoder.width)
+        return encoder
 
     def own_weights(self) -> dict[str, torch.Tensor]:
         prefix = self.frozen_prefix

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -132,6 +132,11 @@ class Device:
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         dtype = torch.bfloat16 if has_bf16 else torch.float32
         return cls("cuda", dtype, loader_workers=threads - 1)
+
+    def in_bf16(self) -> Self:
+        """Return this device in bf16 if it is a CPU that computes in it. Others only emulate it."""
+        has_bf16 = any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
+        return replace(self, dtype=torch.bfloat16) if self.name == "cpu" and has_bf16 else self
 
     def autocast(self) -> torch.autocast:
         # The cast cache is off: a cast cached in the no-grad decode would be reused by the text

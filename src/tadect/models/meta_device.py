@@ -184,9 +184,9 @@ def traced(model: nn.Module) -> Iterator[PeakMemory]:
         yield memory
 
 
-def optimiser_state(model: nn.Module, accumulates: bool) -> list[torch.Tensor]:
-    """Allocate AdamW's two moments and, if earlier micro-batches have left them, the gradients."""
+def optimiser_state(model: nn.Module, accumulates: bool, moments: int = 2) -> list[torch.Tensor]:
+    """Allocate Adam's moments and, if earlier micro-batches have left them, the gradients."""
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     for weight in trained if accumulates else ():
         weight.grad = torch.empty_like(weight)
-    return [torch.empty_like(weight) for weight in 2 * trained]
+    return [torch.empty_like(weight) for weight in moments * trained]

@@ -20,6 +20,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 from torch import nn
+from torch.nn import functional
 
 from tadect.models.checkpoint import load_strict, strip_prefix
 from tadect.models.hub import BIOVIL_FILE
@@ -61,8 +62,9 @@ class TokenCache:
     def of(cls, encoder: nn.Module, description: str, parent: Path) -> Self:
         """`description` must cover everything but the weights that affects the tokens."""
         weights = sha256(description.encode())
-        for weight in encoder.state_dict().values():
-            weights.update(weight.cpu().numpy().tobytes())
+        for name, weight in encoder.state_dict().items():
+            if not name.startswith("grid."):  # It is applied to what the cache holds.
+                weights.update(weight.cpu().numpy().tobytes())
         return cls(parent / weights.hexdigest()[:16])
 
     def tokens(self, images: torch.Tensor, encode: Encode) -> torch.Tensor:
@@ -81,7 +83,7 @@ class TokenCache:
                 self.stats.misses += len(missing)
                 self.stats.seconds += time.monotonic() - started
         self.stats.images += len(paths)
-        return torch.stack([self._read(path) for path in paths]).to(images.device)
+        return torch.stack([self._read(path).float() for path in paths]).to(images.device)
 
     def _read(self, path: Path) -> torch.Tensor:
         try:
@@ -90,6 +92,44 @@ class TokenCache:
                 return file.get_tensor("tokens")
         except SafetensorError as error:
             raise InputError(f"{path} is damaged ({error}). Delete it, and run again.") from error
+
+
+# Radiographs are so alike that a frozen encoder's tokens mostly say where they are in the chest.
+
+STANDARDISING_STUDIES = 512
+
+
+def spread_of(sample: torch.Tensor) -> torch.Tensor:
+    """Return the rows' standard deviation. A feature that is blank in all must not be magnified."""
+    spread = sample.std(dim=0)
+    return spread.clamp(min=max(0.1 * spread.mean().item(), 1e-6))
+
+
+class TokenGrid(nn.Module):
+    """[B, views, rows, columns, width] → [B, views, side, side, width], standardised by cell.
+
+    What is left is how a study differs from the others, which a decoder can learn from.
+    """
+
+    mean: torch.Tensor
+    scale: torch.Tensor
+
+    def __init__(self, side: int, views: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(views, side, side, width))
+        self.register_buffer("scale", torch.ones(views, side, side, width))
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        maps = tokens.flatten(0, 1).movedim(-1, 1)
+        maps = functional.adaptive_avg_pool2d(maps, self.mean.shape[1])
+        return (maps.movedim(1, -1).unflatten(0, tokens.shape[:2]) - self.mean) * self.scale
+
+    def standardise(self, sample: torch.Tensor) -> None:
+        """Fix the mean and the scale, from this grid's outputs before they were fixed."""
+        sample = sample.float().reshape(-1, *self.mean.shape)
+        if len(sample) > 1:
+            self.mean.copy_(sample.mean(dim=0))
+            self.scale.copy_(1 / spread_of(sample))
 
 
 # The vision encoder: a `timm` or `transformers` model that returns its patch tokens.
@@ -119,6 +159,7 @@ class VisionEncoder(nn.Module):
         super().__init__()
         self.train_batch_norm, self.caches_tokens = train_batch_norm, settings.cache_tokens
         self.token_cache: TokenCache | None = None
+        self.grid: TokenGrid | None = None
         self.register_buffer("mean", torch.tensor(OPENAI_CLIP_MEAN))
         self.register_buffer("std", torch.tensor(OPENAI_CLIP_STD))
         self.stored_config: dict[str, Any] | None = None
@@ -196,7 +237,9 @@ class VisionEncoder(nn.Module):
 
         # The cache holds half precision. Rounding without it too keeps the output the same.
         def encode(rounded: torch.Tensor) -> torch.Tensor:
-            return self._encode(rounded.float()).half()
+            # All jobs share the tokens, whatever precision they train in.
+            with torch.autocast("cpu", enabled=False):
+                return self._encode(rounded.float()).half()
 
         cache = self.token_cache
         return (cache.tokens(images.half(), encode) if cache else encode(images.half())).float()

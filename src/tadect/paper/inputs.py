@@ -63,7 +63,7 @@ def report_files(plan: Plan) -> list[str]:
     """Return the files of every source of reports that Table 3 shows."""
     findings, names = plan.analyses.shown["findings"], (RECORD_FILE, *LABELLED_REPORTS)
     methods_by_dataset = {
-        dataset: plan.methods.with_unselected(methods)
+        dataset: plan.methods.with_second_rows(methods)
         for dataset, methods in plan.methods.writers(findings).items()
     }
     retrieved = [

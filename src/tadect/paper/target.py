@@ -162,7 +162,7 @@ def describe_results(
         "folder": plan.paths.root,
         "methods": analyses.shown[analysis],
         "analyses": {name: analyses.shown[name] for name in others},
-        "selecting": methods.selecting,
+        "second_rows": methods.second_rows,
         "retrieval": analyses.retrieval,
         "boxes": analyses.boxes,
         "shifts": analyses.shifts,
@@ -186,7 +186,7 @@ def describe_results(
                 "is_seeded": method.is_seeded,
             }
             for method in methods
-            for name in methods.with_unselected([method.name])
+            for name in methods.with_second_rows([method.name])
         },
         "classifiers": sorted({method.name for method in methods if not method.writes_reports}),
     }

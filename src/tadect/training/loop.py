@@ -25,25 +25,26 @@ from tadect.training.metrics_log import open_event_log, open_metrics_log
 log = logging.getLogger(__name__)
 
 
-# AdamW, and its schedule.
+# The optimiser, and its schedule.
 
 
-def build_adamw(model: nn.Module, settings: LoopSettings) -> torch.optim.AdamW:
-    """Return AdamW, in which each parameter group's "share" multiplies the learning rate."""
-    rate = settings.learning_rate
+def build_optimiser(model: nn.Module, settings: LoopSettings) -> torch.optim.Adam:
+    """Each parameter group's "share" multiplies the learning rate."""
+    rate, amsgrad = settings.learning_rate, settings.optimiser == "amsgrad"
     vision_scale = (settings.vision_learning_rate or rate) / rate
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, weight in model.named_parameters():
         if weight.requires_grad:
             lr_scale = vision_scale if "vision" in name.split(".") else 1
             # Weight decay would close the gates and shrink the norms' scales.
-            decay = settings.weight_decay if weight.ndim >= 2 else 0.0
+            decay = settings.weight_decay if weight.ndim >= 2 or amsgrad else 0.0
             groups.setdefault((lr_scale, decay), []).append(weight)
     param_groups = [
         {"params": parameters, "share": lr_scale, "weight_decay": decay}
         for (lr_scale, decay), parameters in groups.items()
     ]
-    return torch.optim.AdamW(param_groups, betas=settings.betas, fused=True)
+    kind = torch.optim.Adam if amsgrad else torch.optim.AdamW
+    return kind(param_groups, betas=settings.betas, amsgrad=amsgrad, fused=True)
 
 
 def clip_gradients(weights: list[nn.Parameter], settings: LoopSettings) -> float:
@@ -65,7 +66,7 @@ def learning_rate(step: int, settings: LoopSettings) -> float:
     return settings.learning_rate * (1 + math.cos(math.pi * progress)) / 2
 
 
-# The training loop: AdamW, warm-up and cosine decay, accumulation, and the best checkpoint.
+# The training loop: the schedule, accumulation, and the best checkpoint.
 
 MicroBatch = TypeVar("MicroBatch")
 MAX_CONSECUTIVE_SKIPS = 5
@@ -112,7 +113,7 @@ def fit(
 
     With `tensorboard`, an event file is written beside `metrics`.
     """
-    optimiser = build_adamw(task.model, settings)
+    optimiser = build_optimiser(task.model, settings)
     task_state: TaskState | None = getattr(task, "state", None)
     manager = CheckpointManager(checkpointing.folder, task.model, optimiser, ranks, task_state)
     state, rng_states = manager.restore()
@@ -197,7 +198,7 @@ def _cache_misses(local: CacheStats, ranks: Ranks) -> dict[str, float]:
 
 
 def _optimiser_step(
-    optimiser: torch.optim.AdamW, rate: float, sums: dict[str, float], state: TrainState
+    optimiser: torch.optim.Adam, rate: float, sums: dict[str, float], state: TrainState
 ) -> dict[str, int]:
     """Update the weights, unless a loss or the gradient norm is not finite."""
     if all(map(math.isfinite, sums.values())):

@@ -31,6 +31,8 @@ class ModelTask:
     batches: Batches
     validation: Examples
     device: Device
+    step_device: Device | None = None
+    """The device in the steps' precision, if that is not the one of validation and testing."""
     current_step: int = 0
 
     def steps(self, start_step: int = 0) -> Iterator[Iterable[Batch]]:
@@ -39,7 +41,7 @@ class ModelTask:
         return map(self._begin_step, range(start_step, self.batches.steps), steps)
 
     def losses(self, micro_batch: Batch) -> dict[str, torch.Tensor]:
-        with self.device.autocast():
+        with (self.step_device or self.device).autocast():
             return with_user_terms(self.model, micro_batch.to(self.device.name))
 
     def validate(self) -> dict[str, Any]:
@@ -52,8 +54,15 @@ class ModelTask:
             whole, regions = (ABSENT if part[0] is ABSENT else torch.cat(part) for part in parts)
             return self.score_head(Predictions(whole, None, regions))
         reports = [report for one in self._predict(self.model) for report in one.reports or ()]
-        corpora = ([words_of(t or "") for t in side] for side in (reports, self.validation.reports))
-        return {"score": corpus_bleu4(*corpora), "distinct_share": len(set(reports)) / len(reports)}
+        written, wanted = (
+            [words_of(t or "") for t in s] for s in (reports, self.validation.reports)
+        )
+        return {
+            "score": corpus_bleu4(written, wanted),
+            "distinct_share": len(set(reports)) / len(reports),
+            # Below 1, BLEU's brevity penalty is what holds the score down.
+            "length_ratio": sum(map(len, written)) / max(sum(map(len, wanted)), 1),
+        }
 
     def score_head(self, answers: Predictions) -> dict[str, Any]:
         """Choose the threshold at which the findings have the best F1, and score them at it."""

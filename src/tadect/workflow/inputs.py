@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tadect.config.entries import UNSELECTED
+from tadect.config.entries import first_row
 from tadect.config.section import Modality
 from tadect.config.user_code import source_file
 from tadect.config.workflow import WorkflowSettings
@@ -85,11 +85,13 @@ def model_inputs(
 
 
 def conversion_for_inputs(plan: Plan, dataset: str) -> str:
-    """Return a param that converts a manifest again once a method takes more than its frontals.
+    """Return a param that converts a dataset again, where an earlier release chose other images.
 
-    An earlier release passed over `ViewPosition` and `AccessionNumber`. For any other dataset the
-    param repeats the root, and so changes nothing.
+    It passed over a manifest's `ViewPosition` and `AccessionNumber`, which matters once a method
+    takes more than the frontals. For any other dataset the param repeats the root.
     """
+    if plan.datasets.source(dataset).split_file:
+        return "R2Gen's pairs"
     is_needed = describe(dataset).reader == "manifest" and plan.caches.inputs(dataset)
     return "whole studies" if is_needed else plan.datasets.root(dataset)
 
@@ -124,8 +126,17 @@ def training_params(plan: Plan) -> dict[str, Any]:
 
 
 def prediction_params(plan: Plan, tables: Sequence[str], is_shifted: bool) -> dict[str, Any]:
-    """Only TA-DECT's decoding and batch size can change without training again."""
-    params: dict[str, Any] = {"decoder": lambda w: decoder_source(plan, w.dataset, w.method)}
+    """Selection, and TA-DECT's decoding and batch size, can change without training again."""
+
+    def decoder(wildcards: Any) -> str | None:
+        return decoder_source(plan, wildcards.dataset, wildcards.method)
+
+    def selection(wildcards: Any) -> Any:
+        decoding = plan.settings.decoding_of(wildcards.method)
+        # Snakemake compares params as a set, so a repeat leaves the other methods' runs alone.
+        return f"MBR {decoding.record()}" if decoding.candidates > 1 else decoder(wildcards)
+
+    params: dict[str, Any] = {"decoder": decoder, "selection": selection}
     if "grid_occlusion" in tables:
         params["decoding"] = lambda w: plan.settings.decoding_of(w.method).record()
         if is_shifted:
@@ -179,10 +190,9 @@ def user_files(plan: Plan, dataset: str, method: str) -> list[str]:
     return [str(path) for path in paths]
 
 
-def selected_run_files(plan: Plan, dataset: str, unselected: str, seed: str) -> list[str]:
-    """Return the files of the run that a row of unselected reports is made from."""
-    selected = {dataset: [unselected.removesuffix(UNSELECTED)]}
-    return plan.run_files(selected, "reports.parquet", RECORD_FILE, seeds=[int(seed)])
+def first_row_files(plan: Plan, dataset: str, second_row: str, seed: str) -> list[str]:
+    first = {dataset: [first_row(second_row)]}
+    return plan.run_files(first, "reports.parquet", RECORD_FILE, seeds=[int(seed)])
 
 
 def retrieval_head_files(plan: Plan, dataset: str, seed: str) -> list[str]:

@@ -271,7 +271,7 @@ class AnalysisPlan:
         self.shown = {name: self._with_head(name) for name in Analyses.model_fields}
         self.shown[EVERY_RUN] = methods.with_evidence
         self.shown[COMPARED] = {
-            dataset: [name for name in names if methods.listings[name].compared]
+            dataset: methods.with_second_rows(n for n in names if methods.listings[n].compared)
             for dataset, names in methods.without_head.items()
         }
         text = {name: self._nadm_variants(key) for name, key in NADM_VARIANTS.items()}
@@ -347,13 +347,13 @@ class AnalysisPlan:
         names = (*methods.without_head.get(dataset, ()), *methods.with_head.get(dataset, ()))
         writers = methods.writers({dataset: names})[dataset]
         shown = (name for name in writers if self._section(dataset, name) == "findings")
-        return {dataset: methods.with_unselected(shown)}
+        return {dataset: methods.with_second_rows(shown)}
 
     def _both_papers(self) -> MethodsByDataset:
         named = self.settings.analyses.text
         return {
             dataset: [
-                *self.methods.with_unselected(
+                *self.methods.with_second_rows(
                     name for name in self.methods.with_head.get(dataset, ()) if name in named
                 ),
                 *self.shown[COMPARED].get(dataset, ()),

@@ -1,5 +1,6 @@
 """Properties that NADM and every baseline share."""
 
+from collections import Counter
 from itertools import product
 
 import pytest
@@ -12,7 +13,7 @@ from tadect.methods.baselines import r2gengpt
 from tadect.models.base import Sources
 from tadect.models.device import Device
 from tadect.models.writing.generator import encode_images
-from tadect.models.writing.word_model import BEGIN, END, beam_search
+from tadect.models.writing.word_model import BEGIN, END, beam_search, sample_words
 
 WORD_MODELS = ["nadm", "nadm_code", "r2gen", "r2gencmn", "ct2rep"]
 WIDER = {"width": 32, "feed_forward": 32, "dropout": 0}
@@ -112,3 +113,22 @@ def test_a_repeated_slice_is_read_once_and_lands_in_both_places():
     images, read = torch.tensor([[1, 1], [1, 2], [2, 2]]).view(3, 2, 1, 1), []
     found = encode_images(lambda slices: read.append(len(slices)) or slices[..., None], images)
     assert torch.equal(found, images) and read == [4]
+
+
+def test_samples_come_as_often_as_the_model_says():
+    table = torch.full((5, 5), -torch.inf)
+    table[BEGIN, 3:], table[3:, END], table[END, END] = torch.tensor([0.8, 0.2]).log(), 0, 0
+    table[4, 3] = 0  # The rarer word is followed by the other half of the time.
+    drawn = sample_words(lambda words, _: table[words], torch.tensor([BEGIN]), 4000, 3)
+    shares = {words: count / 4000 for words, count in Counter(map(tuple, drawn)).items()}
+    expected = {(3, END, END): 0.8, (4, END, END): 0.1, (4, 3, END): 0.1}
+    assert shares == pytest.approx({(BEGIN, *k): v for k, v in expected.items()}, abs=0.02)
+
+
+@pytest.mark.parametrize("method", [*WORD_MODELS, "r2gengpt"])
+def test_a_studys_samples_differ_but_not_with_its_batch(make_model, make_batch, method):
+    model = make_model(method)
+    batch = make_batch(model)
+    together = next(train(model, batch, 20)).sample(batch, 5)
+    assert len(together) == 8 and any(len(set(own)) > 1 for own in together)
+    assert together[-1:] == model.sample(batch.with_studies([7]), 5)

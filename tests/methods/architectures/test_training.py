@@ -8,23 +8,39 @@ import pandas as pd
 import pytest
 import torch
 
+import tadect
 from tadect.config.run import ImageSettings
-from tadect.config.workflow import validate
+from tadect.config.workflow import SelectionSettings, validate
 from tadect.datasets.cache.building import fill_shard
 from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.datasets.views import StudyViews, write_lateral_index, write_laterals
+from tadect.labelers.decisions import report_decisions
 from tadect.methods.architectures.training import prepare, training_examples
+from tadect.methods.mbr import FINDINGS
 from tadect.methods.nadm.judge import Judge
 from tadect.methods.nadm.semantics import save_word_classes
 from tadect.methods.registry import predict, train
+from tadect.methods.selection import threshold_labels
+from tadect.metrics.classification import best_threshold
 from tadect.models.checkpoint import read_checkpoint
 from tadect.models.device import Device
+from tadect.models.writing.generator import encode_images
+from tadect.models.writing.word_model import WordModel
 from tadect.schema.errors import InputError
 from tadect.schema.report_text import words_of
 from tadect.schema.storage import read_parquet
 from tadect.schema.stored_run import StoredRun
-from tadect.training.loop import CheckpointConfig, Paused, build_adamw, fit, learning_rate
+from tadect.schema.tuples import ASSERTED
+from tadect.training.batches import load_studies
+from tadect.training.loop import (
+    CheckpointConfig,
+    Paused,
+    build_optimiser,
+    clip_gradients,
+    fit,
+    learning_rate,
+)
 
 
 @pytest.fixture(scope="module")
@@ -138,11 +154,72 @@ def test_r2gens_two_rates_fall_by_a_fifth_each_epoch(config, job_of):
     model = prepared(job_of("r2gen")).task.model
     halved = [
         w
-        for group in build_adamw(model, loop).param_groups
+        for group in build_optimiser(model, loop).param_groups
         if group["share"] == 0.5
         for w in group["params"]
     ]
     assert loop.steps == 300 and set(halved) == set(model.vision.parameters())
+
+
+def test_r2gens_step_is_that_of_adam_with_amsgrad_an_l2_penalty_and_clipped_values(config):
+    loop = validate(config()).entries().settings("r2gen", "iu", "cxr").training.loop(100, 60)
+    ours, theirs = (torch.nn.Linear(3, 2) for _ in range(2))
+    theirs.load_state_dict(ours.state_dict())
+    optimiser = build_optimiser(ours, loop)
+    reference = torch.optim.Adam(theirs.parameters(), weight_decay=5e-5, amsgrad=True)
+    for scale in (10, 1e-4, 0, 0):
+        for model in (ours, theirs):
+            model.zero_grad()
+            model(torch.ones(3)).sum().mul(scale).backward()
+        clip_gradients([*ours.parameters()], loop)
+        torch.nn.utils.clip_grad_value_(theirs.parameters(), 0.1)
+        optimiser.step()
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=1e-7)
+
+
+def test_a_token_grid_is_standardised_on_the_training_studies_and_is_stored(job_of):
+    vision = {"cache_tokens": True}
+    job = job_of("r2gen", vision=vision, token_grid=2, training={"cpu_bf16": True})
+    task = prepared(job).task
+    images = load_studies(task.batches.stages[0].views, task.batches.stages[0].rows).images
+    tokens = encode_images(task.model.vision, images)
+    assert tokens.shape[1:] == (1, 4, 16)
+    assert tokens.mean(dim=0).abs().max() < 1e-3 and tokens.std(dim=0).median() == pytest.approx(1)
+    plain = prepared(job_of("r2gen", vision=vision)).task.model
+    assert plain.vision.token_cache.folder == task.model.vision.token_cache.folder
+    train(job)
+    assert torch.equal(encode_images(tadect.load(job.folder).module.vision, images), tokens)
+
+
+def test_selection_fits_its_threshold_on_validation_and_tadect_predict_repeats_it(
+    job_of, cohort, phantoms
+):
+    job = job_of("r2gen", training={"steps": 60}, text={"longest": 40}, images={"views": "frontal"})
+    train(job)
+    run, images, found = StoredRun(job.folder), ImageCache(job.images), []
+    tested = cohort.tuples.study_id.isin(cohort.split("test").study_id)
+    for given in (replace(cohort, tuples=cohort.tuples[~tested]), cohort):
+        predict(run, given, images, None, SelectionSettings(candidates=16), Device())
+        found.append(run.read("reports"))
+    pd.testing.assert_frame_equal(*found)
+
+    validation, model = cohort.split("validate"), tadect.load(job.folder).module
+    samples = model.sample(load_studies(StudyViews(images, None, False), validation), 15)
+    asserted = [report_decisions(own, FINDINGS)[..., ASSERTED].mean(axis=0) for own in samples]
+    threshold = best_threshold(np.array(asserted), threshold_labels(cohort))
+    assert run.decoding() == {"candidates": 16, "threshold": threshold}
+    study = cohort.split("test").merge(found[0].query("report != mbr")).iloc[0]
+    (result,) = tadect.predict(phantoms / "raw/mimic" / study.path, job.folder)
+    assert result["report"] == study.mbr
+
+
+def test_a_model_that_cannot_sample_is_refused_before_it_trains(job_of, config, monkeypatch):
+    monkeypatch.delattr(WordModel, "sample")
+    given = config("smoke", generators={"r2gen": {"decoding": {"candidates": 4}}})
+    job = job_of("r2gen")
+    with pytest.raises(InputError, match="has no method `sample`"):
+        prepared(job.model_copy(update={"config": given, "folder": job.folder / "seed1"}))
 
 
 def test_the_judge_answers_alike_in_a_padded_batch_and_needs_a_chat_template(

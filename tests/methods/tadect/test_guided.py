@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from tadect.datasets.cache.reading import ImageCache
 from tadect.datasets.cohort import Cohort
 from tadect.labelers.decisions import report_decisions
 from tadect.methods.registry import predict, train
+from tadect.methods.selection import with_selection
 from tadect.methods.tadect import prediction
 from tadect.methods.tadect.decoder import sample_reports
 from tadect.methods.tadect.fast import search
@@ -175,20 +177,25 @@ def test_a_studys_samples_differ_but_not_with_its_batch(task):
     assert len(set(together[2])) > 1
 
 
-def test_selection_keeps_the_earliest_coherent_candidate_that_agrees_best(task, monkeypatch):
+def test_only_a_report_that_differs_from_the_decisions_is_replaced(task, monkeypatch):
     model, effusion = task.model, task.model.concepts.index("pleural_effusion")
     decisions = torch.zeros(2, len(model.concepts), len(FIELDS), dtype=torch.bool)
     decisions[1, effusion] = torch.tensor(decided("asserted", "left"))
     samples = ["Left effusion. No effusion.", "Left effusion. Pneumothorax.", "Right effusion."]
     samples += ["Small left effusion.", "Left effusion."]
-    monkeypatch.setattr(model, "decide", lambda _: decisions)
+    monkeypatch.setattr(model, "decide", lambda logits: decisions[-len(logits) :])
     monkeypatch.setattr(search, "decode_reports", lambda *_: ["Clear lungs."] * 2)
     monkeypatch.setattr(search, "sample_reports", lambda _, __, m, *___: [samples] * len(m))
-    output = model.classifier(torch.rand(2, 1, 48, 48))
-    settings = DecodingSettings(beams=1, max_tokens=8, candidates=6)
-    found = prediction.generate_reports(model, None, output, settings)
-    assert found["report"] == ["Clear lungs.", "Small left effusion."]
-    assert found["unselected"] == ["Clear lungs."] * 2 and "6 candidates" in found["selection"][0]
+    settings, batch = (
+        DecodingSettings(beams=1, max_tokens=8, candidates=6),
+        Batch(torch.rand(2, 1, 48, 48)),
+    )
+    generate = partial(prediction.generate_reports, tokenizer=None, settings=settings)
+    monkeypatch.setattr(model, "generate", generate, raising=False)
+    found = with_selection(model, batch, model.predict(batch), settings, Device())
+    assert found.reports == ["Clear lungs.", "Left effusion."]
+    assert found.columns["unselected"] == ["Clear lungs."] * 2
+    assert "6 candidates" in found.columns["selection"][0]
 
 
 def test_tadect_predict_repeats_the_workflows_threshold_and_selected_reports(
@@ -211,13 +218,27 @@ def test_tadect_predict_repeats_the_workflows_threshold_and_selected_reports(
     assert all(f["present"] == (f["probability"] >= threshold) for f in found["findings"])
 
 
+OUTPUTS = {"architecture": "outputs", "file": "theirs.csv", "section": "findings"}
+
+
+def test_selection_is_guideds_own_decoding_and_any_other_methods_second_row(config):
+    selecting = {"decoding": {"candidates": 2}}
+    settings = validate(
+        config("smoke", methods={"direct": selecting}, generators={"r2gen": selecting})
+    )
+    rows = {"guided": "guided_unselected", "direct": "direct_mbr", "r2gen": "r2gen_mbr"}
+    assert settings.second_rows() == rows
+    everywhere = validate(config(generator_defaults=selecting, generators={"x": OUTPUTS}))
+    assert everywhere.second_rows().keys() & {"nadm", "llava_med", "x"} == {"nadm", "llava_med"}
+
+
 def test_every_key_of_guided_is_off_for_the_papers_method(config):
     settings = validate(config())
     run = settings.run("tadect", "cxr")
     assert (run.model.summary, run.model.train_decoder) == ("probabilities", False)
     assert (run.objective.place_weight, run.training.abnormal_repeats) == (0, 1)
     assert (run.model.probe_grid, run.model.supported_reports) == (None, False)
-    assert settings.selecting() == [] and validate(config("smoke")).selecting() == ["guided"]
+    assert settings.second_rows() == {}
 
 
 @pytest.mark.parametrize(
@@ -235,6 +256,8 @@ def test_every_key_of_guided_is_off_for_the_papers_method(config):
             },
             "rewrites the training reports",
         ),
+        ({"x": {"like": "r2gen", "decoding": {"beams": 2}}}, "methods.x.decoding.*'beams'"),
+        ({"x": OUTPUTS | {"decoding": {"candidates": 2}}}, "no reports to select among"),
         ({"guided_unselected": {}}, "'guided_unselected' is taken"),
     ],
 )

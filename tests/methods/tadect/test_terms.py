@@ -53,6 +53,15 @@ def test_eq_4_takes_the_worse_extractor_of_each_example():
     assert loss.tolist() == pytest.approx([-log(0.8) - log(0.1)] * 2)
 
 
+def test_with_normal_reports_eq_4_only_adds_weight_to_the_negative_labels():
+    """So the odds of a finding fall by 1 + beta, whatever the image shows."""
+    states, logit = torch.tensor([[POS], [NEG]]), torch.tensor(1 / 1.5).log().requires_grad_()
+    logits, normal = logit.expand(2, 1), torch.zeros(2, 2, 1, dtype=torch.bool)
+    minimax = minimax_loss(logits, normal, anchor_gate(states, normal))
+    (structured_loss(logits, states, torch.ones(1)) + 0.5 * minimax).sum().backward()
+    assert minimax[0] == 0 and logit.grad.item() == pytest.approx(0, abs=1e-6)
+
+
 def test_a_parser_output_that_conflicts_with_a_label_gives_no_gradient():
     logits, extracted = LOGITS.clone().requires_grad_(), torch.tensor([[[False, True, True, True]]])
     minimax_loss(logits, extracted, anchor_gate(STATES, extracted)).backward()

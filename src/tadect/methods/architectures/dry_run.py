@@ -38,7 +38,8 @@ def step_bytes(settings: ArchitectureSettings, slices: int, request: DryRun) -> 
         )
     rows, side = min(training.micro_batch, training.batch), settings.images.seen
     with traced(model.train()) as memory:
-        state = optimiser_state(model, training.batch > training.micro_batch)
+        moments = 2 + (training.optimiser == "amsgrad")
+        state = optimiser_state(model, training.batch > training.micro_batch, moments)
         tokens = torch.zeros(rows, settings.text.longest, dtype=torch.long)
         text = tokens if settings.needs_section else ABSENT
         labels = torch.zeros(rows, len(concepts), dtype=torch.int8) if concepts else ABSENT

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tadect.config.architectures import ArchitectureSettings
 from tadect.config.cluster import ClusterSettings
 from tadect.config.user_code import is_import_path
-from tadect.config.workflow import DecodingSettings, WorkflowSettings
+from tadect.config.workflow import SelectionSettings, WorkflowSettings
 from tadect.methods.base import (
     DryRun,
     LanguageModelSpec,
@@ -123,7 +123,7 @@ class ArchitectureMethod(TrainedMethod[ArchitectureSettings]):
         run: StoredRun,
         decoder: str | None,
         device: Device,
-        decoding: DecodingSettings | None = None,
+        decoding: SelectionSettings | None = None,
     ) -> Model:
         from tadect.methods.architectures.building import load
 

@@ -15,16 +15,17 @@ from tadect.datasets.hashing import in_hashed_order
 from tadect.datasets.views import StudyViews
 from tadect.methods.architectures.building import build, from_parent
 from tadect.methods.base import PRETRAINED_HERE
-from tadect.models.base import ABSENT, Batch, Sources
+from tadect.models.base import ABSENT, Batch, Model, Sources
 from tadect.models.device import Device
 from tadect.models.tokens import IGNORE_INDEX
-from tadect.models.vision import attach_token_cache
+from tadect.models.vision import STANDARDISING_STUDIES, VisionEncoder, attach_token_cache
+from tadect.models.writing.generator import encode_images
 from tadect.models.writing.word_model import common_words
 from tadect.schema.errors import InputError
 from tadect.schema.report_text import WordClass
 from tadect.schema.storage import read_json, read_parquet
 from tadect.schema.stored_run import StoredRun
-from tadect.training.batches import Batches, Draw, Examples
+from tadect.training.batches import Batches, Draw, Examples, held_out_batches
 from tadect.training.distributed import SINGLE_PROCESS, Ranks
 from tadect.training.job import TrainingJob
 from tadect.training.run import PreparedTask
@@ -54,6 +55,9 @@ def prepare(
     sources = Sources((), job.decoder, device.dtype, job.vision or True, device.name)
     parent = job.parent and StoredRun(job.parent).checkpoint
     task = build_task(settings, datasets, sources, classes, job.seed, device, ranks, parent)
+
+    if job.decoding["candidates"] > 1 and type(task.model).sample is Model.sample:
+        task.model.sample(task.batches[0], 1)  # It raises now, and not after the training.
 
     vision = settings.vision.description if settings.vision else "its own encoder"
     record: dict[str, Any] = {"vision": vision, "decoder": decoder}
@@ -87,6 +91,9 @@ def build_task(
     model = from_parent(parent, settings, sources) if parent else build(settings, sources)
     attach_token_cache(views.frontals.token_folder, model.to(device.name))
 
+    if settings.token_grid and not parent:
+        _standardise_grid(model, stages[-1], device)
+
     steps = [settings.training.steps_on(len(stage.rows)) for stage in stages]
     batches: Batches
     if settings.needs_section:
@@ -94,7 +101,20 @@ def build_task(
         batches = ClassedBatches(stages, steps, tokenizer, settings, seed, ranks, word_classes)
     else:
         batches = Batches(stages, steps, None, settings, seed, ranks)
-    return ModelTask(model, batches, validation, device)
+    step_device = device.in_bf16() if settings.training.cpu_bf16 else None
+    return ModelTask(model, batches, validation, device, step_device)
+
+
+@torch.no_grad()
+def _standardise_grid(model: Model, examples: Examples, device: Device) -> None:
+    rows = in_hashed_order(examples.rows, "sample").head(STANDARDISING_STUDIES)
+    size = model.settings.training.micro_batch
+    for encoder in model.modules():
+        if isinstance(encoder, VisionEncoder) and encoder.grid:
+            batches = held_out_batches(model, rows, examples.views, size, device)
+            with device.autocast():
+                sample = torch.cat([encode_images(encoder, batch.images) for batch in batches])
+            encoder.grid.standardise(sample)
 
 
 def training_examples(

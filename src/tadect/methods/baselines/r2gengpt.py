@@ -10,6 +10,7 @@ from tadect.config.architectures import ArchitectureSettings
 from tadect.models.base import Batch, Sources
 from tadect.models.language import ReportTokenizer, generation_config, load_language_model
 from tadect.models.writing.generator import Generator, encode_images, mean_word_loss
+from tadect.models.writing.sampling import GumbelNoise
 from tadect.schema.errors import InputError
 
 IMAGE = "<image>"
@@ -79,13 +80,22 @@ class Model(Generator):
         logits = self.language(inputs_embeds=embeds, use_cache=False, logits_to_keep=length).logits
         return {"loss": mean_word_loss(logits, batch), "word_logits": logits}
 
-    @torch.no_grad()
     def write(self, images: torch.Tensor, beams: int) -> list[str]:
-        prompt = self._prompt(images)
+        return self._generate(images, beams)
+
+    def sample(self, batch: Batch, count: int) -> list[list[str]]:
+        return [self._generate(one, 1, GumbelNoise(count)) for one in batch.images.split(1)]
+
+    @torch.no_grad()
+    def _generate(
+        self, images: torch.Tensor, beams: int, noise: GumbelNoise | None = None
+    ) -> list[str]:
+        prompt = self._prompt(images).repeat_interleave(noise.samples if noise else 1, dim=0)
         tokens = self.language.generate(
             inputs_embeds=prompt,
             attention_mask=prompt.new_ones(prompt.shape[:2], dtype=torch.long),
             generation_config=generation_config(self.tokenizer, beams, self.settings.text.longest),
+            logits_processor=[noise] if noise else None,
         )
         return self.tokenizer.decode(tokens.tolist())
 

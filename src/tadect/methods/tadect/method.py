@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tadect.config.run import TaDectSettings
-from tadect.config.workflow import DecodingSettings, WorkflowSettings
+from tadect.config.workflow import SelectionSettings, WorkflowSettings
 from tadect.methods.base import (
     DryRun,
     LanguageModelSpec,
@@ -153,7 +153,7 @@ class TaDectMethod(TrainedMethod[TaDectSettings]):
         run: StoredRun,
         decoder: str | None,
         device: Device,
-        decoding: DecodingSettings | None = None,
+        decoding: SelectionSettings | None = None,
     ) -> Model:
         from tadect.methods.tadect.prediction import load
 

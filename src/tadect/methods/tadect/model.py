@@ -17,7 +17,7 @@ from tadect.methods.tadect.classifier import AtomicClassifier, ClassifierOutput
 from tadect.methods.tadect.decoder import ReportDecoder
 from tadect.methods.tadect.guided import DecisionSummary, head_decisions
 from tadect.methods.tadect.supported import SupportedReports
-from tadect.models.base import Batch, Model, Predictions, Sources
+from tadect.models.base import ABSENT, Batch, Model, Predictions, Sources
 from tadect.models.checkpoint import carry_over, load_strict, read_checkpoint, strip_prefix
 from tadect.models.device import Device
 from tadect.models.language import load_language_model
@@ -65,7 +65,7 @@ class TaDect(Model):
     """Its losses are those of its `Objective`, which has a plain path and a fast one."""
 
     settings: TaDectSettings
-    generate: Callable[..., dict[str, list[str]]]
+    generate: Callable[..., list[list[str]]]
     """Gives a batch's reports. Loading a run sets it, since decoding is no part of training."""
 
     def __init__(
@@ -84,6 +84,7 @@ class TaDect(Model):
         self.decoder = ReportDecoder(language, width, settings.model)
         # Build it last, so that the other initial weights are the same without a summary.
         self.summary = _summary(settings.model, len(concepts), width)
+        self.is_guided = isinstance(self.summary, DecisionSummary)
         self.supported = SupportedReports(concepts, normal_sentences) if normal_sentences else None
 
     @property
@@ -95,12 +96,15 @@ class TaDect(Model):
 
     def predict(self, batch: Batch) -> Predictions:
         output = self.classifier.with_study(self.classifier(batch.images), batch)
-        columns, answers = (
-            self.generate(self, output=output),
-            self.classifier.predictions_of(output),
+        return self.classifier.predictions_of(output)._replace(
+            reports=[report for (report,) in self.generate(self, output=output)],
+            threshold=self.threshold,
+            decisions=self.decide(output.logits) if self.is_guided else ABSENT,
         )
-        reports = columns.pop("report")
-        return answers._replace(reports=reports, columns=columns, threshold=self.threshold)
+
+    def sample(self, batch: Batch, count: int) -> list[list[str]]:
+        output = self.classifier.with_study(self.classifier(batch.images), batch)
+        return self.generate(self, output=output, samples=count)
 
     def without_reports(self) -> AtomicClassifier:
         return self.classifier

@@ -1,4 +1,4 @@
-"""How a trained TA-DECT generates and selects its reports, and what is stored with them."""
+"""How a trained TA-DECT generates its reports, and what is stored with them."""
 
 import logging
 from collections.abc import Callable
@@ -8,18 +8,10 @@ from types import ModuleType
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import pandas as pd
 import torch
 
-from tadect.config.workflow import DecodingSettings
-from tadect.labelers.decisions import (
-    READER,
-    contradicts_itself,
-    readable_findings,
-    repeats_a_sentence,
-    report_decisions,
-)
+from tadect.config.workflow import DecodingSettings, SelectionSettings
 from tadect.methods.prediction import Probe, Tables, slots_of
 from tadect.methods.tadect import decoder as plain_writer
 from tadect.methods.tadect.classifier import ClassifierOutput
@@ -32,12 +24,11 @@ from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer
 from tadect.schema.regions import GLOBAL_INDEX
 from tadect.schema.stored_run import StoredRun
-from tadect.schema.tuples import ASSERTED, SIDE_FIELDS
 
 log = logging.getLogger(__name__)
 
 
-# Generating reports at test time, and keeping the candidate that best agrees with the head.
+# Generating and sampling reports at test time.
 
 Written = TypeVar("Written")
 _checked_writers: WeakKeyDictionary[TaDect, ModuleType] = WeakKeyDictionary()
@@ -48,51 +39,30 @@ def generate_reports(
     model: TaDect,
     tokenizer: ReportTokenizer,
     output: ClassifierOutput,
-    settings: "DecodingSettings",
-) -> dict[str, list[str]]:
-    """Return the columns to store: `report` and, with selection, `unselected` and `selection`.
-
-    The search's own report is the first candidate and wins a tie, so others are sampled only for
-    the studies where it has a fault.
-    """
+    settings: DecodingSettings,
+    samples: int = 0,
+) -> list[list[str]]:
+    """Return each study's report from the search or, with `samples`, that many sampled ones."""
     memory, limit = model.memory(output), settings.max_tokens
-    writer, decoder = _writer(model, memory, settings), model.decoder
-    initial = _once_each(
-        lambda rows: writer.decode_reports(decoder, tokenizer, rows, settings.beams, limit), memory
-    )
+    writer, given = _writer(model, memory, settings), (model.decoder, tokenizer)
+
+    def write(rows: torch.Tensor) -> list[list[str]]:
+        if samples:
+            return writer.sample_reports(*given, rows, samples, limit)
+        return [[report] for report in writer.decode_reports(*given, rows, settings.beams, limit)]
+
+    written = _once_each(write, memory)
+    if not (supported := model.supported):
+        return written
     decisions = model.decide(output.logits).cpu().numpy()
     asserted = (output.logits[..., GLOBAL_INDEX].sigmoid() >= model.threshold).tolist()
-
-    def corrected(report: str, study: int) -> str:
-        if not model.supported:
-            return report
-        return model.supported.corrected(
-            report, decisions[study], compress(model.concepts, asserted[study])
-        )
-
-    initial = [corrected(report, study) for study, report in enumerate(initial)]
-    if settings.candidates == 1:
-        return {"report": initial}
-    reports = list(initial)
-
-    def faults_of(report: str, study: int) -> tuple[int, ...]:
-        return count_faults(report, decisions[study], model.concepts)
-
-    if faulty := [study for study, report in enumerate(initial) if any(faults_of(report, study))]:
-        samples = settings.candidates - 1
-        sampled = _once_each(
-            lambda rows: writer.sample_reports(decoder, tokenizer, rows, samples, limit),
-            memory[faulty],
-        )
-        for study, others in zip(faulty, sampled, strict=True):
-            candidates = [initial[study], *(corrected(other, study) for other in others)]
-            ranks = [faults_of(report, study) for report in candidates]
-            reports[study] = candidates[ranks.index(min(ranks))]
-    selection = f"{READER.identity}, from {settings.candidates} candidates"
-    return {"report": reports, "unselected": initial, "selection": [selection] * len(initial)}
+    return [
+        [supported.corrected(report, decided, compress(model.concepts, own)) for report in reports]
+        for reports, decided, own in zip(written, decisions, asserted, strict=True)
+    ]
 
 
-def _writer(model: TaDect, memory: torch.Tensor, settings: "DecodingSettings") -> ModuleType:
+def _writer(model: TaDect, memory: torch.Tensor, settings: DecodingSettings) -> ModuleType:
     """Return the module that decodes. The fast one is checked on a model's first batch."""
     if settings.path == "plain":
         return plain_writer
@@ -116,32 +86,17 @@ def _once_each(
     return [written[key] for key in keys]
 
 
-def count_faults(report: str, decisions: np.ndarray, concepts: tuple[str, ...]) -> tuple[int, ...]:
-    """Count a report's faults against the head's [concept, field] decisions, the gravest first.
-
-    The faults are incoherence, findings on which the two disagree, and findings on the wrong side.
-    """
-    readable = readable_findings(concepts)
-    reported, decided = report_decisions([report], concepts)[0, readable], decisions[readable]
-    sided = decided[:, SIDE_FIELDS].any(axis=1) & reported[:, ASSERTED]
-    return (
-        int(not report or repeats_a_sentence(report) or contradicts_itself(report)),
-        int((reported[:, ASSERTED] != decided[:, ASSERTED]).sum()),
-        int((sided & (reported[:, SIDE_FIELDS] != decided[:, SIDE_FIELDS]).any(axis=1)).sum()),
-    )
-
-
 # A trained TA-DECT with its decoding, and the occlusion that is stored with its predictions.
 
 
 def load(
-    run: StoredRun, decoder: str | None, device: Device, decoding: DecodingSettings | None
+    run: StoredRun, decoder: str | None, device: Device, decoding: SelectionSettings | None
 ) -> Model:
     """An export without a `decoder` is only the classifier, and gives no reports."""
     if not decoder:
         return load_classifier(run.checkpoint, device)
     model, tokenizer = load_model(run.checkpoint, decoder, device), ReportTokenizer(decoder)
-    settings = decoding or DecodingSettings(**run.decoding())
+    settings = DecodingSettings(**(dict(decoding) if decoding else run.decoding()))
     model.generate = partial(generate_reports, tokenizer=tokenizer, settings=settings)
     return model
 

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from tadect.labelers.decisions import report_decisions
 from tadect.models.base import Batch
+from tadect.models.vision import spread_of
 from tadect.schema.concepts import CHEXPERT_CONCEPTS, NO_FINDING
 from tadect.schema.report_text import words_of
 from tadect.schema.tuples import ASSERTED
@@ -51,9 +52,7 @@ class GridProbe(nn.Module):
     def standardise(self, features: torch.Tensor) -> None:
         """Fix the mean and the scale from a sample, so that no batch depends on the others."""
         if len(features) > 1:
-            spread = features.std(dim=0)
-            # A cell that is blank in the whole sample must not magnify what it later shows.
-            spread = spread.clamp(min=max(0.1 * spread.mean().item(), 1e-6))
+            spread = spread_of(features)
             self.mean.copy_(features.mean(dim=0))
             self.scale.copy_(GAIN * len(spread) ** -0.5 / spread)
 

@@ -48,7 +48,7 @@ from tadect.models.base import Batch, Predictions
 from tadect.models.checkpoint import strip_prefix
 from tadect.models.device import Device
 from tadect.models.language import ReportTokenizer, load_language_model
-from tadect.models.vision import attach_token_cache
+from tadect.models.vision import STANDARDISING_STUDIES, attach_token_cache
 from tadect.schema.regions import grid_cells
 from tadect.schema.tuples import State
 from tadect.training.batches import Batches, Draw, Examples, batch_indices, held_out_batches
@@ -185,8 +185,6 @@ class DraftHistory:
 # The training task of TA-DECT.
 
 IMBALANCED_SHARE = 0.95
-SAMPLED_IMAGES = 512
-"""How many training studies standardise the probes."""
 
 
 class TaDectTask(ModelTask):
@@ -268,7 +266,7 @@ class TaDectTask(ModelTask):
         attach_token_cache(images.token_folder, self.model)
         if not parent:
             rows, head = (
-                examples.iloc[_sample(len(examples), SAMPLED_IMAGES)],
+                examples.iloc[_sample(len(examples), STANDARDISING_STUDIES)],
                 self.model.classifier,
             )
             with device.autocast():

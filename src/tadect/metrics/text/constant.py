@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tadect.metrics.text import Words
-from tadect.metrics.text.ngrams import ORDERS, bleu
+from tadect.metrics.text.ngrams import bleu4_against
 from tadect.metrics.text.protocol import R2GEN, WHOLE, TextProtocol
 from tadect.schema.report_text import STOP, words_of
 
@@ -20,21 +19,10 @@ def constant_report(training: Sequence[str], protocol: TextProtocol = WHOLE) -> 
     tried, size = (R2GEN_SAMPLE,) * 2 if protocol.name in R2GEN else (CANDIDATES, REFERENCES)
     sample = [training[i] for i in np.random.default_rng(0).permutation(len(training))[:size]]
     common = [report for report, _ in Counter(training).most_common(CANDIDATES)]
-    references = [protocol.reference(report) for report in sample]
-    # An n-gram's kth use in a candidate matches in every reference that has k or more of it.
-    matches = [Counter(use for words in references for use in _uses(words, n)) for n in ORDERS]
-    wanted = sum(map(len, references))
-
-    def bleu4(report: str) -> float:
-        words = protocol.generated(report)
-        uses = [_uses(words, n) for n in ORDERS]
-        matched = [
-            sum(counts[use] for use in own) for counts, own in zip(matches, uses, strict=True)
-        ]
-        written = [len(own) * len(references) for own in uses]
-        return float(bleu(np.array([*matched, *written, wanted], float))["bleu4"])
-
-    return max(dict.fromkeys([*common, *sample[:tried]]), key=bleu4)
+    bleu4 = bleu4_against([protocol.reference(report) for report in sample])
+    return max(
+        dict.fromkeys([*common, *sample[:tried]]), key=lambda r: bleu4(protocol.generated(r))
+    )
 
 
 def tokenised_like(references: Sequence[str], training: Sequence[str]) -> list[str]:
@@ -55,9 +43,3 @@ def tokenised_like(references: Sequence[str], training: Sequence[str]) -> list[s
         return sum(token in known for token in tokens) / max(len(tokens), 1)
 
     return [*map(max(forms, key=shared), training)]
-
-
-def _uses(words: Words, n: int) -> list[tuple[tuple[str, ...], int]]:
-    """Return each use of an n-gram in the words, with the number of its earlier uses."""
-    counts = Counter(tuple(words[start : start + n]) for start in range(len(words) - n + 1))
-    return [(gram, use) for gram, count in counts.items() for use in range(count)]

@@ -1,6 +1,7 @@
 """BLEU (Papineni et al., 2002) and CIDEr-D (Vedantam et al., 2015), on the same n-grams."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -54,6 +55,28 @@ def bleu(sums: np.ndarray) -> dict[str, np.ndarray]:
 def corpus_bleu4(generated: Sequence[Words], references: Sequence[Words]) -> float:
     stats = ngram_statistics(generated, references)
     return float(bleu(np.array([stats[name].sum() for name in BLEU_COLUMNS]))["bleu4"])
+
+
+def bleu4_against(references: Sequence[Words]) -> Callable[[Words], float]:
+    """Return the function that gives the corpus BLEU-4 of one report for all these references."""
+    # An n-gram's kth use in the report matches in every reference that has k or more of it.
+    matches = [Counter(chain(*(_uses(words, n) for words in references))) for n in ORDERS]
+    wanted = sum(map(len, references))
+
+    def bleu4(words: Words) -> float:
+        matched = [sum(map(matches[n - 1].__getitem__, _uses(words, n))) for n in ORDERS]
+        written = [max(len(words) - n + 1, 0) * len(references) for n in ORDERS]
+        return float(bleu(np.array([*matched, *written, wanted], float))["bleu4"])
+
+    return bleu4
+
+
+def _uses(words: Words, n: int) -> Iterator[tuple[tuple[str, ...], int]]:
+    """Yield each use of an n-gram in the words, with the number of its uses so far."""
+    counts: dict[tuple[str, ...], int] = {}
+    for gram in zip(*(words[start:] for start in range(n)), strict=False):
+        counts[gram] = count = counts.get(gram, 0) + 1
+        yield gram, count
 
 
 def _count_ngrams(generated: Sequence[Words], references: Sequence[Words]) -> Iterator[_Counts]:

@@ -33,11 +33,15 @@ class Generator(Model, ABC):
 def encode_images(encoder: VisionEncoder, images: torch.Tensor) -> torch.Tensor:
     """[B, views or slices, H, W] → [B, views or slices, patches, width]"""
     if images.shape[1] == 1:
-        return encoder(images[:, 0]).flatten(1, 2)[:, None]
-    # A frontal that stands in for its missing lateral is encoded only once.
-    unique = torch.ones(images.shape[:2], dtype=torch.bool, device=images.device)
-    unique[:, 1:] = (images[:, 1:] != images[:, :-1]).flatten(2).any(dim=2)
-    return encoder(images[unique]).flatten(1, 2)[unique.flatten().cumsum(0).view_as(unique) - 1]
+        tokens = encoder(images[:, 0])[:, None]
+    else:
+        # A frontal that stands in for its missing lateral is encoded only once.
+        unique = torch.ones(images.shape[:2], dtype=torch.bool, device=images.device)
+        unique[:, 1:] = (images[:, 1:] != images[:, :-1]).flatten(2).any(dim=2)
+        tokens = encoder(images[unique])[unique.flatten().cumsum(0).view_as(unique) - 1]
+    if isinstance(encoder, VisionEncoder) and encoder.grid:
+        tokens = encoder.grid(tokens)
+    return tokens.flatten(2, 3)
 
 
 def word_losses(logits: torch.Tensor, batch: Batch, smoothing: float = 0) -> torch.Tensor:

@@ -1,8 +1,9 @@
-"""A word-level generator, with its vocabulary and its beam search."""
+"""A word-level generator, with its vocabulary, its beam search and its sampling."""
 
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from tadect.models.base import Batch, Sources
 from tadect.models.tokens import next_token_pairs
 from tadect.models.writing.generator import Generator, mean_word_loss
 from tadect.models.writing.layers import KVCache
+from tadect.models.writing.sampling import GumbelNoise, by_study
 from tadect.schema.report_text import words_of
 
 # The vocabulary and tokenizer of the word-level models.
@@ -42,10 +44,12 @@ class Vocabulary:
         return [" ".join(self.words[t] for t in row if t >= len(SPECIAL)) for row in tokens]
 
 
-# Beam search for the word-level models.
+# Beam search and sampling for the word-level models.
 
 Decoder = Callable[[torch.Tensor, KVCache], torch.Tensor]
 """Maps [B x beams, T] new words and a KV cache to [B x beams, T, vocabulary] logits."""
+Search = Callable[[Decoder, torch.Tensor, int, int], list[list[int]]]
+SAMPLED_ROWS = 128
 
 
 @torch.no_grad()
@@ -78,6 +82,29 @@ def beam_search(
     return words[::beams].tolist()
 
 
+@torch.no_grad()
+def sample_words(
+    decoder: Decoder, start: torch.Tensor, samples: int, max_length: int
+) -> list[list[int]]:
+    """Return `samples` sequences for each of the `start` words."""
+    words = start.new_full([len(start) * samples, 1 + max_length], END)
+    words[:, 0] = start.repeat_interleave(samples)
+    rows, past, noise = torch.arange(len(words)), KVCache(), GumbelNoise(samples)
+    while past.length < max_length and len(rows):
+        logits = decoder(words[rows, past.length, None], past)[:, -1].float()
+        logits[:, [UNKNOWN, BEGIN]] = -torch.inf
+        finished = words[rows, past.length] == END
+        past.length += 1
+        drawn = noise.add_to(logits, rows).argmax(dim=-1).masked_fill(finished, END)
+        words[rows, past.length] = drawn
+        # Every study needs as many rows, so a sample leaves the batch once it has ended in all.
+        is_open = (drawn != END).view(len(start), -1).any(dim=0).repeat(len(start)).cpu()
+        if not is_open.all():
+            rows = rows[is_open]
+            past.reorder(is_open.nonzero()[:, 0])
+    return words.tolist()
+
+
 # A generator with a vocabulary and a decoder of its own.
 
 
@@ -100,15 +127,22 @@ class WordModel(Generator):
         logits = self.logits(batch.inputs, self.context(batch.images), KVCache())
         return {"loss": mean_word_loss(logits, batch), "word_logits": logits}
 
-    @torch.no_grad()
     def write(self, images: torch.Tensor, beams: int, cached: bool = True) -> list[str]:
+        return self._generate(partial(beam_search, cached=cached), images, beams)
+
+    def sample(self, batch: Batch, count: int) -> list[list[str]]:
+        # Few rows at a time bound the KV cache, which is copied at every word.
+        groups = batch.images.split(max(SAMPLED_ROWS // count, 1))
+        return by_study([r for g in groups for r in self._generate(sample_words, g, count)], count)
+
+    @torch.no_grad()
+    def _generate(self, search: Search, images: torch.Tensor, rows: int) -> list[str]:
         context = self.context(images)
         start = torch.full([len(images)], BEGIN, device=images.device)
-        sequences = beam_search(
+        sequences = search(
             lambda words, past: self.logits(words, context, past),
             start,
-            beams,
+            rows,
             self.settings.text.longest,
-            cached,
         )
         return self.tokenizer.decode(sequences)

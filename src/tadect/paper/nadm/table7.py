@@ -55,7 +55,6 @@ def nadm_table7(results: Results) -> pd.DataFrame:
             **columns({"findings_f1": f1, GAIN: f1 - best_constant}),
             **columns({AGAINST_REFERENCES: scored.scores["findings_f1"]}),
             "distinct_reports": scored.distinct_reports,
-            "selected": "yes" if scored.runs[0].selection else None,
             **gap_to_ours(texts, method, "bleu4"),
         }
         row = text_row(results, DATASET, method, scored, cells)
@@ -100,8 +99,9 @@ def _constant_beats(table: pd.DataFrame) -> str:
 
 
 def _for_terminal(table: pd.DataFrame) -> str:
+    is_selected = table.reindex(columns=["selected"])["selected"].notna()
     shown = table[ON_TERMINAL].assign(
-        method=table["method"].mask(table["selected"].notna(), table["method"] + "*"),
+        method=table["method"].mask(is_selected, table["method"] + "*"),
         # The reason why METEOR is missing would be too wide.
         meteor=pd.to_numeric(table["meteor"], errors="coerce"),
     )

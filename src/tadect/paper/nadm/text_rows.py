@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tadect.config.entries import CONSTANT, UNSELECTED
+from tadect.config.entries import CONSTANT, first_row
 from tadect.evaluation.report_scoring import TextScores, load_text_scores
 from tadect.evaluation.results import SELECTED, Results
 from tadect.evaluation.typesetting import QUOTED_SUFFIX
@@ -49,6 +49,7 @@ def text_row(results: Results, dataset: str, method: str, scored: TextScores, ce
         "origin": "no image" if is_constant else _origin(results, method),
         "section": scored.runs[0].section,
         **cells,
+        **({"selected": "yes"} if selection else {}),
         "distinct_share": scored.distinct_share,
         "seeds": len(scored.runs),
         "studies": len(scored.by_study),
@@ -76,7 +77,7 @@ def write(results: Results, path: Path, title: str) -> None:
 
 
 def _origin(results: Results, method: str) -> str:
-    is_ours = method.removesuffix(UNSELECTED) == "guided"
+    is_ours = first_row(method) == "guided"
     return results.origin(method) or ("our own" if is_ours else "re-implementation")
 
 

@@ -53,7 +53,7 @@ def report_checks(results: Results) -> pd.DataFrame:
             source for method in methods for source in head_method_reports(results, dataset, method)
         )
         for name, runs, head in (*sources, *baseline_reports(results, dataset)):
-            # Unselected and retrieved reports had the inputs of the run that they come from.
+            # A second row and retrieved reports had the inputs of the run that they come from.
             origins = results.runs(dataset, head) if head and head in writers else runs
             counts = np.stack(
                 [

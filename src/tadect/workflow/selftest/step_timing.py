@@ -19,7 +19,7 @@ from tadect.models.base import Batch
 from tadect.models.tokens import IGNORE_INDEX
 from tadect.schema.errors import InputError
 from tadect.schema.regions import grid_cells
-from tadect.training.loop import build_adamw, clip_gradients
+from tadect.training.loop import build_optimiser, clip_gradients
 from tadect.workflow.selftest.step_workload import HardwareLimits, Workload, best_seconds, roofline
 
 # Forced decoding: random weights emit a batch's targets, and every pass still runs in full.
@@ -129,7 +129,7 @@ class StepRunner:
     def __init__(self, workload: Workload, objective: Objective, micro_batch: int | None = None):
         self.workload, self.objective, self.micro_batch = workload, objective, micro_batch
         self.forcing = ForcedDecoding(objective) if workload.forced else None
-        self.optimiser = build_adamw(objective.model.train(), objective.model.settings.training)
+        self.optimiser = build_optimiser(objective.model.train(), objective.model.settings.training)
         for group in self.optimiser.param_groups:
             group["lr"] = 0.0
         self.lengths: list[int] = []

@@ -147,7 +147,7 @@ def test_prediction_writes_equal_studies_once_and_says_when_it_leaves_the_fast_p
     torch.manual_seed(0)
     images = torch.rand(2, 1, 48, 48, device=task.device.name)[[0, 1, 0]]
     output, settings = model.classifier(images), DecodingSettings(beams=2, max_tokens=12)
-    expected = {"report": decode_reports(model.decoder, tokenizer, model.memory(output), 2, 12)}
+    expected = [[r] for r in decode_reports(model.decoder, tokenizer, model.memory(output), 2, 12)]
     fast = search.decode_reports
     monkeypatch.setattr(search, "decode_reports", lambda *a: rows.append(len(a[2])) or fast(*a))
     assert generate_reports(model, tokenizer, output, settings) == expected and rows == [2]

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tadect.methods.tadect.decoder import GumbelNoise, ReportDecoder
+from tadect.methods.tadect.decoder import ReportDecoder
 from tadect.methods.tadect.fast.blocks import unsupported
 from tadect.methods.tadect.fast.decode_step import MAX_WIDTH, DecodeStep
 from tadect.methods.tadect.fast.self_check import TOKENS, TOLERANCE, relative_error
 from tadect.methods.tadect.fast.speculative import Tokens
 from tadect.models.language import ReportTokenizer
+from tadect.models.writing.sampling import GumbelNoise, by_study
 
 # Next-token logits for a changing set of prefixes, each of which has one row of the KV cache.
 
@@ -174,8 +175,7 @@ def sample_reports(
         repeated = [start for start in starts for _ in range(samples)]
         return token_search(cache, repeated, tokenizer.eos_id, max_tokens, GumbelNoise(samples))
 
-    reports = _write(decoder, tokenizer, memory, samples, max_tokens, search)
-    return [reports[start : start + samples] for start in range(0, len(reports), samples)]
+    return by_study(_write(decoder, tokenizer, memory, samples, max_tokens, search), samples)
 
 
 @torch.no_grad()
