@@ -16,6 +16,7 @@ from tadect.schema.storage import write_json
 NAMES = (
     "bootstrap",
     "cache",
+    "checkpoints",
     "convert",
     "head",
     "labelers",

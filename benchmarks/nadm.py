@@ -14,7 +14,7 @@ from tadect.config.workflow import validate
 from tadect.methods.architectures.building import build
 from tadect.models.base import Batch, Sources
 from tadect.models.device import Device
-from tadect.training.loop import build_adamw, clip_gradients
+from tadect.training.loop import build_optimiser, clip_gradients
 
 WORDS = 4000
 
@@ -45,7 +45,7 @@ def measure(options: Namespace) -> dict[str, Any]:
         step_classes=classes,
     ).to(device.name)
     loop = settings.training.loop(1, length)
-    optimiser = build_adamw(model, loop)
+    optimiser = build_optimiser(model, loop)
 
     def step() -> None:
         optimiser.zero_grad()
