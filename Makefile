@@ -5,7 +5,7 @@ BIN := .venv/bin
 OPTIONS := --cores $(CORES) --rerun-incomplete --quiet rules
 INSTALLED := .venv/installed
 
-.PHONY: install real demo demo-all docs test test-slurm lint lock
+.PHONY: install real published demo demo-all docs test test-slurm lint lock
 
 install: $(INSTALLED)
 
@@ -22,7 +22,7 @@ FIRST_DEMO := { seeds: [1, 2, 3], generator_defaults: { enabled: false }, \
 	runs: { chexpert: [], mimic: [tadect, direct, guided], ctrate: [] } }
 
 # The root goes through the environment, so that no shell reads a character of the path.
-real: export OPENI_ROOT := $(or $(value OPENI),data/openi)
+real published: export OPENI_ROOT := $(or $(value OPENI),data/openi)
 real: $(INSTALLED)
 	$(if $(value OPENI),,$(BIN)/tadect download iu "$$OPENI_ROOT")
 	@mkdir -p results/open
@@ -35,6 +35,21 @@ real: $(INSTALLED)
 	@echo
 	@echo "The full tables are in results/open/tables/."
 	@echo "The run is in results/open/runs/iu/guided/seed1. For more: docs/index.md"
+
+# DEVICE=cuda trains at the published sizes, and DEVICE=cpu at smaller ones.
+published: DEVICE ?= $(shell $(BIN)/python -c 'from tadect.models.device import Device; print(Device.current().name)')
+published: export SPLIT_FILE := $(or $(value SPLIT),$(or $(value OPENI),data/openi)/annotation.json)
+published: $(INSTALLED)
+	@test -f "$$SPLIT_FILE" || { echo "$$SPLIT_FILE is missing. It is R2Gen's split: see docs/datasets.md, or name it with SPLIT=FILE." >&2; exit 1; }
+	$(if $(value OPENI),,$(BIN)/tadect download iu "$$OPENI_ROOT")
+	@mkdir -p results/published
+	@$(BIN)/python -c 'import json, os; print(json.dumps({"datasets": {"iu": {"root": os.environ["OPENI_ROOT"], "split_file": os.environ["SPLIT_FILE"]}}}))' > results/published/root.yaml
+	$(BIN)/snakemake nadm_table7 report_checks $(OPTIONS) --configfile config/published.yaml \
+		$(if $(filter cuda,$(DEVICE)),,config/published-cpu.yaml) results/published/root.yaml
+	@echo
+	@cat results/published/tables/nadm_table7.txt
+	@echo
+	@echo "The full table is results/published/tables/nadm_table7.csv."
 
 demo: $(INSTALLED)
 	@mkdir -p results/demo

@@ -1,6 +1,7 @@
-"""`config/open.yaml` and `make real`, as far as they can be tried without the data."""
+"""`make real`, `make published` and their configs, as far as they can be tried without data."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -35,17 +36,38 @@ def test_the_open_configs_nadm_trains_on_an_encoder_with_dinov2s_patches(snakema
     assert (tmp_path / run / "model.safetensors").is_file()
 
 
-def test_make_real_plans_one_run_on_a_path_with_spaces_and_quotes(repository, tmp_path):
+ROOT = """my "own" data's $HOME"""
+
+
+@pytest.fixture
+def make(repository, tmp_path):
     for name in ("config", "rules", "scripts", "envs", "profiles"):
         shutil.copytree(repository / name, tmp_path / name)
     for name in ("Makefile", "Snakefile"):
         shutil.copy(repository / name, tmp_path)
-    root = """my "own" data's $HOME"""
     settings = [f"BIN={Path(sys.executable).parent}", "INSTALLED=", "OPTIONS=--dry-run --cores 1"]
-    command = ["make", "real", f"OPENI={root}", *settings]
-    # A dry run writes no table, so the recipe ends in an error when it prints them.
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    def run(*arguments):
+        command = ["make", *arguments, f"OPENI={ROOT}", *settings]
+        # A dry run writes no table, so the recipe ends in an error when it prints them.
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    return run
+
+
+def test_make_real_plans_one_run_on_a_path_with_spaces_and_quotes(make, tmp_path):
+    done = make("real")
     assert "runs/iu/guided/seed1/model.safetensors" in done.stdout and "seed2" not in done.stdout
     assert "tadect download" not in done.stdout
     written = json.loads((tmp_path / "results/open/root.yaml").read_text())
-    assert written["datasets"]["iu"]["root"] == root
+    assert written["datasets"]["iu"]["root"] == ROOT
+
+
+@pytest.mark.parametrize(("device", "encoder"), [("cpu", "dinov2"), ("cuda", "resnet101")])
+def test_make_published_needs_r2gens_split_and_plans_six_runs(make, tmp_path, device, encoder):
+    assert f"{ROOT}/annotation.json is missing" in make("published").stderr
+    (tmp_path / ROOT).mkdir()
+    (tmp_path / ROOT / "annotation.json").write_text("{}")
+    planned = make("published", f"DEVICE={device}").stdout
+    assert re.search(r"^train +6$", planned, re.M) and "runs/iu/nadm_mbr/seed1" in planned
+    assert encoder in re.search(r"input: (.*)\n.*r2gen/seed1/model.safetensors", planned)[1]
