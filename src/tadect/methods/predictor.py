@@ -208,10 +208,14 @@ class Predictor:
         batch_size: int,
         any_image: bool,
     ) -> Iterator[Prediction | Refusal]:
+        settings = self._model.settings
         for field in GivenContext._fields:
             name = field.removesuffix("_report")
             is_given = any(getattr(context, field) for context in contexts)
-            if is_given and name not in self._model.settings.inputs:
+            if is_given and name not in (
+                *settings.inputs,
+                *["lateral"] * settings.images.is_paired,
+            ):
                 raise InputError(
                     f"This model was trained without the {name}, and would ignore it. Leave it "
                     f"out, or train a method with `{name}` among its `inputs`."
@@ -249,6 +253,12 @@ class Predictor:
         if "reported" in self._record and self._model.without_reports() is not self._model:
             named = ", ".join(self._record["reported"]) or "none"
             notices.append(f"Reports name only the findings that passed validation: {named}.")
+        if (
+            self._model.settings.images.is_paired
+            and "lateral" not in images
+            and not study.is_volume
+        ):
+            notices.append("This model was trained on two views. The frontal stands in for both.")
         if study.description:
             notices.append(f"Of the volumes at this path, this one has {study.description}.")
         context = StudyContext(
@@ -283,7 +293,8 @@ class Predictor:
     def _predict_batch(self, inputs: Sequence[Input]) -> list[Prediction]:
         model, pixels = self._model.eval(), torch.from_numpy(np.stack([i.pixels for i in inputs]))
         if model.settings.images.is_paired and pixels.shape[1] == 1:
-            pixels = pixels.repeat(1, 2, 1, 1)
+            second = [i.pixels if i.context.lateral is None else i.context.lateral for i in inputs]
+            pixels = torch.cat([pixels, torch.from_numpy(np.stack(second))], dim=1)
         batch = with_context(Batch(pixels), model.settings.inputs, [i.context for i in inputs])
         batch = fitted(model, batch.to(self._device.name))
         answers = predict_batch(model, batch, self._device)

@@ -214,6 +214,17 @@ def test_selection_fits_its_threshold_on_validation_and_tadect_predict_repeats_i
     assert result["report"] == study.mbr
 
 
+def test_tadect_predict_gives_a_model_of_both_views_the_lateral(job_of, cohort, phantoms):
+    job = job_of("r2gen", by_dataset={"mimic": {"images": {"views": "both"}}})
+    train(job)
+    model, seen = tadect.load(job.folder), []
+    model.module.vision.register_forward_pre_hook(lambda _, images: seen.append(len(images[0])))
+    frontal, other = (phantoms / "raw/mimic" / path for path in cohort.examples.path[:2])
+    (alone,), (both,) = model.predict(frontal), model.predict(frontal, lateral=other)
+    assert seen == [1, 2]
+    assert "two views" in alone["notices"][-1] and both["notices"] == alone["notices"][:-1]
+
+
 def test_a_model_that_cannot_sample_is_refused_before_it_trains(job_of, config, monkeypatch):
     monkeypatch.delattr(WordModel, "sample")
     given = config("smoke", generators={"r2gen": {"decoding": {"candidates": 4}}})
