@@ -88,7 +88,7 @@ def test_another_kind_of_file_is_not_replaced(tmp_path, text):
 @pytest.mark.parametrize(
     ("target", "name", "fault", "said"),
     [
-        (torch.optim.AdamW, "load_state_dict", lambda *_: None, "off those of an uninterrupted"),
+        (torch.optim.Adam, "load_state_dict", lambda *_: None, "off those of an uninterrupted"),
         (CheckpointManager, "restore", lambda _: (TrainState(), {}), "did not go on"),
     ],
 )

@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 import yaml
-from spellchecker import SpellChecker
 
 from tadect.schema.report_text import clean_report
 
@@ -78,4 +77,7 @@ def _forms(word: str) -> set[str]:
 
 @cache
 def _dictionary() -> frozenset[str]:
+    # Imported here, since prediction imports this module and the self-test runs without it.
+    from spellchecker import SpellChecker
+
     return _PARTS["words"].union(SpellChecker(language="en").word_frequency.keys())

@@ -151,6 +151,10 @@ def _train_and_predict(
     answers = predict_batch(model, Batch(images), device)
     maps = answers.columns.get("attention", []) if answers.heatmaps is ABSENT else answers.heatmaps
     require(bool(torch.as_tensor(maps).isfinite().all()), "A heat map is not finite.")
+    with torch.no_grad(), device.autocast():
+        require(
+            [*map(len, model.sample(Batch(images), 3))] == [3], "Sampling gave too few reports."
+        )
     return figures | {"report": answers.reports and answers.reports[0]}
 
 
