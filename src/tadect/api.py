@@ -107,6 +107,7 @@ def score(
     request = Request(
         named_labeler(labeler, _overlays(configfile)),
         meteor=meteor,
+        keep_java=True,
         pretokenized=pretokenized,
         protocol=protocol,
         draws=draws,

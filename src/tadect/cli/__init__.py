@@ -1,6 +1,8 @@
 """The `tadect` command. Each subcommand is a module with `declare` and `run`."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -33,6 +35,9 @@ from tadect.schema.errors import InputError
 # `main` so that the workflow's jobs, which import `tadect.cli.jobs`, get it as well.
 if not sys.stderr.isatty():
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+# A last collection at exit would take a second to walk what has been imported.
+atexit.register(gc.freeze)
 
 # Each imports what it needs inside `run`, so that `--help` is quick.
 COMMANDS = {

@@ -1,6 +1,5 @@
 """What the workflow's scripts share: logging, error messages and access to their inputs."""
 
-import atexit
 import gc
 import logging
 import os
@@ -22,8 +21,6 @@ from tadect.schema.stored_run import StoredRun
 # A script imports this first. Garbage collection takes a third of the time of the imports that
 # follow and frees nothing, so it is off until the job begins.
 gc.disable()
-# A last collection at exit would take a second to walk what a job has imported since.
-atexit.register(gc.freeze)
 
 
 @contextmanager

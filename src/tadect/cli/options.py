@@ -1,9 +1,11 @@
 """What several commands share: their options, and how they call Snakemake."""
 
+import gc
 import logging
 import sys
 from argparse import Action, ArgumentParser, Namespace
-from contextlib import redirect_stderr
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -98,6 +100,17 @@ def load_plan(options: Namespace) -> "Plan":
 
     options.configfile = options.configfile or default_overlays()
     return Plan(load_config(options.configfile))
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """Pause garbage collection, which takes a third of the time of imports and frees nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 # How the commands call Snakemake.

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tadect.cli.options import add_configfile, load_plan, pending_jobs
+from tadect.cli.options import add_configfile, load_plan, pending_jobs, starting_up
 from tadect.schema.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="FILE", type=Path, help="also save the figures as JSON")
 
 
+@starting_up()
 def run(options: Namespace) -> None:
     from tabulate import tabulate
 

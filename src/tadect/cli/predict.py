@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tadect.cli.options import starting_up
 from tadect.schema.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,12 +54,15 @@ def run(options: Namespace) -> None:
         prior_report=path and decode(path, read_bytes(path), None, ""),
     )
 
-    from tadect.methods.overlay import save_overlay
-    from tadect.methods.predictor import Predictor
-    from tadect.schema.storage import stamp
+    with starting_up():
+        from tadect.methods.overlay import save_overlay
+        from tadect.methods.predictor import Predictor
+        from tadect.schema.storage import stamp
+
+        predictor = Predictor(options.run)
 
     records, refusals = [], [Refusal(str(options.image), error) for error in studies.errors]
-    outcomes = Predictor(options.run).outcomes(studies.originals, contexts, 1, options.any_image)
+    outcomes = predictor.outcomes(studies.originals, contexts, 1, options.any_image)
     for original, outcome in zip(studies.originals, outcomes, strict=True):
         if isinstance(outcome, Refusal):
             refusals.append(outcome)

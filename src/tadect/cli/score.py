@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tadect.cli.options import add_header, add_labeler, add_tests
+from tadect.cli.options import add_header, add_labeler, add_tests, starting_up
 from tadect.schema.errors import InputError
 from tadect.schema.paths import RECORD_FILE, REPORTS_FILE, ResultsPaths
 
@@ -104,12 +104,13 @@ def declare_inputs(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from tadect.evaluation.comparison.output import format_comparison, log_cautions, save
-    from tadect.evaluation.comparison.study_scores import study_frame
-    from tadect.evaluation.comparison.systems import compare
-    from tadect.evaluation.typesetting import csv_text
-    from tadect.files.pairs import export
-    from tadect.schema.storage import write_text
+    with starting_up():
+        from tadect.evaluation.comparison.output import format_comparison, log_cautions, save
+        from tadect.evaluation.comparison.study_scores import study_frame
+        from tadect.evaluation.comparison.systems import compare
+        from tadect.evaluation.typesetting import csv_text
+        from tadect.files.pairs import export
+        from tadect.schema.storage import write_text
 
     find_inputs(options)
     _check_outputs(options)

@@ -46,6 +46,7 @@ def english_sentences(report: str) -> list[Sentence]:
     return _read(report) or []
 
 
+@lru_cache(maxsize=2**14)
 def is_english(report: str) -> bool:
     """Return whether the labelers can read the text. One without words is in no other language."""
     return _read(clean_report(report)) is not None

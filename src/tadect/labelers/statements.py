@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import lru_cache
 
 from tadect.labelers.ct import extract_ct_observations
 from tadect.labelers.language import Sentence, english_sentences
@@ -51,6 +52,7 @@ def says_normal(words: Sequence[str]) -> bool:
     return is_alone or not kinds.isdisjoint(("anatomy", "examination"))
 
 
+@lru_cache(maxsize=2**14)
 def reads_as_report(report: str) -> bool:
     """Return whether any sentence speaks in English of the chest or of a finding."""
     return any(

@@ -3,34 +3,42 @@
 import textwrap
 from pathlib import Path
 
-from matplotlib.figure import Figure
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from tadect.methods.predictor import Prediction
 from tadect.schema.storage import atomic
 
 MAX_PANELS = 4
+SIDE, MARGIN, TITLE, LINE = 372, 9, 34, 18
+"""In pixels: a panel, the space on each side of it, its title, and a line of the notices."""
+COLD, WARM, HOT, OPACITY = "#000004", "#bc3754", "#fcffa4", 0.45
 
 
 def save_overlay(prediction: Prediction, path: Path) -> None:
     """Save the model's input, or a volume's middle slice, beside a panel for each heat map."""
-    maps = [("as the model saw it", None), *prediction.heatmaps.items()][: 1 + MAX_PANELS]
-    figure = Figure((3 * len(maps), 3.7), layout="constrained")
-    for panel, (name, heat) in zip(
-        figure.subplots(1, len(maps), squeeze=False)[0], maps, strict=True
-    ):
-        panel.imshow(prediction.middle_slice, "gray", vmin=0, vmax=1, extent=(0, 1, 0, 1))
-        if heat is not None:
-            panel.imshow(
-                heat,
-                "inferno",
-                vmin=0,
-                vmax=1,
-                alpha=0.45,
-                extent=(0, 1, 0, 1),
-                interpolation="bilinear",
-            )
-        panel.set_title(name.replace("_", " "), size=10)
-        panel.set_axis_off()
-    figure.supxlabel(textwrap.fill(" ".join(prediction.notices), 50 * len(maps)), size=8)
+    image = _enlarged(prediction.middle_slice).convert("RGB")
+    panels = {"as the model saw it": image}
+    for name, heat in [*prediction.heatmaps.items()][:MAX_PANELS]:
+        colours = ImageOps.colorize(_enlarged(heat), COLD, HOT, WARM)
+        panels[name.replace("_", " ")] = Image.blend(image, colours, OPACITY)
+
+    notices = textwrap.wrap(" ".join(prediction.notices), 50 * len(panels))
+    column, notices_top = SIDE + 2 * MARGIN, TITLE + SIDE + MARGIN
+    size = column * len(panels), notices_top + LINE * len(notices) + MARGIN
+    sheet = Image.new("RGB", size, "white")
+    draw = ImageDraw.Draw(sheet)
+    large, small = ImageFont.load_default(18), ImageFont.load_default(14)
+    for index, (name, panel) in enumerate(panels.items()):
+        sheet.paste(panel, (index * column + MARGIN, TITLE))
+        draw.text(((index + 0.5) * column, TITLE / 2), name, "black", large, anchor="mm")
+    for index, line in enumerate(notices):
+        draw.text((sheet.width / 2, notices_top + index * LINE), line, "black", small, anchor="ma")
     with atomic(path) as draft:
-        figure.savefig(draft, dpi=130)
+        sheet.save(draft, compress_level=1)
+
+
+def _enlarged(values: np.ndarray) -> Image.Image:
+    """Return a grey panel of [rows, columns] values from 0 to 1."""
+    levels = (255 * np.nan_to_num(values).clip(0, 1)).round().astype(np.uint8)
+    return Image.fromarray(levels).resize((SIDE, SIDE), Image.Resampling.BILINEAR)

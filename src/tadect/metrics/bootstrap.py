@@ -3,15 +3,17 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from statistics import NormalDist
 from zlib import crc32
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+import scipy  # It loads `special` on first use, which one seed never needs.
 
 Statistics = Callable[[np.ndarray], Mapping[str, np.ndarray]]
 """Maps [..., K] sums over studies to named [...] statistics."""
 
+Z = NormalDist().inv_cdf(0.975)
 UNBOUNDED = (-np.inf, np.inf)
 _SHARE = re.compile(
     r"(\w+_)?(f1|precision|recall)(_\w+)?|bleu\d|meteor|rouge_l|green|ratescore|miss|unsupported"
@@ -61,7 +63,7 @@ class Estimate:
         """
         low, high = self.percentile_interval
         missing = sum(
-            side.var(ddof=1) / n * (stdtrit(n - 1, 0.975) ** 2 - ndtri(0.975) ** 2 * (n - 1) / n)
+            side.var(ddof=1) / n * (scipy.special.stdtrit(n - 1, 0.975) ** 2 - Z**2 * (n - 1) / n)
             for side in self.unpaired or (self.by_seed,)
             if (n := len(side)) > 1
         )
@@ -71,12 +73,12 @@ class Estimate:
         low, high = np.clip([self.point - arms[0], self.point + arms[1]], *self.bounds)
         return float(low), float(high)
 
-    @property
+    @cached_property
     def percentile_interval(self) -> tuple[float, float]:
         """The paper's 95% interval, which is too narrow where a few seeds differ."""
-        if not len(self._valid_replicates):
+        if not len(replicates := self._valid_replicates):
             return np.nan, np.nan
-        low, high = np.percentile(self._valid_replicates, [2.5, 97.5])
+        low, high = np.percentile(replicates, [2.5, 97.5])
         return float(low), float(high)
 
     @property

@@ -9,15 +9,14 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import timm
 import torch
 from huggingface_hub import hf_hub_download
-from timm.data import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 from torch import nn
 from torch.nn import functional
 
 from tadect.models.checkpoint import load_strict, strip_prefix
 from tadect.models.hub import BIOVIL_FILE
+from tadect.models.linear import speed_up_linear_layers
 from tadect.models.token_cache import CachesTokens, TokenCache
 from tadect.schema.errors import InputError
 from tadect.schema.model_names import in_transformers_format, is_folder
@@ -68,6 +67,8 @@ class TokenGrid(nn.Module):
 
 # The vision encoder: a `timm` or `transformers` model that returns its patch tokens.
 
+OPENAI_CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)
+OPENAI_CLIP_STD = (0.26862954, 0.26130258, 0.27577711)
 Pretrained = bool | Path | Mapping[str, Any]
 """Whether to load the named weights, or the folder that they were fetched to. A mapping is the
 config that a checkpoint stored for a `transformers` encoder, and loads no weights."""
@@ -101,6 +102,7 @@ class VisionEncoder(nn.Module, CachesTokens):
             self._build_transformers(settings, image_size, pretrained)
         else:
             self._build_timm(settings, image_size, pretrained)
+        speed_up_linear_layers(self.trunk)
         self.width: int = self.trunk.num_features
         self.description = repr(self.stored_config or (settings.architecture, settings.options))
         if settings.cache_tokens:
@@ -108,6 +110,8 @@ class VisionEncoder(nn.Module, CachesTokens):
         _freeze(self.trunk.model if self.stored_config else self.trunk, settings.frozen)
 
     def _build_timm(self, settings: VisionSettings, size: int, pretrained: Pretrained) -> None:
+        import timm  # Lazily, as each library is slow to import and an encoder needs only one.
+
         if not timm.is_model(settings.architecture):
             raise InputError(f"model.vision.architecture: timm has no '{settings.architecture}'.")
         self.trunk: Any = timm.create_model(settings.architecture, **settings.options)
@@ -237,6 +241,8 @@ def _pretrained_weights(
         # BioViL was trained on grey levels from 0 to 1, as they are.
         return trunk_only, {"mean": [0.0] * 3, "std": [1.0] * 3}
     if scheme == "timm":
+        import timm
+
         files = [*local_dir.glob("*.safetensors"), *local_dir.glob("*.bin")] if local_dir else []
         source = {"file": str(files[0])} if files else None
         trunk = timm.create_model(location, True, pretrained_cfg_overlay=source, num_classes=0)

@@ -70,6 +70,7 @@ FORMAT_VERSIONS = {
     "radeval_ratescore": 1,
     "semantics": 1,
     "text_scores": 1,
+    "paraphrases": 1,
     "scores": 1,
     "predictions": 2,
     "benchmark": 1,

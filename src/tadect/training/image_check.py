@@ -125,7 +125,8 @@ def histograms_of(pixels: np.ndarray) -> np.ndarray:
     votes = np.maximum(0, 1 - np.abs(offset)) * strength[..., None]
     centres, places = ((np.arange(count) + 0.5) / count for count in (CELLS, SIDE))
     pooling = np.exp(-0.5 * ((places - centres[:, None]) * CELLS / CELL_BLUR) ** 2)
-    cells = np.einsum("ry,wyxd,cx->wrcd", pooling, votes, pooling, optimize=True)
+    # In many small products. One large one wakes BLAS's threads, which then spin on torch's cores.
+    cells = (pooling @ (pooling @ votes).swapaxes(1, 2)).swapaxes(1, 2)
     cells = np.sqrt(cells / (cells.sum(axis=-1, keepdims=True) + 1e-9))
     # The middle columns count most: a frontal has the spine there, and its sides vary.
     cells = (cells - cells.mean(axis=-1, keepdims=True)) * np.sin(np.pi * centres)[:, None]

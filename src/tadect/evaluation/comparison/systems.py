@@ -141,6 +141,7 @@ _OTHER_NAMES = (
 class Request:
     labeler: Labeler
     meteor: bool = True
+    keep_java: bool = False
     pretokenized: bool = False
     protocol: str = WHOLE.name
     draws: int = 2000
@@ -206,7 +207,7 @@ def compare(pairs: Pairs, names: Sequence[str], request: Request) -> Comparison:
     # The models load first and score last, so that no failure comes after hours of their work.
     scorers = load_scorers(request.metrics, request.scorers)
     statistics = systems_statistics(
-        reports, pairs.references, request.labeler, request.meteor, protocol
+        reports, pairs.references, request.labeler, request.meteor, protocol, request.keep_java
     )
     values, text_statistics = summable([rows for rows, _ in statistics])
     left_out = [*ONLY_FOR_R2GEN * (protocol.name not in R2GEN)]

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 
 import numpy as np
+import scipy  # It loads `stats` on first use, which prediction never needs.
 import torch
-from scipy import stats
 from torch import nn
 
 from tadect.labelers.phrases import split_sentences
@@ -72,13 +72,13 @@ def reliability(decided: np.ndarray, labels: np.ndarray, reference: np.ndarray) 
     positive, known = labels == State.POSITIVE, labels >= State.NEGATIVE
     asserted = decided[..., ASSERTED] & known
     hits, claims = (asserted & positive).sum(axis=0), asserted.sum(axis=0)
-    by_chance = stats.hypergeom.sf(hits - 1, known.sum(axis=0), positive.sum(axis=0), claims)
+    by_chance = scipy.stats.hypergeom.sf(hits - 1, known.sum(axis=0), positive.sum(axis=0), claims)
     # Labels without negatives leave nothing to beat by chance, and nothing shown either.
     columns = [(hits >= MIN_PRECISION * claims) & (by_chance < SIGNIFICANCE)]
     for fields in (SIDE_FIELDS, ZONE_FIELDS):
         judged = decided[..., ASSERTED] & reference[..., fields].any(axis=-1)
         right = (judged & (decided == reference)[..., fields].all(axis=-1)).sum(axis=0)
-        bound = stats.beta.ppf(1 - PLACE_CONFIDENCE, right, judged.sum(axis=0) - right + 1)
+        bound = scipy.stats.beta.ppf(1 - PLACE_CONFIDENCE, right, judged.sum(axis=0) - right + 1)
         columns.append(np.nan_to_num(bound) >= MIN_PLACE_ACCURACY)
     return np.stack(columns, axis=1)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, starmap
 from typing import Any
 
@@ -44,6 +45,7 @@ def systems_statistics(
     labeler: Labeler,
     with_meteor: bool = True,
     protocol: TextProtocol = WHOLE,
+    keep_java: bool = False,
 ) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
     """Return each system's `study_statistics`. References are read, and Java started, once."""
     # One string for each distinct word, or ten times MIMIC's test split would take a gigabyte.
@@ -53,9 +55,12 @@ def systems_statistics(
         for report in {*chain(*systems)}
     }
     wanted = [[known.setdefault(word, word) for word in protocol.reference(r)] for r in references]
-    shared = clinical_statistics(systems, references, labeler)
-    if not (no_meteor := why_no_meteor() if with_meteor else "switched off"):
-        shared |= meteor_statistics([words[r] for r in chain(*systems)], wanted * len(systems))
+    no_meteor = why_no_meteor() if with_meteor else "switched off"
+    with ThreadPoolExecutor() as pool:  # Java aligns while Python labels.
+        pairs = [words[report] for report in chain(*systems)], wanted * len(systems)
+        aligned = None if no_meteor else pool.submit(meteor_statistics, *pairs, keep_java)
+        shared = clinical_statistics(systems, references, labeler)
+        shared |= aligned.result() if aligned else {}
     rules = {
         "protocol": protocol.name,
         "tokenisation": protocol.tokenisation,

@@ -17,13 +17,13 @@ from tadect.config.section import Modality
 from tadect.config.workflow import WorkflowSettings
 from tadect.datasets.views import StudyContext
 from tadect.labelers import LABELERS
-from tadect.methods.tadect.fast.linear import linear
 from tadect.methods.tadect.model import TaDect
 from tadect.methods.tadect.objective import Objective
 from tadect.models.base import Batch
 from tadect.models.device import Device
 from tadect.models.gpus import find_card
 from tadect.models.language import random_language_model
+from tadect.models.linear import linear
 from tadect.models.tokens import next_token_pairs
 from tadect.schema.concepts import CHEXPERT_CONCEPTS
 from tadect.schema.regions import grid_cells

@@ -163,7 +163,7 @@ def test_prediction_writes_equal_studies_once_and_says_when_it_leaves_the_fast_p
 @pytest.mark.parametrize("graphs", [False, True])
 def test_a_decode_reads_the_weights_as_they_are_now(task, graphs, changed, monkeypatch):
     # Even this model's weights are then prepacked, as a large one's are on a CPU.
-    monkeypatch.setattr("tadect.methods.tadect.fast.linear.MIN_WEIGHTS", 1)
+    monkeypatch.setattr("tadect.models.linear.MIN_WEIGHTS", 1)
     own = Objective(copy.deepcopy(task.model), task.objective.tokenizer, [], torch.ones(1))
     fast = FastObjective(own, 8, 64, graphs, False)
     memory = torch.randn(8, 3, 16).to(task.device.name)

@@ -14,7 +14,7 @@ from tadect.methods.tadect.decoder import (
     KeysValues,
     ReportDecoder,
 )
-from tadect.methods.tadect.fast.linear import linear, prepacked
+from tadect.models.linear import linear, prepacked
 
 # Frozen linear layers with their LoRA, as the fast path applies them.
 

@@ -16,7 +16,7 @@ from tadect.methods.tadect.fast.blocks import (
     MergedProjection,
     compute_dtype,
 )
-from tadect.methods.tadect.fast.linear import prepacked
+from tadect.models.linear import prepacked
 
 MAX_WIDTH = 16
 """The most tokens that one report can have in one decode step."""

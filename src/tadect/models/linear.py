@@ -4,17 +4,18 @@ PyTorch's default, MKL, is slow on AMD's processors. With AVX-512, oneDNN is twi
 With AVX2 it gains only on a prepacked weight. For any other, MKL computes `weight @ inputs.T`
 faster than `functional.linear`.
 
-Prepacking needs two private operators, since the public `Tensor.to_mkldnn` is slower: it leaves the
-weight in its plain layout. `tests/methods/tadect/fast/test_linear.py` fails if torch changes them.
+It takes two private operators, since the public `Tensor.to_mkldnn` is slower: it copies the inputs,
+and leaves the weight in its plain layout. `tests/models/test_linear.py` fails if torch changes them.
 """
 
 from typing import Any
 
 import torch
+from torch import nn
 from torch.nn import functional
 
 CAPABILITY = torch.backends.cpu.get_cpu_capability()
-MIN_WEIGHTS, MIN_PRODUCTS = 2**18, 2**22
+MIN_WEIGHTS, MIN_PRODUCTS = 2**17, 2**22
 """Smaller weights keep the default, and smaller products don't repay oneDNN's change of layout."""
 MAX_TRANSPOSED_ROWS = 256
 """With more rows, `weight @ inputs.T` is no faster."""
@@ -35,6 +36,21 @@ def linear(
             outputs = (weight @ inputs.T).T.contiguous()
             return outputs if bias is None else outputs + bias
     return functional.linear(inputs, weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        if not _is_large_frozen_cpu_product(inputs, self.weight, self.bias):
+            return super().forward(inputs)
+        outputs = linear(inputs.reshape(-1, self.in_features), self.weight, self.bias)
+        return outputs.reshape(*inputs.shape[:-1], self.out_features)
+
+
+def speed_up_linear_layers(model: nn.Module) -> None:
+    """Make another library's model use `linear`. Its weights and their names stay as they are."""
+    for layer in model.modules():
+        if type(layer) is nn.Linear:
+            layer.__class__ = Linear
 
 
 def prepacked(weight: torch.Tensor) -> torch.Tensor:
@@ -75,7 +91,7 @@ class _FrozenLinear(torch.autograd.Function):
         ctx: Any, inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
     ) -> torch.Tensor:
         ctx.weight = weight
-        return functional.linear(inputs.to_mkldnn(), weight, bias).to_dense()
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from tadect.methods.tadect.fast.linear import linear, prepacked
+from tadect.models.linear import linear, prepacked
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
@@ -12,7 +12,7 @@ from tadect.methods.tadect.fast.linear import linear, prepacked
 def test_a_large_product_and_its_gradients_are_torchs_own(
     is_trained, has_bias, capability, form, monkeypatch
 ):
-    monkeypatch.setattr("tadect.methods.tadect.fast.linear.CAPABILITY", capability)
+    monkeypatch.setattr("tadect.models.linear.CAPABILITY", capability)
     torch.manual_seed(0)
     weight = torch.randn(640, 512, requires_grad=is_trained)
     bias = torch.randn(640) if has_bias else None
@@ -31,7 +31,7 @@ def test_a_large_product_and_its_gradients_are_torchs_own(
 @pytest.mark.parametrize("has_bias", [False, True])
 @torch.inference_mode()
 def test_a_prepacked_weight_gives_torchs_product_for_any_number_of_rows(has_bias, monkeypatch):
-    monkeypatch.setattr("tadect.methods.tadect.fast.linear.CAPABILITY", "AVX2")
+    monkeypatch.setattr("tadect.models.linear.CAPABILITY", "AVX2")
     torch.manual_seed(0)
     weight, bias = torch.randn(650, 510), torch.randn(650) if has_bias else None
     packed = prepacked(weight)
