@@ -26,6 +26,7 @@ NAMES = (
     "summary",
     "text",
     "vlm",
+    "waits",
 )
 """Each is a module with `declare` and `measure`."""
 

@@ -1,6 +1,7 @@
 """What must hold of the tree as a whole."""
 
 import ast
+import os
 import re
 import subprocess
 import sys
@@ -79,3 +80,15 @@ def test_init_lays_out_what_a_wheel_ships_and_replaces_nothing(repository, tmp_p
     assert (folder / "config/config.yaml").read_text() == "mine" and not (
         folder / "Snakefile"
     ).exists()
+
+
+@pytest.mark.parametrize(
+    ("chosen", "spins"),
+    [({}, "1000"), ({"GOMP_SPINCOUNT": "5"}, "5"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "None")],
+)
+def test_torchs_threads_spin_briefly_unless_the_user_has_chosen(chosen, spins, monkeypatch):
+    for name in ("GOMP_SPINCOUNT", "OMP_WAIT_POLICY"):
+        monkeypatch.delenv(name, raising=False)
+    code = "import os, tadect; print(os.environ.get('GOMP_SPINCOUNT'))"
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | chosen)
+    assert printed.decode().strip() == spins

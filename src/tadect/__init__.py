@@ -9,6 +9,10 @@ from typing import Any
 
 # Set before any Hugging Face library loads: a job that holds patient data reports nothing.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Read when torch loads. Its idle threads otherwise spin 300 times as long, and beside any other
+# work they keep the cores from the very threads that they wait for.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 __all__ = ["InputError", "label", "load", "predict", "score"]
 

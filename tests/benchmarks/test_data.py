@@ -5,6 +5,7 @@ import json
 import pytest
 
 from benchmarks.__main__ import main
+from tadect.metrics.text.meteor import why_no_meteor
 
 
 @pytest.fixture
@@ -36,3 +37,15 @@ def test_the_bootstrap_benchmark_gives_the_loops_interval(bench):
     loop, ours = figures["loop_seconds"], figures["seconds"]
     assert (figures["speedup"] - 0.05) * (ours - 0.0005) <= loop + 0.05
     assert (figures["speedup"] + 0.05) * (ours + 0.0005) >= loop - 0.05
+
+
+@pytest.mark.skipif(bool(why_no_meteor()), reason="METEOR needs Java")
+def test_waits_compares_the_commands_scores_with_pycocoevalcaps(bench, tmp_path, repository):
+    if not (repository / ".git").exists():
+        pytest.skip("it checks out a commit")
+    (tmp_path / "r.csv").write_text("report\nThe heart is enlarged.\nNo cardiac enlargement.\n")
+    options = "--rows score_command --scales 1 --rounds 1 --reports"
+    (row,) = bench("waits", *options.split(), str(tmp_path / "r.csv"))["rows"]
+    assert row["reports"] == 590 and row["largest_difference"] < 1e-6
+    # Java's 1 GB is counted.
+    assert row["baseline"]["peak_memory_gb"] > 0.4

@@ -1,8 +1,11 @@
+import copy
+
 import pytest
 import torch
+from torch import nn
 from torch.nn import functional
 
-from tadect.models.linear import linear, prepacked
+from tadect.models.linear import linear, prepacked, speed_up_linear_layers
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
@@ -56,3 +59,18 @@ def test_torchs_undocumented_operators_still_take_the_arguments_that_we_pass(
 ):
     operator = getattr(getattr(torch.ops, namespace), name).default
     assert [argument.name for argument in operator._schema.arguments] == arguments
+
+
+@pytest.mark.parametrize("is_trained", [False, True])
+def test_a_sped_up_model_keeps_its_weights_outputs_and_gradients(is_trained, monkeypatch):
+    monkeypatch.setattr("tadect.models.linear.CAPABILITY", "AVX512")
+    torch.manual_seed(0)
+    plain = nn.Sequential(nn.Linear(384, 512), nn.GELU(), nn.Linear(512, 3))
+    fast = copy.deepcopy(plain.requires_grad_(is_trained))
+    speed_up_linear_layers(fast)
+    inputs = torch.randn(2, 384, 30).mT.requires_grad_()
+    assert fast.state_dict().keys() == plain.state_dict().keys()
+    assert ("Frozen" in fast[0](inputs).grad_fn.next_functions[0][0].name()) != is_trained
+    torch.testing.assert_close(fast(inputs), plain(inputs))
+    gradients = (torch.autograd.grad(model(inputs).sum(), inputs) for model in (fast, plain))
+    torch.testing.assert_close(*gradients)

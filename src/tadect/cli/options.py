@@ -6,6 +6,7 @@ import sys
 from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
+from importlib import import_module
 from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -130,24 +131,21 @@ def snakemake_arguments(arguments: list[str], overlays: list[Path]) -> list[str]
 
 
 def pending_jobs(targets: list[str], overlays: list[Path]) -> list[Job]:
-    """Return the jobs that a dry run plans, from the events that Snakemake logs."""
+    """Return the jobs that a dry run plans."""
     from snakemake.cli import args_to_api, parse_args
     from snakemake.logging import logger
-    from snakemake_interface_logger_plugins.common import LogEvent
 
-    jobs: list[Job] = []
     errors: list[str] = []
 
     def collect(record: logging.LogRecord) -> bool:
-        fields = vars(record)
-        if fields.get("event") == LogEvent.JOB_INFO:
-            jobs.append((fields["rule_name"], dict(fields["wildcards"])))
-        elif record.levelno >= logging.ERROR:
+        if record.levelno >= logging.ERROR:
             errors.append(record.getMessage())
         return False
 
+    # A quiet dry run stops once it has the DAG, and does not schedule each job.
+    dry_run = ["--dry-run", "--quiet", "rules", "progress", "--cores", "1"]
+    arguments = snakemake_arguments([*targets, *dry_run], overlays)
     # Snakemake's own parser applies the folder's profile, and announces it on stderr.
-    arguments = snakemake_arguments([*targets, "--dry-run", "--cores", "1"], overlays)
     with redirect_stderr(StringIO()):
         parser, options = parse_args(arguments)
     logger.addFilter(collect)
@@ -157,4 +155,5 @@ def pending_jobs(targets: list[str], overlays: list[Path]) -> list[Job]:
         logger.removeFilter(collect)
     if not is_planned:
         raise InputError(f"Snakemake can't plan this: {' '.join(errors).strip()}")
-    return jobs
+    jobs = import_module("snakemake.workflow").workflow.dag.needrun_jobs()
+    return sorted(((job.name, dict(job.wildcards.items())) for job in jobs), key=str)

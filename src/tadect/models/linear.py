@@ -4,8 +4,8 @@ PyTorch's default, MKL, is slow on AMD's processors. With AVX-512, oneDNN is twi
 With AVX2 it gains only on a prepacked weight. For any other, MKL computes `weight @ inputs.T`
 faster than `functional.linear`.
 
-It takes two private operators, since the public `Tensor.to_mkldnn` is slower: it copies the inputs,
-and leaves the weight in its plain layout. `tests/models/test_linear.py` fails if torch changes them.
+This takes two private operators, since the public `Tensor.to_mkldnn` copies the inputs and leaves
+the weight in its plain layout. `tests/models/test_linear.py` fails if torch changes them.
 """
 
 from typing import Any

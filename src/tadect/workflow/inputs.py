@@ -1,7 +1,7 @@
 """The inputs and params of the rules."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -129,18 +129,19 @@ def training_params(plan: Plan) -> dict[str, Any]:
 
 def prediction_params(plan: Plan, tables: Sequence[str], is_shifted: bool) -> dict[str, Any]:
     """Selection, and TA-DECT's decoding and batch size, can change without training again."""
+    decoding_of = cache(plan.settings.decoding_of)
 
     def decoder(wildcards: Any) -> str | None:
         return decoder_source(plan, wildcards.dataset, wildcards.method)
 
     def selection(wildcards: Any) -> Any:
-        decoding = plan.settings.decoding_of(wildcards.method)
+        decoding = decoding_of(wildcards.method)
         # Snakemake compares params as a set, so a repeat leaves the other methods' runs alone.
         return f"MBR {decoding.record()}" if decoding.candidates > 1 else decoder(wildcards)
 
     params: dict[str, Any] = {"decoder": decoder, "selection": selection}
     if "grid_occlusion" in tables:
-        params["decoding"] = lambda w: plan.settings.decoding_of(w.method).record()
+        params["decoding"] = lambda w: decoding_of(w.method).record()
         if is_shifted:
             params["batch"] = lambda w: inference_batch(plan, w.target, w.method)
     return params

@@ -1,6 +1,7 @@
 """What follows from a config before any job runs: its datasets, caches and analyses."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -138,6 +139,7 @@ class CachePlan:
     def __init__(self, datasets: DatasetPlan, methods: Methods) -> None:
         self.settings, self.paths = datasets.settings, datasets.paths
         self.datasets, self.methods = datasets, methods
+        self._cached_images = cache(self._find_images)
 
     def name(self, dataset: str, method: str | None = None) -> str:
         return cache_name(self._images(dataset, method), self.datasets.modality(dataset))
@@ -205,7 +207,7 @@ class CachePlan:
         own = self.methods.get(dataset, method).images if method else None
         return own or self.methods.shared(dataset).images
 
-    def _cached_images(self, dataset: str, cache: str) -> ImageSettings:
+    def _find_images(self, dataset: str, cache: str) -> ImageSettings:
         methods = (None, *self.methods.listings)
         method = next(m for m in methods if self.name(dataset, m) == cache.removesuffix(LATERAL))
         return self._images(dataset, method)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import kendalltau
 
 from tadect.evaluation.comparison.systems import SEED, Measure, check_tests, paired_tests
 from tadect.evaluation.reader_study.key import Key
@@ -124,10 +123,18 @@ def _kendall_taus(
     rows: pd.DataFrame, codes: np.ndarray, draws: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Return tau-b with each kind of error, for [..., case] counts. `codes` are the rows' cases."""
-    badness = rows["badness"].to_numpy()
+    in_case = np.eye(draws.shape[-1])[codes]
 
-    def tau(counts: np.ndarray, errors: np.ndarray) -> float:
-        drawn = np.repeat(np.arange(len(codes)), counts[codes].astype(int))
-        return kendalltau(badness[drawn], errors[drawn]).statistic if len(drawn) > 1 else np.nan
+    def order(name: str) -> np.ndarray:
+        return np.sign(np.subtract.outer(*[rows[name].to_numpy()] * 2))
 
-    return {name: np.apply_along_axis(tau, -1, draws, rows[name].to_numpy()) for name in ERRORS}
+    def over_pairs(values: np.ndarray) -> np.ndarray:
+        """Sum a value of each two reports over all the pairs that a draw holds."""
+        return (draws * np.tensordot(draws, in_case.T @ values @ in_case, axes=1)).sum(axis=-1)
+
+    badness = order("badness")
+    untied = over_pairs(badness**2)
+    return {
+        name: ratio(over_pairs(badness * errors), np.sqrt(untied * over_pairs(errors**2)))
+        for name, errors in zip(ERRORS, map(order, ERRORS), strict=True)
+    }
