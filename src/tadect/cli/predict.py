@@ -39,8 +39,9 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from tadect.files.studies import Refusal, contexts_of, find_studies
-    from tadect.files.tables.table import decode, read_bytes
+    with starting_up():
+        from tadect.files.studies import Refusal, contexts_of, find_studies
+        from tadect.files.tables.table import decode, read_bytes
 
     studies = find_studies(options.image)
     if not studies.originals:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 from torch import nn
 from transformers import AutoConfig, AutoModel, ImageProcessingMixin, logging
+from transformers.initialization import no_init_weights
 
 from tadect.models.hub import BUILT_IN_CODE, load_pretrained
 from tadect.schema.errors import InputError
@@ -57,10 +58,11 @@ class TransformersEncoder(nn.Module):
 
     @classmethod
     def from_config(cls, stored: Mapping[str, Any]) -> Self:
-        """Build it with random weights from what `stored_config` gave, without any download."""
+        """Build it from what `stored_config` gave, without a download. Load its weights next."""
         _check_type(stored["model_type"], "This checkpoint's encoder")
         config = AutoConfig.for_model(**_portable(stored))
-        return cls(AutoModel.from_config(config, dtype=torch.float32, **BUILT_IN_CODE))
+        with no_init_weights():
+            return cls(AutoModel.from_config(config, dtype=torch.float32, **BUILT_IN_CODE))
 
     def stored_config(self) -> dict[str, Any]:
         return _portable(self.model.config.to_dict())

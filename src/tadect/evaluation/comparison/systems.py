@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from tadect.config.entries import CONSTANT
 from tadect.config.labelers import RADEVAL, RADEVAL_METRICS, ScorerSettings
@@ -189,6 +190,8 @@ class Comparison:
         return self.systems[name].scores[metric] - self.systems[other].scores[metric]
 
 
+# BLAS's threads gain little on these products, and then spin on the cores that Java needs.
+@threadpool_limits.wrap(1, "blas")
 def compare(pairs: Pairs, names: Sequence[str], request: Request) -> Comparison:
     check_names(names)
     names = [*names, CONSTANT]

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pydicom
-import SimpleITK
 from nibabel.orientations import apply_orientation, io_orientation, ornt_transform
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi
@@ -32,7 +31,6 @@ from tadect.schema.regions import Box
 
 # De-identified files break the standard in harmless ways, and each would print a warning.
 warnings.filterwarnings("ignore", module="pydicom")
-SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
 
 PIXEL_TAGS = ("Rows", "Columns", "BitsAllocated", "BitsStored", "PixelRepresentation")
 LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114])
@@ -139,6 +137,9 @@ def stored_frames(path: Path) -> np.ndarray:
     for tag in (*PIXEL_TAGS, "PixelData"):
         minimal.add(dataset[tag])
     minimal.HighBit = dataset.get("HighBit") or dataset.BitsStored - 1
+    import SimpleITK  # Here, since it is slow to load and few files need it.
+
+    SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
     with TemporaryDirectory() as folder:
         copy = Path(folder, "pixels.dcm")
         minimal.save_as(copy, enforce_file_format=True)

@@ -52,7 +52,7 @@ def read_radiograph(path: Path, size: int | None = None) -> np.ndarray:
     """Return [row, column] pixels for a model's `size`, or else with all that a viewer can show."""
     with image_errors(path) as magic:
         if is_dicom(path, magic):
-            # Imported here, since SimpleITK is slow to load and most datasets have no DICOM.
+            # Imported here, since pydicom is slow to load and most datasets have no DICOM.
             from tadect.files.images.dicom import read_dicom
 
             return read_dicom(path, clip=size is not None)
