@@ -42,7 +42,8 @@ def lengths_seen(words):
 
 
 @needs_java
-def test_the_cut_table_gives_the_whole_tables_counts():
+def test_copies_of_java_with_the_cut_table_give_the_whole_tables_counts(monkeypatch):
+    monkeypatch.setattr(meteor, "PAIRS_PER_COPY", 70)
     drawn = np.random.default_rng(0).choice(PHRASES, (2, 300, 4))
     sides = [[" ".join(phrases) for phrases in side] for side in drawn]
     whole = counts(*sides, True)

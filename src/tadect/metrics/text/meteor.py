@@ -5,10 +5,11 @@ import os
 import shutil
 import subprocess
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import cache
 from importlib.util import find_spec
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock, Thread
@@ -31,6 +32,8 @@ STAGE_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])
 TABLE = "data/paraphrase-en.gz"
 # The serial collector halves its memory.
 JAVA_OPTIONS = ("-Xmx2G", "-XX:+UseSerialGC", "-Duser.language=en", "-Dfile.encoding=UTF-8")
+PAIRS_PER_COPY, MAX_COPIES = 1500, 4
+"""A copy of Java takes as long to start as to align 700 pairs, and needs 0.2 GB."""
 
 
 def why_no_meteor() -> str | None:
@@ -111,6 +114,23 @@ def _resident(process_id: int) -> Aligner:
     return aligner
 
 
+def _counts_once(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+    """Give Java only the paraphrases that it can use, and many pairs to several copies of it."""
+    with TemporaryDirectory() as folder:
+        table = Path(folder, "usable.gz")
+        write_usable(_shipped(TABLE), {*chain(*pairs)}, table)
+
+        def counts(share: Sequence[tuple[str, str]]) -> np.ndarray:
+            # Java's optimising compiler costs more than it saves in one pass.
+            with closing(Aligner(table, "-XX:TieredStopAtLevel=1")) as aligner:
+                return aligner.counts(share)
+
+        copies = min(len(pairs) // PAIRS_PER_COPY, os.cpu_count() or 1, MAX_COPIES) or 1
+        edges = np.linspace(0, len(pairs), copies + 1).astype(int)
+        with ThreadPoolExecutor(copies) as pool:
+            return np.vstack([*pool.map(counts, (pairs[a:b] for a, b in pairwise(edges)))])
+
+
 def meteor_statistics(
     generated: Sequence[Words], references: Sequence[Words], keep_java: bool = False
 ) -> dict[str, np.ndarray]:
@@ -118,15 +138,8 @@ def meteor_statistics(
     distinct: dict[tuple[str, str], int] = {}
     pairs = zip(map(_field, generated), map(_field, references), strict=True)
     rows = [distinct.setdefault(pair, len(distinct)) for pair in pairs]
-    if keep_java:
-        counts = _resident(os.getpid()).counts([*distinct])[rows]
-    else:
-        with TemporaryDirectory() as folder:
-            table = Path(folder, "usable.gz")
-            write_usable(_shipped(TABLE), {*chain(*generated, *references)}, table)
-            # Java's optimising compiler costs more than it saves in one pass.
-            with closing(Aligner(table, "-XX:TieredStopAtLevel=1")) as aligner:
-                counts = aligner.counts([*distinct])[rows]
+    align = _resident(os.getpid()).counts if keep_java else _counts_once
+    counts = align([*distinct])[rows]
     # A perfect match is one chunk, which the program leaves out of a corpus's count.
     counts[(counts[:, -2:] == counts[:, :2]).all(axis=1) & (counts[:, CHUNKS] == 1), CHUNKS] = 0
     return dict(zip(METEOR_COLUMNS, counts.T, strict=True))

@@ -18,13 +18,13 @@ from tadect.schema.storage import FORMAT_VERSIONS, atomic, stamp
 _SINGLE_STOP = re.compile(r"(?<!\.)\.(?!\.)")
 
 
-def write_usable(table: Path, words: Iterable[str], path: Path) -> None:
-    """Write, in their order, all of the table's entries that could match in texts of these words.
+def write_usable(table: Path, texts: Iterable[str], path: Path) -> None:
+    """Write, in their order, all of the table's entries that could match in these texts.
 
     METEOR splits a word at its punctuation, and drops the stops of an acronym. Any word of the
     table that is not plain letters and digits is taken to be present.
     """
-    text = " ".join(words)
+    text = " ".join(texts)
     found = re.findall("[A-Za-z0-9]+", f"{text} {text.lower()} {_SINGLE_STOP.sub('', text)}")
     present = {word.lower() for word in found}
 
