@@ -30,17 +30,17 @@ def declare(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="FILE", type=Path, help="also save the figures as JSON")
 
 
-@starting_up()
 def run(options: Namespace) -> None:
-    from tabulate import tabulate
+    with starting_up():
+        from tabulate import tabulate
 
-    from tadect.schema.storage import write_json
-    from tadect.workflow.cost_estimate import costs, priced_card
-    from tadect.workflow.reuse import outlooks
+        from tadect.schema.storage import write_json
+        from tadect.workflow.cost_estimate import costs, priced_card
+        from tadect.workflow.reuse import outlooks
 
-    plan = load_plan(options)
-    card = priced_card(options.card, plan.settings.cluster.gpu_type)
-    jobs = pending_jobs(options.targets, options.configfile)
+        plan = load_plan(options)
+        card = priced_card(options.card, plan.settings.cluster.gpu_type)
+        jobs = pending_jobs(options.targets, options.configfile)
     expected = outlooks(plan, jobs)
     table = costs(plan, jobs, expected, card)
     totals = {name: float(table[name].sum()) for name in ("gpu_hours", "disk_gb")}

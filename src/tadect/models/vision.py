@@ -69,6 +69,7 @@ class TokenGrid(nn.Module):
 
 OPENAI_CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)
 OPENAI_CLIP_STD = (0.26862954, 0.26130258, 0.27577711)
+
 Pretrained = bool | Path | Mapping[str, Any]
 """Whether to load the named weights, or the folder that they were fetched to. A mapping is the
 config that a checkpoint stored for a `transformers` encoder, and loads no weights."""

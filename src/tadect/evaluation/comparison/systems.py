@@ -102,8 +102,11 @@ def _error(metric: str, unavailable: Unavailable) -> InputError:
 PERMUTATIONS_PER_TEST = 200
 """However many the tests are, this many for each lets a corrected p-value fall to 0.005."""
 SEED = 0
+# BLAS's threads gain little on these products, and then spin on the cores that Java needs.
+_one_blas_thread = threadpool_limits.wrap(1, "blas")
 
 
+@_one_blas_thread
 def paired_tests(
     measures: Sequence[Measure],
     names: list[str],
@@ -190,8 +193,6 @@ class Comparison:
         return self.systems[name].scores[metric] - self.systems[other].scores[metric]
 
 
-# BLAS's threads gain little on these products, and then spin on the cores that Java needs.
-@threadpool_limits.wrap(1, "blas")
 def compare(pairs: Pairs, names: Sequence[str], request: Request) -> Comparison:
     check_names(names)
     names = [*names, CONSTANT]
@@ -294,6 +295,7 @@ def _fault_measure(
     return Measure(FAULT_SHARES, values.astype(float), means_of(*FAULT_SHARES))
 
 
+@_one_blas_thread
 def _estimates(
     measures: Sequence[Measure], system: int, pairs: Pairs, draws: int
 ) -> dict[str, Estimate]:

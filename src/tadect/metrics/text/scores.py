@@ -47,7 +47,7 @@ def systems_statistics(
     protocol: TextProtocol = WHOLE,
     keep_java: bool = False,
 ) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
-    """Return each system's `study_statistics`. References are read, and Java started, once."""
+    """Return each system's `study_statistics`. The references are read once."""
     # One string for each distinct word, or ten times MIMIC's test split would take a gigabyte.
     known: dict[str, str] = {}
     words = {
