@@ -10,6 +10,7 @@ import time
 import zlib
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -141,4 +142,6 @@ def encoder(run: str) -> Figures:
 
 
 if __name__ == "__main__":
+    if sys.argv[1] != "pycocoevalcap":
+        import_module("tadect")  # Before torch, as in every job and command.
     Path("result.json").write_text(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
