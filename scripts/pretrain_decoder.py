@@ -1,8 +1,11 @@
 from pathlib import Path
 
+from tadect.cli.jobs import logged_to
+
+# isort: split
+# After the package, which sets how long torch's threads spin.
 import torch
 
-from tadect.cli.jobs import logged_to
 from tadect.config.run import DecoderShape, LoopSettings
 from tadect.datasets.cohort import Cohort
 from tadect.training.pretraining import pretrain_decoder
