@@ -10,6 +10,7 @@ from scipy.stats import kendalltau
 from sklearn.metrics import cohen_kappa_score
 
 from tadect.cli import main
+from tadect.evaluation.reader_study.analysis import ERRORS, _kendall_taus
 from tadect.evaluation.reader_study.blinding import in_plain_style, usual_spellings, warn_if_named
 from tadect.evaluation.reader_study.key import Key, KeyCase
 
@@ -120,6 +121,16 @@ def test_the_agreements_are_those_of_scikit_learn_and_scipy(tables):
     for row, expected in ((found["readers"].iloc[0], kappa), (found["metrics"].iloc[0], tau)):
         assert row.significant_errors == pytest.approx(expected)
         assert 0 < row.significant_errors_low < expected < row.significant_errors_high < 1
+
+
+def test_each_draws_tau_is_scipys_on_the_reports_that_it_repeats():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(9, size=(60, 3)) / 2, columns=["badness", *ERRORS])
+    codes, draws = np.arange(60) % 20, rng.multinomial(20, [1 / 20] * 20, size=(5, 1))
+    for name, taus in _kendall_taus(rows, codes, draws.astype(float)).items():
+        drawn = (rows.loc[rows.index.repeat(counts[codes])] for counts in draws[:, 0])
+        expected = [kendalltau(own["badness"], own[name]).statistic for own in drawn]
+        assert taus[:, 0] == pytest.approx(expected)
 
 
 def test_a_patients_cases_are_tested_together(tables):

@@ -123,18 +123,33 @@ def _kendall_taus(
     rows: pd.DataFrame, codes: np.ndarray, draws: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Return tau-b with each kind of error, for [..., case] counts. `codes` are the rows' cases."""
-    in_case = np.eye(draws.shape[-1])[codes]
+    order = np.argsort(rows["badness"].to_numpy())
+    rows, weights = rows.iloc[order], np.moveaxis(draws, -1, 0)[codes[order]]
 
-    def order(name: str) -> np.ndarray:
-        return np.sign(np.subtract.outer(*[rows[name].to_numpy()] * 2))
+    def untied(name: str) -> np.ndarray:
+        ties = pd.DataFrame(weights.reshape(len(rows), -1)).groupby(rows[name].to_numpy()).sum()
+        return ((ties.sum() ** 2 - (ties**2).sum()) / 2).to_numpy().reshape(draws.shape[:-1])
 
-    def over_pairs(values: np.ndarray) -> np.ndarray:
-        """Sum a value of each two reports over all the pairs that a draw holds."""
-        return (draws * np.tensordot(draws, in_case.T @ values @ in_case, axes=1)).sum(axis=-1)
-
-    badness = order("badness")
-    untied = over_pairs(badness**2)
+    badness, pairs = rows["badness"].to_numpy(), untied("badness")
     return {
-        name: ratio(over_pairs(badness * errors), np.sqrt(untied * over_pairs(errors**2)))
-        for name, errors in zip(ERRORS, map(order, ERRORS), strict=True)
+        name: ratio(
+            _concordance(badness, rows[name].to_numpy(), weights), np.sqrt(pairs * untied(name))
+        )
+        for name in ERRORS
     }
+
+
+def _concordance(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the concordant less the discordant pairs, for sorted `x` and [row, ...] counts.
+
+    `scipy.stats.kendalltau` takes no counts, so it would need a call for each draw. This counts the
+    pairs between the lower and the upper values of `y`, and then those within each half.
+    """
+    if len(levels := np.unique(y)) < 2:
+        return np.zeros(weights.shape[1:])
+    is_low = y < levels[len(levels) // 2]
+    low, high = ((x[half], y[half], weights[half]) for half in (is_low, ~is_low))
+    before = np.insert(low[2].cumsum(axis=0), 0, 0, axis=0)
+    below, up_to = (before[np.searchsorted(low[0], high[0], side)] for side in ("left", "right"))
+    across = (high[2] * (below - (before[-1] - up_to))).sum(axis=0)
+    return across + _concordance(*low) + _concordance(*high)
