@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from PIL import Image
 from pydicom.data import get_testdata_file
 
 from tadect.cli import main
+from tadect.metrics.text import scores as text_scores
 from tadect.schema.storage import write_json
 
 IDS = ["acc-7001", "acc-7002", "acc-7003"]
@@ -320,3 +322,19 @@ def test_the_key_has_each_studys_scores_with_their_direction(rate):
     scores = {case["study_id"]: case["scores"] for case in key["cases"]}["acc-7003"]
     assert [(own["mine"], own["findings_f1"]) for own in scores.values()] == [(9, 1), (8, 0)]
     assert (key["directions"]["mine"], key["directions"]["bleu4"]) == (-1, 1)
+
+
+def test_only_the_drawn_cases_are_scored_and_they_score_as_among_all(rate, monkeypatch):
+    rows = [(name, study, len(name) + int(study[-1])) for name in REPORTS for study in IDS]
+    pd.DataFrame(rows, columns=["system", "study_id", "mine"]).to_csv("mine.csv", index=False)
+    files = ["tadect.csv", "r2gen.csv", "--references", "refs.csv", "--no-meteor"]
+    main(["score", *files, "--study-scores", "mine.csv", "--save-study-scores", "all.csv"])
+    labelled = Mock(wraps=text_scores.clinical_statistics)
+    monkeypatch.setattr(text_scores, "clinical_statistics", labelled)
+
+    (case,) = rate("--cases", "1", "--study-scores", "mine.csv")["cases"]
+    assert labelled.call_args.args[1] == [REFERENCES[IDS.index(case["study_id"])]]
+    found = pd.DataFrame(case["scores"], dtype=float).T
+    among_all = pd.read_csv("all.csv", index_col=["study_id", "system"]).loc[case["study_id"]]
+    np.testing.assert_allclose(found, among_all.loc[found.index, found.columns], atol=1e-6)
+    assert found.cider["tadect"] > 0  # With one reference, every n-gram would weigh nothing.

@@ -2,6 +2,7 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -63,7 +64,8 @@ def run(options: Namespace) -> None:
     studies = _sample(options, manifest, pairs)
     cases = _cases(pairs, names, studies, options.verbatim)
     shown = [(case.reference, case.reports, case.study.identity()) for case in cases]
-    key = draw_key(pairs, names, list(studies), options.seed, shown)
+    rows = list(studies)
+    key = draw_key(pairs, names, rows, options.seed, shown)
 
     key_path, folder = options.out / KEY_FILE, options.out / READERS_FOLDER
     _check_out(key, key_path, folder)
@@ -74,7 +76,10 @@ def run(options: Namespace) -> None:
         with TemporaryDirectory(dir=options.out, prefix=".") as scratch:
             write_page(key, cases, draft := Path(scratch, READERS_FOLDER))
             if not has_key:
-                key.add_scores(compare(pairs, names, request))
+                own = {name: scores[:, rows] for name, scores in request.study_scores.items()}
+                key.add_scores(
+                    compare(pairs.sample(rows), names, replace(request, study_scores=own))
+                )
             # This fails if another command has written here meanwhile, whose key then stays.
             draft.rename(folder)
         if not has_key:

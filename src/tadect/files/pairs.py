@@ -29,6 +29,16 @@ class Pairs:
     systems: list[list[str]]
     has_ids: bool = True
     """Whether the ids are the references' own, and not their line numbers."""
+    other_references: Sequence[str] = ()
+    """Those of the studies that a sample leaves out. They count in CIDEr's weights."""
+
+    def sample(self, rows: Sequence[int]) -> "Pairs":
+        ids, patients, references, *systems = (
+            [column[row] for row in rows]
+            for column in (self.ids, self.patients, self.references, *self.systems)
+        )
+        others = [self.references[row] for row in {*range(len(self.ids))} - {*rows}]
+        return Pairs(ids, patients, references, systems, self.has_ids, others)
 
 
 def pair_files(systems: Sequence[ReportFile], references: ReportFile | None) -> Pairs:

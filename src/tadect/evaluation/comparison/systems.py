@@ -211,7 +211,13 @@ def compare(pairs: Pairs, names: Sequence[str], request: Request) -> Comparison:
     # The models load first and score last, so that no failure comes after hours of their work.
     scorers = load_scorers(request.metrics, request.scorers)
     statistics = systems_statistics(
-        reports, pairs.references, request.labeler, request.meteor, protocol, request.keep_java
+        reports,
+        pairs.references,
+        request.labeler,
+        request.meteor,
+        protocol,
+        request.keep_java,
+        pairs.other_references,
     )
     values, text_statistics = summable([rows for rows, _ in statistics])
     left_out = [*ONLY_FOR_R2GEN * (protocol.name not in R2GEN)]

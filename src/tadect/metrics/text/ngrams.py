@@ -27,10 +27,11 @@ class _Counts(NamedTuple):
 
 
 def ngram_statistics(
-    generated: Sequence[Words], references: Sequence[Words]
+    generated: Sequence[Words], references: Sequence[Words], others: Sequence[Words] = ()
 ) -> dict[str, np.ndarray]:
-    """Return each study's `BLEU_COLUMNS` and its `cider` score."""
-    studies = len(references)
+    """Return each study's `BLEU_COLUMNS` and `cider`, whose idf counts `others` as references."""
+    scored, studies = len(references), len(references) + len(others)
+    generated, references = [*generated, *([] for _ in others)], [*references, *others]
     hyp_len, ref_len = (np.array([*map(len, side)], float) for side in (generated, references))
     stats, similarity = {"wanted": ref_len}, np.zeros(studies)
     for n, counts in zip(ORDERS, _count_ngrams(generated, references), strict=True):
@@ -41,7 +42,7 @@ def ngram_statistics(
     # The original takes a report's length in bigrams.
     length_gap = stats["written2"] - (ref_len - 1).clip(min=0)
     stats["cider"] = 10 * similarity / len(ORDERS) * np.exp(-(length_gap**2) / (2 * CIDER_SIGMA**2))
-    return stats
+    return {name: column[:scored] for name, column in stats.items()}
 
 
 def bleu(sums: np.ndarray) -> dict[str, np.ndarray]:

@@ -46,6 +46,7 @@ def systems_statistics(
     with_meteor: bool = True,
     protocol: TextProtocol = WHOLE,
     keep_java: bool = False,
+    other_references: Sequence[str] = (),
 ) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
     """Return each system's `study_statistics`. The references are read once."""
     # One string for each distinct word, or ten times MIMIC's test split would take a gigabyte.
@@ -55,6 +56,7 @@ def systems_statistics(
         for report in {*chain(*systems)}
     }
     wanted = [[known.setdefault(word, word) for word in protocol.reference(r)] for r in references]
+    others = [*map(protocol.reference, other_references)]
     no_meteor = why_no_meteor() if with_meteor else "switched off"
     with ThreadPoolExecutor() as pool:  # Java aligns while Python labels.
         pairs = [words[report] for report in chain(*systems)], wanted * len(systems)
@@ -72,7 +74,7 @@ def systems_statistics(
 
     def statistics(index: int, reports: Sequence[str]) -> tuple[pd.DataFrame, dict[str, Any]]:
         written = [words[report] for report in reports]
-        found = ngram_statistics(written, wanted)
+        found = ngram_statistics(written, wanted, others)
         for name, metric in PAIRWISE_METRICS.items():
             if protocol is PRETOKENIZED and name == "rouge_l":
                 found[name] = np.array([*map(pretokenized_rouge_l, reports, references)])
