@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from threading import Lock, Thread
 
 import numpy as np
+import pyarrow as pa
 
 from tadect.metrics.classification import ratio
 from tadect.metrics.text import Words
@@ -125,7 +126,8 @@ def _counts_once(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
             with closing(Aligner(table, "-XX:TieredStopAtLevel=1")) as aligner:
                 return aligner.counts(share)
 
-        copies = min(len(pairs) // PAIRS_PER_COPY, os.cpu_count() or 1, MAX_COPIES) or 1
+        # Unlike `os.cpu_count`, Arrow's counts only the cores that a job was given.
+        copies = min(len(pairs) // PAIRS_PER_COPY, pa.cpu_count(), MAX_COPIES) or 1
         edges = np.linspace(0, len(pairs), copies + 1).astype(int)
         with ThreadPoolExecutor(copies) as pool:
             return np.vstack([*pool.map(counts, (pairs[a:b] for a, b in pairwise(edges)))])
