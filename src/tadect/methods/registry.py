@@ -18,7 +18,7 @@ from tadect.config.migrations import stored_settings
 from tadect.config.run import TaDectSettings
 from tadect.config.section import Modality
 from tadect.config.workflow import SelectionSettings, WorkflowSettings
-from tadect.datasets.catalog import base_dataset
+from tadect.datasets.catalog import base_dataset, fold_of
 from tadect.methods.architectures.method import ArchitectureMethod
 from tadect.methods.base import Method, TrainedMethod
 from tadect.methods.tadect.method import TaDectMethod
@@ -102,6 +102,10 @@ def predict(
     }
     views = StudyViews.of(settings, cohort, frontals, laterals)
     probe = kind.probe(model, device, batch)
+    if probe and fold_of(cohort.dataset):
+        # No table shows a fold's occlusion, which sends ten times the images through the encoder.
+        run.write(cohort.split("test")[["study_id"]].head(0), "grid_occlusion")
+        probe = None
     store_predictions(run, cohort, views, model, identity, batch, device, probe, decoding)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,6 +23,8 @@ from tadect.training.batches import batch_indices
 from tadect.training.loop import CheckpointConfig, fit
 
 SEED = 0
+OVERFIT_NATS = 0.15
+"""Training stops once two validations in a row are this far above the best loss per token."""
 WORD, MIN_PATIENTS = re.compile(r"\w+"), 5
 # In this order they get the ids that Llama and Mistral configs assume.
 SPECIAL_TOKENS = {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
@@ -35,9 +37,13 @@ class LanguageTask:
     training: Sequence[str]
     validation: Sequence[str]
     settings: LoopSettings
+    validation_losses: list[float] = field(default_factory=list)
 
     def steps(self, start_step: int) -> Iterator[Iterable[Sequence[str]]]:
+        losses = self.validation_losses
         for step in range(start_step, self.settings.steps):
+            if losses and min(losses[-2:]) > min(losses) + OVERFIT_NATS:
+                return
             chosen = batch_indices(step, self.settings.batch, len(self.training), SEED)
             yield [[self.training[index] for index in chosen]]
 
@@ -50,7 +56,8 @@ class LanguageTask:
     def validate(self) -> dict[str, Any]:
         size, texts = self.settings.batch, self.validation
         losses = [self.losses(texts[i : i + size])["loss"] for i in range(0, len(texts), size)]
-        return {"score": -torch.stack(losses).mean().item()}
+        self.validation_losses.append(loss := torch.stack(losses).mean().item())
+        return {"score": -loss}
 
     def save(self, path: Path) -> None:
         save_checkpoint({k: v.clone() for k, v in self.model.state_dict().items()}, {}, path)

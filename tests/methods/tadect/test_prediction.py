@@ -47,6 +47,14 @@ def opened(run, phantoms, dataset):
     )
 
 
+def test_a_fold_is_predicted_without_occlusion(saved, phantoms, base_decoder):
+    run, cohort = saved[0], Cohort.read("manifest_fold1of2", phantoms / "data/mimic")
+    cache = ImageCache(phantoms / "cache/mimic/index.parquet")
+    predict(run, cohort, cache, base_decoder, DecodingSettings(beams=1, max_tokens=4), Device())
+    assert run.read("grid_occlusion").empty
+    assert len(run.read("reports")) == len(cohort.split("test"))
+
+
 def test_stored_rows_belong_to_their_own_study_and_slot(saved, phantoms, base_decoder):
     run, concepts, read = saved
     cohort = Cohort.read("mimic", phantoms / "data/mimic")
