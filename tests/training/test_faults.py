@@ -199,6 +199,14 @@ def test_staged_jobs_share_their_tokens_and_log_how_many_they_encoded(
     assert second["loss"] == first["loss"] and any((cache / "tokens").iterdir())
 
 
+def test_a_datasets_folds_share_its_tokens(phantoms, tmp_path):
+    for name in ("manifest", "manifest_fold2of5"):
+        index = (
+            shutil.copytree(phantoms / "cache/mimic", tmp_path / name / "48px") / "index.parquet"
+        )
+        assert ImageCache(index).token_folder == tmp_path / "manifest/48px/tokens"
+
+
 def test_the_cache_is_staged_for_the_job_alone_or_else_read_in_place(
     phantoms, tmp_path, monkeypatch, caplog
 ):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tadect.datasets.catalog import base_dataset
 from tadect.schema.errors import InputError
 from tadect.schema.storage import read_parquet, write_parquet
 
@@ -77,8 +78,10 @@ class ImageCache:
 
     def __init__(self, index: Path) -> None:
         rows = read_parquet(index, "cache_index")
-        self.token_folder = index.resolve().with_name("tokens")
-        """Where a frozen encoder's tokens are kept. A staged index links to the shared one."""
+        cache = index.resolve().parent  # A staged index links to the shared one.
+        dataset = cache.parent.parent / base_dataset(cache.parent.name)
+        self.token_folder = dataset / cache.name / "tokens"
+        """Where a frozen encoder's tokens are kept. A dataset's folds share them."""
         self.image_ids = pd.Index(rows["image_id"])
         files, names = pd.factorize(rows["file"])
         self._files = [index.with_name(name) for name in names]
