@@ -129,6 +129,13 @@ def test_the_workflow_refuses_the_one_sided_labels_that_check_refuses(converted,
         write_splits("manifest_site2", tmp_path / "converted")
 
 
+def test_a_manifest_without_label_columns_is_not_told_to_fill_them(converted, tmp_path):
+    rows = "a.png,1,train,Edema.", "b.png,2,train,Normal.", "c.png,3,val,Edema."
+    converted("path,patient_id,split,report", *rows, "d.png,4,test,Normal.")
+    with pytest.raises(InputError, match=r"test split are one-sided.*no_finding.*\nAdd studies"):
+        write_splits("manifest_site2", tmp_path / "converted")
+
+
 def test_identifiers_leave_the_training_text_and_stay_in_a_test_reference(converted):
     report = "Edema. Patient Zebulon Quill MRN 4821337. Called to Dr. Okafor at 10:30."
     rows = [f"{n}.png,{n},{split},{report},1," for n, split in enumerate(["train", "val", "test"])]

@@ -26,8 +26,10 @@ def check_labels(cohort: Cohort) -> str:
             log.warning("No study of the %s split is positive for %s.", split, ", ".join(unseen))
     if problems:
         cure = (
-            f"If a blank means absent, set `datasets.{dataset}.blanks: negative`. Otherwise enter "
-            "0 where a finding is absent, or remove its column."
+            "Add studies, or use the column `split` to give that split some with other findings."
+            if cohort.is_machine_labelled
+            else f"If a blank means absent, set `datasets.{dataset}.blanks: negative`. Otherwise "
+            "enter 0 where a finding is absent, or remove its column."
         )
         raise InputError("\n".join([*problems, cure]))
     origin = "that the labelers read from the reports" if cohort.is_machine_labelled else "as given"
