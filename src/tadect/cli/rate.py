@@ -78,7 +78,7 @@ def run(options: Namespace) -> None:
             if not has_key:
                 own = {name: scores[:, rows] for name, scores in request.study_scores.items()}
                 key.add_scores(
-                    compare(pairs.sample(rows), names, replace(request, study_scores=own))
+                    compare(pairs.subset(rows), names, replace(request, study_scores=own))
                 )
             # This fails if another command has written here meanwhile, whose key then stays.
             draft.rename(folder)

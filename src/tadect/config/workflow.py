@@ -222,7 +222,8 @@ class WorkflowSettings(Section):
     nadm_analyses: NadmAnalyses
     """The entries that each of NADM's ablations shows."""
     decoder_pretraining: LoopSettings | None = None
-    """How a decoder without `weights` is pretrained on the training reports, until it overfits."""
+    """How a decoder without `weights` is pretrained on the training reports. It stops early if its
+    validation loss shows that it overfits."""
     decoding: DecodingSettings
     """How TA-DECT writes its test reports. Other entries take `candidates` and `threshold`."""
     scoring: ScoringSettings

@@ -26,7 +26,7 @@ def check_labels(cohort: Cohort) -> str:
             log.warning("No study of the %s split is positive for %s.", split, ", ".join(unseen))
     if problems:
         cure = (
-            "Add studies, or use the column `split` to give that split some with other findings."
+            "Add studies, or use the column `split` so that each split has some without these."
             if cohort.is_machine_labelled
             else f"If a blank means absent, set `datasets.{dataset}.blanks: negative`. Otherwise "
             "enter 0 where a finding is absent, or remove its column."

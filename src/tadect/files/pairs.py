@@ -30,9 +30,9 @@ class Pairs:
     has_ids: bool = True
     """Whether the ids are the references' own, and not their line numbers."""
     other_references: Sequence[str] = ()
-    """Those of the studies that a sample leaves out. They count in CIDEr's weights."""
+    """Those of the studies that a subset leaves out. They count in CIDEr's weights."""
 
-    def sample(self, rows: Sequence[int]) -> "Pairs":
+    def subset(self, rows: Sequence[int]) -> "Pairs":
         ids, patients, references, *systems = (
             [column[row] for row in rows]
             for column in (self.ids, self.patients, self.references, *self.systems)

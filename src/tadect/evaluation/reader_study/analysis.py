@@ -148,8 +148,13 @@ def _concordance(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarra
     if len(levels := np.unique(y)) < 2:
         return np.zeros(weights.shape[1:])
     is_low = y < levels[len(levels) // 2]
-    low, high = ((x[half], y[half], weights[half]) for half in (is_low, ~is_low))
-    before = np.insert(low[2].cumsum(axis=0), 0, 0, axis=0)
-    below, up_to = (before[np.searchsorted(low[0], high[0], side)] for side in ("left", "right"))
-    across = (high[2] * (below - (before[-1] - up_to))).sum(axis=0)
-    return across + _concordance(*low) + _concordance(*high)
+    low_x, high_x = x[is_low], x[~is_low]
+    low_weights, high_weights = weights[is_low], weights[~is_low]
+    cumulative = np.insert(low_weights.cumsum(axis=0), 0, 0, axis=0)
+    concordant = cumulative[np.searchsorted(low_x, high_x, "left")]
+    discordant = cumulative[-1] - cumulative[np.searchsorted(low_x, high_x, "right")]
+    return (
+        (high_weights * (concordant - discordant)).sum(axis=0)
+        + _concordance(low_x, y[is_low], low_weights)
+        + _concordance(high_x, y[~is_low], high_weights)
+    )

@@ -126,7 +126,7 @@ def _counts_once(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
             with closing(Aligner(table, "-XX:TieredStopAtLevel=1")) as aligner:
                 return aligner.counts(share)
 
-        # Unlike `os.cpu_count`, Arrow's counts only the cores that a job was given.
+        # Arrow's count follows OMP_NUM_THREADS, which Snakemake sets to a job's threads.
         copies = min(len(pairs) // PAIRS_PER_COPY, pa.cpu_count(), MAX_COPIES) or 1
         edges = np.linspace(0, len(pairs), copies + 1).astype(int)
         with ThreadPoolExecutor(copies) as pool:
