@@ -82,6 +82,25 @@ def run(snakemake, project):
     )
 
 
+@pytest.mark.parametrize("profile", [None, "slurm"])
+def test_the_plan_counts_the_jobs_of_a_dry_run(run, project, repository, monkeypatch, profile):
+    edit(project / "raw/manifest.csv", ",0,test", ",1,test")
+    # This gives the table new inputs, which Snakemake lists and the plan must not print.
+    edit(project / "src/tadect/paper/tables.py", "\nimport ", "\nimport tadect.api\nimport ")
+    jobs = run("text_scores", "--dry-run").jobs
+    for name in ("Snakefile", "config", "rules", "scripts", "envs"):
+        (project / name).symlink_to(repository / name)
+    if profile:
+        monkeypatch.setenv("SNAKEMAKE_PROFILE", str(repository / profile))
+    command = [sys.executable, "-m", "tadect", "plan", "text_scores", "--out", "plan.json"]
+    said = subprocess.check_output(
+        [*command, "--configfile", "changes.json"], cwd=project, text=True
+    )
+    rules = json.loads((project / "plan.json").read_text())["rules"]
+    assert sum(rule["jobs"] for rule in rules) == sum(jobs.values()) > 1
+    assert said.startswith("rule or method")
+
+
 def test_an_edited_label_is_converted_once_and_deleting_the_download_reruns_nothing(run, project):
     before = pd.read_parquet(project / TUPLES)
     edit(project / "raw/manifest.csv", ",0,test", ",1,test")

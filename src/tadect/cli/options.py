@@ -5,7 +5,7 @@ import logging
 import sys
 from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from importlib import import_module
 from io import StringIO
 from pathlib import Path
@@ -142,15 +142,16 @@ def pending_jobs(targets: list[str], overlays: list[Path]) -> list[Job]:
             errors.append(record.getMessage())
         return False
 
-    # A quiet dry run stops once it has the DAG, and does not schedule each job.
-    dry_run = ["--dry-run", "--quiet", "rules", "progress", "--cores", "1"]
+    # `--list-changes` stops at the DAG. A whole dry run would go on to read each job's script.
+    dry_run = ["--dry-run", "--list-changes", "input", "--cores", "1"]
     arguments = snakemake_arguments([*targets, *dry_run], overlays)
     # Snakemake's own parser applies the folder's profile, and announces it on stderr.
     with redirect_stderr(StringIO()):
         parser, options = parse_args(arguments)
     logger.addFilter(collect)
     try:
-        is_planned = args_to_api(options, parser)
+        with redirect_stdout(StringIO()):
+            is_planned = args_to_api(options, parser)
     finally:
         logger.removeFilter(collect)
     if not is_planned:
