@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 import tomllib
 from argparse import ArgumentParser
 from pathlib import Path
@@ -42,6 +45,13 @@ def test_the_reports_to_label_may_follow_the_overlay(tmp_path, capsys):
     assert "positive" in capsys.readouterr().out
     with pytest.raises(InputError, match="Name the REPORTS"):
         label.run(parsed(label, "--configfile", str(overlay), "--explain"))
+
+
+def test_text_is_printed_whole_under_an_ascii_locale(tmp_path):
+    (tmp_path / "a.csv").write_text("id,report\nétude,Mild edema.\n")
+    command = [sys.executable, "-m", "tadect", "label", tmp_path / "a.csv", "--explain"]
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    assert "étude" in subprocess.check_output(command, env=ascii_only, encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
+from io import TextIOWrapper
 
 from tadect.cli import (
     check,
@@ -61,6 +62,9 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # As in the files that we write, since a cluster's locale may hold only ASCII.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     parser = argparse.ArgumentParser(prog="tadect", description="Tools beside the workflow.")
     parser.add_argument("--version", action="version", version=f"tadect {_version()}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
