@@ -47,6 +47,9 @@ def test_a_faulty_overlay_is_refused_with_its_line_or_key(cases, name, said):
         ("training: {steps: 1, batch: 2, steps: 3}", "`steps` is already set"),
         ('{"name": "a", "name": "b"}', "`name` is already set"),
         ("resources: {train: {minutes: 12:00}}", "12:00 in base 60"),
+        ("datasets:\n  iu:\n    root:\xa0/data", r"iu: it is 'root:\\xa0/data'.* plain space"),
+        ("cache:\n  shards:\n    mimic:4", "shards: it is 'mimic:4'.* plain space"),
+        ("cluster:\n  # gpus: 2", "cluster: it is None.* remove it"),
     ],
 )
 def test_each_kind_is_refused_wherever_it_stands(settings_of, text, said):

@@ -306,8 +306,7 @@ def _as_input_error(*location: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         messages = [
-            f"{'.'.join(map(str, (*location, *detail['loc']))) or 'top level'}: "
-            + detail["msg"].removeprefix("Value error, ").replace(*FOLDER_NAME_MESSAGE)
+            f"{'.'.join(map(str, (*location, *detail['loc']))) or 'top level'}: {_cause(detail)}"
             for detail in error.errors()
         ]
         lacks_key = any(detail["type"] == "missing" for detail in error.errors())
@@ -315,6 +314,16 @@ def _as_input_error(*location: str) -> Iterator[None]:
         raise InputError(f"Invalid config. {'; '.join(messages)}{hint}") from None
     except ValueError as error:
         raise InputError(f"Invalid config. {'.'.join(location)}: {error}") from None
+
+
+def _cause(detail: Mapping[str, Any]) -> str:
+    if detail["type"] in ("model_type", "dict_type"):
+        # The value shows what an editor hides, such as a no-break space after a colon.
+        return (
+            f"it is {detail['input']!r:.100}. Write its settings as `key: value`, with a plain "
+            "space after the colon, or remove it"
+        )
+    return detail["msg"].removeprefix("Value error, ").replace(*FOLDER_NAME_MESSAGE)
 
 
 def validate(config: Mapping[str, Any]) -> WorkflowSettings:
