@@ -49,6 +49,11 @@ def test_a_mistyped_claim_is_refused_with_its_place(claims_of, changes, said):
         claims_of(SOUND, SOUND | changes)
 
 
+def test_an_entry_that_yaml_read_as_text_is_shown(claims_of):
+    with pytest.raises(InputError, match=r"entry 2: it is 'section:5'.* plain space"):
+        claims_of(SOUND, "section:5")
+
+
 def test_a_claim_may_name_the_users_own_method_and_dataset(claims_of):
     assert [str(claim) for claim in claims_of(SOUND)] == ["mine: higher f1 than direct"]
 

@@ -74,11 +74,22 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
 Distinct = AfterValidator(_distinct)
 _FOLDER_NAME = r"^\w[\w.-]*$"
 FolderName = Annotated[str, Field(pattern=_FOLDER_NAME)]
-FOLDER_NAME_MESSAGE = (
+_FOLDER_NAME_MESSAGE = (
     f"String should match pattern '{_FOLDER_NAME}'",
     "it names a folder, so use only letters, digits, `_`, and after the first also `.` and `-`",
 )
 """pydantic's message for a bad `FolderName`, and the one that users get in its place."""
+
+
+def explain(detail: Mapping[str, Any]) -> str:
+    """Return one error of a `ValidationError` in words for whoever wrote the YAML."""
+    if detail["type"] in ("model_type", "dict_type"):
+        # The value shows what an editor hides, such as a no-break space after a colon.
+        return (
+            f"it is {detail['input']!r:.100}. Write its settings as `key: value`, with a plain "
+            "space after the colon, or remove it"
+        )
+    return detail["msg"].removeprefix("Value error, ").replace(*_FOLDER_NAME_MESSAGE)
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:

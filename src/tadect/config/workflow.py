@@ -24,13 +24,13 @@ from tadect.config.entries import CONSTANT, MBR, SHIPPED, TADECT, UNSELECTED, En
 from tadect.config.labelers import NO_CHEXBERT, LabelerName, LabelerSettings, ScorerSettings
 from tadect.config.run import LoopSettings, Share
 from tadect.config.section import (
-    FOLDER_NAME_MESSAGE,
     MODALITIES,
     Distinct,
     FolderName,
     Modality,
     Section,
     UserPath,
+    explain,
     merge,
     unknown,
 )
@@ -306,7 +306,7 @@ def _as_input_error(*location: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         messages = [
-            f"{'.'.join(map(str, (*location, *detail['loc']))) or 'top level'}: {_cause(detail)}"
+            f"{'.'.join(map(str, (*location, *detail['loc']))) or 'top level'}: {explain(detail)}"
             for detail in error.errors()
         ]
         lacks_key = any(detail["type"] == "missing" for detail in error.errors())
@@ -314,16 +314,6 @@ def _as_input_error(*location: str) -> Iterator[None]:
         raise InputError(f"Invalid config. {'; '.join(messages)}{hint}") from None
     except ValueError as error:
         raise InputError(f"Invalid config. {'.'.join(location)}: {error}") from None
-
-
-def _cause(detail: Mapping[str, Any]) -> str:
-    if detail["type"] in ("model_type", "dict_type"):
-        # The value shows what an editor hides, such as a no-break space after a colon.
-        return (
-            f"it is {detail['input']!r:.100}. Write its settings as `key: value`, with a plain "
-            "space after the colon, or remove it"
-        )
-    return detail["msg"].removeprefix("Value error, ").replace(*FOLDER_NAME_MESSAGE)
 
 
 def validate(config: Mapping[str, Any]) -> WorkflowSettings:

@@ -13,7 +13,7 @@ import yaml
 from pydantic import Field, ValidationError, model_validator
 
 from tadect.config.entries import CONSTANT
-from tadect.config.section import Section, unknown
+from tadect.config.section import Section, explain, unknown
 from tadect.datasets.catalog import describe
 from tadect.evaluation.claims import (
     ALPHA,
@@ -122,8 +122,7 @@ def _error_message(error: ValueError) -> str:
     if not isinstance(error, ValidationError):
         return str(error)
     return "; ".join(
-        ": ".join([*map(str, detail["loc"]), detail["msg"].removeprefix("Value error, ")])
-        for detail in error.errors()
+        ": ".join([*map(str, detail["loc"]), explain(detail)]) for detail in error.errors()
     )
 
 
