@@ -114,7 +114,7 @@ def _published_shape(name: str, revision: str | None) -> DecoderShape | None:
     fetch = partial(hf_hub_download, revision=revision, etag_timeout=HUB_SECONDS)
     try:
         path = Path(name, "config.json") if is_folder(name) else Path(fetch(name, "config.json"))
-        config = json.loads(path.expanduser().read_text())
+        config = json.loads(path.expanduser().read_bytes())
         text = config.get("text_config", config)
         text.setdefault("num_key_value_heads", text["num_attention_heads"])
         return DecoderShape(**{key: text[key] for key in DecoderShape.model_fields})

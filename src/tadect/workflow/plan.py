@@ -194,7 +194,7 @@ class CachePlan:
         root, examples = self.datasets.image_root(dataset), Path(self.examples(dataset, cache))
         receipt = Path(self.paths.shard_receipt(dataset, cache, shard))
         if (note := scaling_note(receipt)).is_file():
-            return note.read_text() or root
+            return note.read_text("utf-8") or root
         if not (receipt.is_file() and examples.is_file() and root and Path(root).exists()):
             return root
         # Imported here, since a dry run otherwise needs no library for images.
